@@ -1,0 +1,34 @@
+"""Which module made which nodes, so that a picture can put a box around them.
+
+Serial numbers make this nearly free: a call made all the nodes from its first serial number up to
+its result, so only the result needs a note.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from autograd.node import Node
+
+
+class Call(NamedTuple):
+    """One call of `owner`, which made the nodes with serial numbers from `start` onwards."""
+
+    owner: Any
+    start: int
+
+
+def note_call(owner: Any, start: int, result: Any) -> None:
+    """Note on the result, or on each node of a list, that `owner` computed it since `start`."""
+    for node in result if type(result) is list else (result,):
+        if isinstance(node, Node) and node._serial > start and node.op is not None:
+            node._call = (owner, start, node._call)
+
+
+def calls_of(node: Node) -> list[Call]:
+    """The calls that returned this node, outermost first."""
+    calls, note = [], node._call
+    while note is not None:
+        calls.append(Call(*note[:2]))
+        note = note[2]
+    return calls

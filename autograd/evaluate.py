@@ -1,0 +1,74 @@
+"""Apply any op to any mix of nodes and constants, and record the result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.indexing import take
+from autograd.inputs import as_array
+from autograd.mode import current_mode
+from autograd.node import Node
+from autograd.primitive import Numeric, Primitive
+from autograd.tensor import Tensor, new_tensor, snapshot
+from autograd.value import Value, new_value
+
+
+def evaluate(
+    op: Primitive, operands: Sequence[Any], params: dict[str, Any], always_node: bool = False
+) -> Numeric:
+    """Run the kernel. A float gives a `Value`, and an array a `Tensor`."""
+    mode = current_mode()
+    tracked = False
+    borrowed: list[int] = []  # the places of arrays that the user could still write to
+    sources: list[Any] = []
+    values: list[Any] = []
+    for operand in operands:
+        kind = type(operand)
+        source = None
+        if kind is Value:
+            source, operand = operand, operand._data
+            tracked = tracked or source.requires_grad
+        elif kind is float or kind is bool:
+            pass
+        elif isinstance(operand, Node):
+            source, operand = operand, operand._data
+            tracked = tracked or source.requires_grad
+            if isinstance(source, Tensor) and operand is source._lent_data:
+                borrowed.append(len(values))
+        elif kind is np.ndarray:
+            operand = as_array(operand)
+            borrowed.append(len(values))
+        else:  # a NumPy scalar; like a float, it does not change a Tensor's precision
+            number = as_array(operand)
+            operand = (
+                number[()] if op is take else number.item() if kind is np.bool_ else float(number)
+            )
+        sources.append(source)
+        values.append(operand)
+
+    tracked = tracked and mode.recording and bool(op.rules)
+    if tracked:
+        for place in borrowed:
+            if place or op is not take:  # x[i] in a loop must not copy all of x each time
+                values[place] = snapshot(values[place])
+    out = op.compute(values, params)
+    if op.discrete and not always_node:
+        return out
+
+    node: Node
+    if type(out) is float or type(out) is bool:
+        record = (op, tuple(sources), None, (out, *values), params)
+        node = new_value(out, *record) if tracked else new_value(out, None, None, None, None, None)
+    else:
+        if borrowed and (out.base is not None or out is values[borrowed[0]]):
+            out = out.copy()  # it may be a view
+        if tracked:
+            node = new_tensor(out, op, tuple(sources), (out, *values), params)
+        else:
+            node = new_tensor(out, None, None, None, None)
+    if mode.on_node is not None:
+        mode.on_node(node)
+    return node

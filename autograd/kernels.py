@@ -1,0 +1,83 @@
+"""Forward kernels that `math` and NumPy lack. All of them let a NaN through."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+def same(x: Any) -> Any:
+    return x
+
+
+def scalar_sigmoid(x: float) -> float:
+    small = math.exp(-abs(x))  # at most 1, so nothing overflows
+    return (1.0 if x >= 0 else small) / (1 + small)
+
+
+def sigmoid(x: Any) -> Any:
+    return 1 / (1 + np.exp(-x))  # an overflow to inf gives the right limit, 0
+
+
+def scalar_softplus(x: float) -> float:
+    return scalar_relu(x) + math.log1p(math.exp(-abs(x)))
+
+
+def softplus(x: Any) -> Any:
+    return relu(x) + np.log1p(np.exp(-abs(x)))
+
+
+def scalar_relu(x: float) -> float:
+    return 0.0 if x <= 0 else x
+
+
+def relu(x: Any) -> Any:
+    return np.maximum(x, 0.0)
+
+
+def scalar_leaky_relu(x: float, slope: float) -> float:
+    return x if x > 0 else slope * x
+
+
+def leaky_relu(x: Any, slope: Any) -> Any:
+    return np.where(x > 0, x, slope * x)
+
+
+def scalar_maximum(x: float, y: float) -> float:
+    return x if x >= y or x != x else y
+
+
+def scalar_minimum(x: float, y: float) -> float:
+    return x if x <= y or x != x else y
+
+
+def scalar_clip(x: float, low: float, high: float) -> float:
+    return scalar_minimum(scalar_maximum(x, low), high)
+
+
+def clip(x: Any, low: Any, high: Any) -> Any:
+    return np.minimum(np.maximum(x, low), high)
+
+
+def scalar_where(condition: float, x: float, y: float) -> float:
+    return x if condition else y
+
+
+def scalar_sign(x: float) -> float:
+    return 1.0 if x > 0 else -1.0 if x < 0 else abs(x)
+
+
+def scalar_step(x: float, threshold: float) -> float:
+    return 1.0 if x >= threshold else 0.0 if x < threshold else math.nan
+
+
+def step(x: Any, threshold: Any) -> Any:
+    return np.where(x == threshold, 1.0, np.maximum(np.sign(x - threshold), 0.0))
+
+
+def erf(x: Any) -> Any:
+    from scipy import special
+
+    return special.erf(x)

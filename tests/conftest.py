@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import autograd
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    autograd.seed(0)
+
+
+@pytest.fixture
+def data_dir():
+    """The folder of real data sets."""
+    folder = os.environ.get("STEPGRAD_DATA")
+    if not folder:
+        pytest.skip("STEPGRAD_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
