@@ -1,7 +1,7 @@
 """The table of elementwise operations: name, kernel on floats, kernel on arrays, rules.
 
 Each rule takes the upstream gradient `g`, the result `out` and the inputs, and returns the share
-of `g` that one input receives. Broadcasting is undone elsewhere, once, in `backward.py`.
+of `g` that one input receives. Broadcasting is undone elsewhere, once, in `edges.py`.
 """
 
 from __future__ import annotations
@@ -13,6 +13,14 @@ import numpy as np
 
 from autograd import kernels
 from autograd.primitive import Numeric, Primitive
+
+# Rows that a rule uses before they are defined.
+cos: Primitive
+cosh: Primitive
+hypot: Primitive
+log: Primitive
+sign: Primitive
+where: Primitive
 
 # fmt: off
 add = Primitive("+", operator.add, np.add,

@@ -64,7 +64,7 @@ take = Primitive("index", None, _take,
     lambda g, out, x, *arrays, key:
         _transposed(scatter, g, out, *arrays, key=key, shape=shape_of(x)),
     selects=True)
-scatter = Primitive("scatter", None, _scatter,
+scatter: Primitive = Primitive("scatter", None, _scatter,
     lambda g, out, x, *arrays, key, shape: _transposed(take, g, out, *arrays, key=key),
     selects=True)
 # fmt: on

@@ -31,7 +31,7 @@ class Node(Operators):
     # settings in _y. None stands for a constant. `record` reads both forms.
     __slots__ = (
         *("_data", "_grad", "label", "requires_grad"),
-        *("op", "_first", "_second", "_x", "_y", "_serial", "_call"),
+        *("op", "_first", "_second", "_x", "_y", "_serial", "_call", "_source"),
     )
     _data: Any
     _grad: Any  # None until a gradient arrives
@@ -40,6 +40,7 @@ class Node(Operators):
     _x: Any
     _y: Any
     _call: Any  # the module call that returned this node; see calls.py
+    _source: Any  # set only on request; see sources.py
     op: Primitive | None
 
     def __init__(self, data: Any, label: str = "", requires_grad: bool = True) -> None:
@@ -192,7 +193,8 @@ class Node(Operators):
         if np.size(self._data) != 1:
             raise ValueError(f"item() needs a single number, but the shape is {shape_of(self)}")
         data = self._numbers("item()")
-        return data if type(data) is float or isinstance(data, Node) else data.item()  # type: ignore[no-any-return]
+        number: Any = data if type(data) is float or isinstance(data, Node) else data.item()
+        return number  # type: ignore[no-any-return]
 
     def _refuse_to_cut(self, how: str, keep: str) -> None:
         if self.requires_grad:

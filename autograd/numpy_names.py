@@ -101,14 +101,26 @@ def _along_axis(op: Callable[..., Numeric]) -> Callable[..., Numeric]:
     return lambda x, axis=None, keepdims=False: op(x, axis=axis, keepdims=keepdims)
 
 
-# Ufuncs go by name, so that SciPy's are found without importing SciPy.
 # fmt: off
+_SAME_NAME = {
+    ops: (
+        "add", "subtract", "multiply", "divide", "power", "negative", "exp", "expm1", "log",
+        "log1p", "sqrt", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "hypot",
+        "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "absolute", "maximum",
+        "minimum", "sign", "floor",
+    ),
+    logic: (
+        "less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "isnan",
+        "isfinite", "invert",
+    ),
+}
+_REARRANGING: tuple[Any, ...] = (
+    np.roll, np.tile, np.repeat, np.take, np.take_along_axis, np.diagonal, np.moveaxis,
+)
+
+# Ufuncs go by name, so that SciPy's are found without importing SciPy.
 UFUNCS: dict[str, Callable[..., Numeric]] = {
-    name: getattr(ops, name) for name in ["add", "subtract", "multiply", "divide", "power", "negative", "exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2", "hypot", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "erf", "absolute", "maximum", "minimum", "sign", "floor"]
-} | {
-    name: getattr(logic, name) for name in
-    ["less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "isnan", "isfinite", "invert"]
-} | {
+    **{name: getattr(table, name) for table, names in _SAME_NAME.items() for name in names},
     "matmul": products.matmul, "expit": ops.sigmoid, "fabs": ops.absolute,
     "float_power": ops.power, "positive": ops.identity, "conjugate": ops.identity,
     "bitwise_and": logic.both, "bitwise_or": logic.either, "logaddexp": _logaddexp,
@@ -151,9 +163,7 @@ FUNCTIONS: dict[Any, Callable[..., Numeric]] = {
     np.any: _along_axis(logic.any_true), np.all: _along_axis(logic.all_true),
     np.argmax: _along_axis(logic.argmax), np.argmin: _along_axis(logic.argmin),
     np.argsort: lambda x, axis=-1: logic.argsort(x, axis=axis),
-} | {
-    function: _rearranged(function) for function in
-    (np.roll, np.tile, np.repeat, np.take, np.take_along_axis, np.diagonal, np.moveaxis)
+    **{function: _rearranged(function) for function in _REARRANGING},
 }
 # fmt: on
 

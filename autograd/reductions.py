@@ -141,7 +141,8 @@ def _has_ties(extreme: Any) -> Any:
 summed = Primitive("sum", None, np.add.reduce, _sum_rule)
 averaged = Primitive("mean", None,
     lambda x, axis, keepdims: summed(x, axis=axis, keepdims=keepdims) / size_of(x, axis),
-    lambda g, out, x, axis, keepdims: _sum_rule(g / (size_of(x, axis) or 1), out, x, axis, keepdims))
+    lambda g, out, x, axis, keepdims:
+        _sum_rule(g / (size_of(x, axis) or 1), out, x, axis, keepdims))
 product = Primitive("prod", None, np.multiply.reduce, _prod_rule)
 largest = Primitive("max", None, np.maximum.reduce, _extreme_rule,
     selects=True, kink=_has_ties(np.max))
@@ -161,7 +162,7 @@ length = Primitive("norm", None, _norm, _over_length,
 running_sum = Primitive("cumsum", None, np.cumsum, _cumsum_rule)
 log_summed_exp = Primitive("logsumexp", None, _logsumexp,
     lambda g, out, x, axis, keepdims: _kept(g, axis, keepdims) * softmaxed(x, axis=axis))
-softmaxed = Primitive("softmax", None, _softmax,
+softmaxed: Primitive = Primitive("softmax", None, _softmax,
     lambda g, out, x, axis: out * (g - summed(g * out, axis=axis, keepdims=True)))
 log_softmaxed = Primitive("log_softmax", None, _log_softmax,
     lambda g, out, x, axis: g - exp(out) * summed(g, axis=axis, keepdims=True))

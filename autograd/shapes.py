@@ -78,7 +78,7 @@ def _stack(*parts: Any, axis: int) -> Any:
 
 
 # fmt: off
-reshaped = Primitive("reshape", None, lambda x, shape: np.asarray(x).reshape(shape),
+reshaped: Primitive = Primitive("reshape", None, lambda x, shape: np.asarray(x).reshape(shape),
     lambda g, out, x, shape: reshaped(g, shape=leading(g, out) + shape_of(x)))
 permute = Primitive("transpose", None, lambda x, axes: np.asarray(x).transpose(axes),
     _transpose_rule)

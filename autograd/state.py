@@ -25,7 +25,7 @@ def grad_of(node: Node) -> Numeric:
 
 
 def assign(node: Node, data: Numeric) -> None:
-    """Give a leaf new data: a float for a `Value`, an array that nothing writes to for a `Tensor`."""
+    """Give a leaf new data: a float for a `Value`, a never-changing array for a `Tensor`."""
     tracer = current_mode().tracer
     if tracer is None:
         node._data = data

@@ -111,7 +111,7 @@ class Tensor(Indexable, Node):
             )
         if isinstance(numbers, Node) and (type(numbers) is not Tensor or numbers.dtype.kind != "f"):
             numbers = shapes.astype(numbers, np.float64)
-        if self._grad is not None and (numbers.shape, numbers.dtype) != (self.shape, self.dtype):  # type: ignore[attr-defined]
+        if self._grad is not None and (numbers.shape, numbers.dtype) != (self.shape, self.dtype):
             self._set("_grad", None)
         return numbers
 
