@@ -1,0 +1,105 @@
+"""What every optimizer has in common."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from optim.parameters import Parameters
+
+
+class Optimizer:
+    """Moves parameters so that a loss falls. `params` is `model.parameters()` or any such list.
+
+    Subclasses tell `nn.fit` how to drive them:
+
+    - `needs`: "gradient" if `step()` reads `.grad`; "loss" or "residuals" if `step(closure)`
+      calls a function that returns those.
+    - `full_batch`: the method assumes the same loss at every step, so it gets all rows at once.
+    - `stop_reason`: set once further steps on the same loss are pointless.
+    """
+
+    needs: ClassVar[Literal["gradient", "loss", "residuals"]] = "gradient"
+    full_batch: ClassVar[bool] = False
+    stop_reason: str | None = None
+
+    def __init__(self, params: Any) -> None:
+        self.parameters = Parameters(params)
+
+    def zero_grad(self) -> None:
+        """Clear the gradients, which `backward()` would otherwise add to."""
+        for node in self.parameters.nodes:
+            node.grad = None
+
+    def step(self, closure: Callable[[], Any]) -> Any:
+        """Move the parameters once."""
+        raise NotImplementedError
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """A copy of all that later steps depend on, as arrays of numbers by name."""
+        raise NotImplementedError
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Continue from a `state_dict`. One that does not fit raises, and changes nothing."""
+        raise NotImplementedError
+
+
+def checked(
+    name: str,
+    value: Any,
+    *,
+    at_least: float = -math.inf,
+    above: float = -math.inf,
+    below: float = math.inf,
+    at_most: float = math.inf,
+) -> float:
+    """A setting as a float, if it is a finite number within the bounds.
+
+    >>> checked("momentum", 1.5, at_least=0, below=1)
+    Traceback (most recent call last):
+    ValueError: momentum must be a finite number, at least 0 and below 1, but got 1.5
+    """
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, but got {value!r}")
+    number = float(value)
+    if not (above < number < below and at_least <= number <= at_most):
+        bounds = {"at least": at_least, "above": above, "below": below, "at most": at_most}
+        limits = " and ".join(f"{word} {x:g}" for word, x in bounds.items() if math.isfinite(x))
+        wanted = f"a finite number, {limits}" if limits else "a finite number"
+        raise ValueError(f"{name} must be {wanted}, but got {value!r}")
+    return number
+
+
+def checked_count(name: str, value: Any, at_least: int = 1) -> int:
+    """A setting that counts something, as an int."""
+    number = checked(name, value, at_least=at_least)
+    if not number.is_integer():
+        raise ValueError(f"{name} must be a whole number, but got {value!r}")
+    return int(number)
+
+
+def matching_state(
+    owner: object, given: Mapping[str, Any], own: Mapping[str, NDArray[Any]]
+) -> dict[str, NDArray[Any]]:
+    """A copy of `given`, if it has the names and shapes of `own` and only finite numbers."""
+    kind = type(owner).__name__
+    if set(given) != set(own):
+        raise ValueError(
+            f"this state does not belong to a {kind} with these settings: it lacks "
+            f"{sorted(set(own) - set(given))} and has the extra {sorted(set(given) - set(own))}"
+        )
+    state = {name: np.array(given[name], own[name].dtype) for name in own}
+    for name, array in state.items():
+        if array.shape != own[name].shape:
+            raise ValueError(
+                f"'{name}' has shape {array.shape}, but this {kind} needs {own[name].shape}; "
+                "the state was saved for other parameters"
+            )
+        if not np.isfinite(array).all():
+            raise ValueError(f"'{name}' holds inf or NaN, so the state is damaged")
+    return state
