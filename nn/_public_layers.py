@@ -1,4 +1,4 @@
-from nn import init
+from nn import augment, data, datasets, init
 from nn.activations import (
     GELU,
     Identity,
@@ -12,6 +12,7 @@ from nn.activations import (
     Tanh,
     Threshold,
 )
+from nn.dropout import Dropout
 from nn.linear import Linear, Residual, Sequential
 from nn.losses import (
     binary_cross_entropy_with_logits,
@@ -24,16 +25,23 @@ from nn.losses import (
 )
 from nn.module import Module
 from nn.neuron import MLP, Layer, Neuron
+from nn.normalization import BatchNorm1d, LayerNorm
+from nn.penalties import elastic_net_penalty, l1_penalty, l2_penalty
+from nn.scaling import MinMaxScaler, StandardScaler
 
 __all__ = [
     "GELU",
     "MLP",
+    "BatchNorm1d",
+    "Dropout",
     "Identity",
     "Lambda",
     "Layer",
+    "LayerNorm",
     "LeakyReLU",
     "Linear",
     "LogSoftmax",
+    "MinMaxScaler",
     "Module",
     "Neuron",
     "ReLU",
@@ -42,14 +50,21 @@ __all__ = [
     "Sigmoid",
     "Softmax",
     "Softplus",
+    "StandardScaler",
     "Tanh",
     "Threshold",
+    "augment",
     "binary_cross_entropy_with_logits",
     "cross_entropy",
+    "data",
+    "datasets",
+    "elastic_net_penalty",
     "hinge_loss",
     "huber_loss",
     "init",
     "l1_loss",
+    "l1_penalty",
+    "l2_penalty",
     "mse_loss",
     "sse_loss",
 ]

@@ -44,14 +44,18 @@ def precision(dtype: Any) -> np.dtype[Any]:
     return np.dtype(dtype)  # type: ignore[no-any-return]
 
 
-def in_precision(x: Any, dtype: np.dtype[Any]) -> Numeric:
-    """Any numbers as an array or `Tensor` of `dtype`, with their gradient if they have one."""
+def in_precision(x: Any, dtype: np.dtype[Any] | None) -> Numeric:
+    """Any numbers as an array or node of `dtype`, or for None of float32 if they are so already."""
     if type(x) is not Tensor and type(x) is not np.ndarray:
         x = as_operand(x)
-    return x if getattr(x, "dtype", None) == dtype else astype(as_operand(x), dtype)
+        if type(x) is float or type(x) is bool:
+            x = np.array(x)
+    if dtype is None:
+        dtype = x.dtype if x.dtype == np.float32 else np.dtype(np.float64)
+    return x if x.dtype == dtype else astype(as_operand(x), dtype)
 
 
-def wrong_width(layer: object, expected: int, x: Numeric) -> ValueError:
+def wrong_width(layer: object, expected: int | str, x: Numeric) -> ValueError:
     """The error for an input whose last axis is not the layer's number of features."""
     hint = "; write x.reshape(-1, 1) for many rows of one feature" if expected == 1 else ""
     return ValueError(

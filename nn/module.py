@@ -51,7 +51,7 @@ class Module:
     def register_buffer(self, name: str, data: Any) -> None:
         """Add an attribute that is saved with the parameters but not trained."""
         setattr(self, name, Tensor(data, label=name, requires_grad=False))
-        self._buffer_names = (*self._buffer_names, name)
+        self._buffer_names = tuple(dict.fromkeys((*self._buffer_names, name)))
 
     def _members(self) -> Iterable[tuple[str, Any]]:
         """The named things in which to look for parameters and modules."""
