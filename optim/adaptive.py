@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd.primitive import Numeric
 from optim.first_order import FirstOrder, State
-from optim.optimizer import checked
+from optim.optimizer import checked, checked_pair
 
 
 class Adagrad(FirstOrder):
@@ -131,9 +131,7 @@ class Adam(FirstOrder):
         weight_decay: float = 0.0,
         amsgrad: bool = False,
     ) -> None:
-        if np.shape(betas) != (2,):
-            raise ValueError(f"betas must be a pair such as (0.9, 0.999), but got {betas!r}")
-        self.betas = tuple(checked("each of betas", beta, at_least=0, below=1) for beta in betas)
+        self.betas = checked_pair("betas", betas, at_least=0, below=1)
         self.eps = checked("eps", eps, at_least=0)
         self.weight_decay = checked("weight_decay", weight_decay, at_least=0)
         peak = {"max_exp_avg_sq": 0.0} if amsgrad else {}

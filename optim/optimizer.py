@@ -83,6 +83,13 @@ def checked_count(name: str, value: Any, at_least: int = 1) -> int:
     return int(number)
 
 
+def checked_pair(name: str, value: Any, **bounds: float) -> tuple[float, float]:
+    """A setting that is two numbers, each within the bounds."""
+    if np.shape(value) != (2,):
+        raise ValueError(f"{name} must be a pair of numbers, but got {value!r}")
+    return checked(f"{name}[0]", value[0], **bounds), checked(f"{name}[1]", value[1], **bounds)
+
+
 def matching_state(
     owner: object, given: Mapping[str, Any], own: Mapping[str, NDArray[Any]]
 ) -> dict[str, NDArray[Any]]:
