@@ -28,6 +28,7 @@ from nn.neuron import MLP, Layer, Neuron
 from nn.normalization import BatchNorm1d, LayerNorm
 from nn.penalties import elastic_net_penalty, l1_penalty, l2_penalty
 from nn.scaling import MinMaxScaler, StandardScaler
+from nn.storage import load, save
 
 __all__ = [
     "GELU",
@@ -65,6 +66,8 @@ __all__ = [
     "l1_loss",
     "l1_penalty",
     "l2_penalty",
+    "load",
     "mse_loss",
+    "save",
     "sse_loss",
 ]
