@@ -37,7 +37,8 @@ divide = Primitive("/", operator.truediv, np.divide,
     lambda g, out, x, y: -g * out / y, doc="x / y")
 power = Primitive("**", math.pow, np.power,
     lambda g, out, x, y: g * _power_slope(x, y),
-    lambda g, out, x, y: g * out * log(x + (x == 0)), doc="xʸ; NaN where that is not real")
+    lambda g, out, x, y: g * out * log(where(x == 0, 1.0, x)),
+    doc="xʸ; NaN where that is not real")
 negative = Primitive("neg", operator.neg, np.negative, lambda g, out, x: -g, doc="−x")
 
 exp = Primitive("exp", math.exp, np.exp, lambda g, out, x: g * out, doc="eˣ")
@@ -133,7 +134,7 @@ def _power_slope(x: Numeric, y: Numeric) -> Numeric:
     """y · xʸ⁻¹, except that x⁰ is flat even at x = 0, where the formula reads 0 · ∞."""
     if type(y) is float:
         return 0.0 if y == 0 else 2 * x if y == 2 else y * power(x, y - 1)
-    return y * power(x + ((x == 0) & (y == 0)), y - 1)
+    return y * power(x + ((x == 0) & (y == 0)), y - 1.0)
 
 
 def leaky_relu(x: Numeric, negative_slope: Numeric = 0.01) -> Numeric:

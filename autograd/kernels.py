@@ -1,4 +1,7 @@
-"""Forward kernels that `math` and NumPy lack. All of them let a NaN through."""
+"""Forward kernels that `math` and NumPy lack. All of them let a NaN through.
+
+They negate an array with `0.0 - x`, because `-x` would wrap around for unsigned integers.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ def scalar_sigmoid(x: float) -> float:
 
 
 def sigmoid(x: Any) -> Any:
-    return 1 / (1 + np.exp(-x))  # an overflow to inf gives the right limit, 0
+    return 1 / (1 + np.exp(0.0 - x))  # an overflow to inf gives the right limit, 0
 
 
 def scalar_softplus(x: float) -> float:
@@ -26,7 +29,7 @@ def scalar_softplus(x: float) -> float:
 
 
 def softplus(x: Any) -> Any:
-    return relu(x) + np.log1p(np.exp(-abs(x)))
+    return relu(x) + np.log1p(np.exp(0.0 - abs(x)))
 
 
 def scalar_relu(x: float) -> float:

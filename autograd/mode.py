@@ -22,10 +22,11 @@ class Mode:
     """One setting of the engine.
 
     `recording` is false inside `no_grad`. `differentiating` is true inside `grad` and its kin.
-    `on_node` is called with every new result. `tracer` stands between the engine and its numbers.
+    `on_node` is called with every new result, and `on_write` with a node whose data is about to
+    change. `tracer` stands between the engine and its numbers.
     """
 
-    __slots__ = ("differentiating", "on_node", "ordinary", "recording", "tracer")
+    __slots__ = ("differentiating", "on_node", "on_write", "ordinary", "recording", "tracer")
 
     def __init__(
         self,
@@ -33,11 +34,13 @@ class Mode:
         differentiating: bool = False,
         on_node: Callable[[Any], None] | None = None,
         tracer: Tracer | None = None,
+        on_write: Callable[[Any], None] | None = None,
     ) -> None:
         self.recording = recording
         self.differentiating = differentiating
         self.on_node = on_node
         self.tracer = tracer
+        self.on_write = on_write
         # The one flag that the fast paths read.
         self.ordinary = recording and on_node is None and tracer is None
 

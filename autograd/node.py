@@ -66,6 +66,8 @@ class Node(Operators):
                 f"this node is the result of '{self.op.name}', so its data cannot be set; "
                 "change the leaves and compute it again"
             )
+        if (on_write := current_mode().on_write) is not None:
+            on_write(self)
         self._set("_data", data)
 
     @property

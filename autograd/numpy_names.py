@@ -14,6 +14,7 @@ import numpy as np
 
 from autograd import elementwise as ops
 from autograd import logic, products, reductions, shapes
+from autograd.indexing import index
 from autograd.primitive import Numeric, shape_of
 from autograd.shapes import along, from_end, operand, size_of
 
@@ -55,6 +56,33 @@ def _rearranged(function: Callable[..., Any]) -> Callable[..., Numeric]:
         return shapes.ravel(x)[function(positions, *args, **kwargs)]
 
     return rearrange
+
+
+def _take_along_axis(x: Numeric, indices: Numeric, axis: int | None = -1) -> Numeric:
+    if axis is None:
+        x, axis = shapes.ravel(x), 0
+    key = list(np.indices(x.shape, sparse=True))
+    key[axis] = indices
+    return index(x, tuple(key))
+
+
+def _sort(x: Numeric, axis: int | None = -1) -> Numeric:
+    return _take_along_axis(x, logic.argsort(x, axis=axis), axis)
+
+
+def _average(x: Numeric, axis: Any = None, weights: Numeric = None) -> Numeric:
+    if weights is None:
+        return reductions.mean(x, axis)
+    x, weights = operand(x), operand(weights)
+    if shape_of(weights) != shape_of(x):
+        if not isinstance(axis, int) or shape_of(weights) != (x.shape[axis],):
+            raise ValueError(
+                f"shapes {shape_of(x)} and {shape_of(weights)} do not fit np.average: "
+                "give a weight for each entry, or for each place along `axis`"
+            )
+        column = shapes.reshape(weights, (-1,) + (1,) * (-from_end(axis, x)[0] - 1))
+        weights = shapes.broadcast_to(column, x.shape)
+    return reductions.sum(x * weights, axis) / reductions.sum(weights, axis)
 
 
 def _at_least(ndim: int) -> Callable[[Any], Numeric]:
@@ -115,7 +143,7 @@ _SAME_NAME = {
     ),
 }
 _REARRANGING: tuple[Any, ...] = (
-    np.roll, np.tile, np.repeat, np.take, np.take_along_axis, np.diagonal, np.moveaxis,
+    np.roll, np.tile, np.repeat, np.take, np.diagonal, np.moveaxis,
 )
 
 # Ufuncs go by name, so that SciPy's are found without importing SciPy.
@@ -143,7 +171,8 @@ FUNCTIONS: dict[Any, Callable[..., Numeric]] = {
     np.sum: reductions.sum, np.mean: reductions.mean, np.prod: reductions.prod,
     np.max: reductions.max, np.amax: reductions.max, np.min: reductions.min,
     np.amin: reductions.min, np.var: reductions.var, np.std: reductions.std,
-    np.cumsum: reductions.cumsum, np.linalg.norm: _norm, np.where: ops.where,
+    np.cumsum: reductions.cumsum, np.linalg.norm: _norm,
+    np.where: lambda condition, x, y: ops.where(condition, x, y),
     np.clip: lambda x, a_min=None, a_max=None, min=None, max=None:
         ops.clip(x, min if a_min is None else a_min, max if a_max is None else a_max),
     np.dot: lambda a, b: products.dot(a, b),
@@ -155,11 +184,14 @@ FUNCTIONS: dict[Any, Callable[..., Numeric]] = {
     np.vstack: lambda parts: shapes.concatenate(map(_at_least(2), parts)),
     np.append: lambda x, more, axis=None: shapes.concatenate([x, more], axis),
     np.atleast_1d: _at_least(1), np.atleast_2d: _at_least(2),
-    np.diff: _diff, np.flip: _flip, np.polyval: _polyval, np.diag: _diag, np.copy: ops.identity,
+    np.diff: _diff, np.flip: _flip, np.polyval: _polyval, np.diag: _diag,
+    np.copy: lambda x: ops.identity(x),
+    np.take_along_axis: _take_along_axis, np.sort: _sort, np.average: _average,
     np.trace: lambda x: reductions.sum(_rearranged(np.diagonal)(x), -1),
     np.shape: shape_of, np.ndim: lambda x: x.ndim, np.size: lambda x: x.size,
     np.zeros_like: lambda x, dtype=None: _filled(x, 0, dtype),
     np.ones_like: lambda x, dtype=None: _filled(x, 1, dtype),
+    np.full_like: lambda x, fill_value: fill_value * _filled(x, 1),
     np.any: _along_axis(logic.any_true), np.all: _along_axis(logic.all_true),
     np.argmax: _along_axis(logic.argmax), np.argmin: _along_axis(logic.argmin),
     np.argsort: lambda x, axis=-1: logic.argsort(x, axis=axis),
@@ -186,7 +218,12 @@ def call_function(node: Any, function: Any, types: Any, args: Any, kwargs: Any) 
         raise _no_rule(function.__name__)
     if len(args) > 2 and function in (np.sum, np.mean, np.prod, np.max, np.min, np.var, np.std):
         raise TypeError(f"on a node, np.{function.__name__} takes only `axis` by position")
-    return FUNCTIONS[function](*args, **kwargs)
+    ours = FUNCTIONS[function]
+    if kwargs and function not in _REARRANGING:
+        known = ours.__code__.co_varnames[: ours.__code__.co_argcount]
+        if unknown := [name for name in kwargs if name not in known]:
+            raise _no_rule(f"{function.__name__} with {', '.join(unknown)}")
+    return ours(*args, **kwargs)
 
 
 def _no_rule(name: str) -> TypeError:

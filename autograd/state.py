@@ -26,11 +26,13 @@ def grad_of(node: Node) -> Numeric:
 
 def assign(node: Node, data: Numeric) -> None:
     """Give a leaf new data: a float for a `Value`, a never-changing array for a `Tensor`."""
-    tracer = current_mode().tracer
-    if tracer is None:
+    mode = current_mode()
+    if mode.on_write is not None:
+        mode.on_write(node)
+    if mode.tracer is None:
         node._data = data
     else:
-        tracer.write(node, "_data", data)
+        mode.tracer.write(node, "_data", data)
 
 
 def is_tracked(x: Numeric) -> bool:

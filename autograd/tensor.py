@@ -88,6 +88,8 @@ class Tensor(Indexable, Node):
         super().__init__(data, label, requires_grad)
 
     def _lend(self, field: Any) -> Any:
+        if (on_write := current_mode().on_write) is not None:
+            on_write(self)  # the caller may write to what it gets
         array = getattr(self, field)
         if array is None or array is not getattr(self, "_lent" + field):
             array = (
