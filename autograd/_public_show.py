@@ -1,1 +1,3 @@
-__all__: list[str] = []
+from autograd.show.drawing import draw
+
+__all__ = ["draw"]

@@ -1,0 +1,39 @@
+"""The palette. Blue against orange stays distinct under every common kind of colour blindness."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+INK, FAINT, LINE, PAPER, BLANK = "#1b2430", "#566170", "#7d8794", "#ffffff", "#f1f2f4"
+POSITIVE, NEGATIVE, MIXED, NOT_FINITE = "#f5962e", "#5aa9ea", "#a9a1c4", "#ff8fd0"
+FORWARD, BACKWARD = "#00805e", "#c2185b"  # what is lit in each pass
+
+
+def size_of(gradient: Any) -> float:
+    """The largest finite entry, without its sign."""
+    magnitudes = np.abs(gradient)
+    return float(np.max(magnitudes, where=np.isfinite(magnitudes), initial=0.0))
+
+
+def scale_of(gradients: Iterable[Any]) -> float:
+    return max(map(size_of, gradients), default=0.0) or 1.0
+
+
+def tint(gradient: Any, scale: float) -> str:
+    """The hue gives the sign, and its strength the size relative to `scale`.
+
+    >>> tint(2.0, 2.0) == POSITIVE, tint(-2.0, 2.0) == NEGATIVE, tint(0.0, 2.0) == BLANK
+    (True, True, True)
+    """
+    if not np.isfinite(gradient).all():
+        return NOT_FINITE
+    up, down = np.any(gradient > 0), np.any(gradient < 0)
+    if not (up or down):
+        return BLANK
+    # The square root, and a floor, keep the sign of a small gradient visible beside a large one.
+    strength = 0.15 + 0.85 * min(size_of(gradient) / scale, 1.0) ** 0.5
+    hue = MIXED if up and down else POSITIVE if up else NEGATIVE
+    return "#" + bytes(round(255 + (c - 255) * strength) for c in bytes.fromhex(hue[1:])).hex()

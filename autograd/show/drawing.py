@@ -1,0 +1,86 @@
+"""`draw`: a picture of the graph behind a result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from autograd.node import Node
+from autograd.show.dot import Look, to_digraph
+from autograd.show.graph import Graph, as_node
+from autograd.show.render import Picture
+from autograd.show.scene import Scene
+
+MAX_BOXES = 1000  # Graphviz needs seconds for this many, and minutes soon after
+_FEW_ARROWS = 16
+
+
+class Drawing(Picture):
+    """A picture of a graph. `folded` says what was folded to make it fit, or is empty."""
+
+    def __init__(self, scene: Scene, look: Look, direction: str | None = None) -> None:
+        super().__init__(to_digraph(scene, look, direction))
+        self.folded = scene.folded
+
+
+def draw(
+    node: Node | Sequence[Node],
+    *,
+    depth: int | None = None,
+    grads: bool | Literal["stored"] = True,
+    slopes: bool | None = None,
+    highlight: Node | Iterable[Node] = (),
+    max_nodes: int = 40,
+    direction: Literal["LR", "TB"] | None = None,
+    legend: bool = True,
+    caption: str = "",
+) -> Drawing:
+    """Draw the graph behind a node, or behind a list of nodes.
+
+    - `depth`: how many levels of modules to open. At 0 a model is one box, at 1 each of its parts.
+    - `grads`: True shows ∂node/∂each, with no need for `backward()` and no change to `.grad`.
+      "stored" shows what `.grad` holds, as is also done for a result with several numbers.
+    - `slopes`: the local derivative on each scalar edge. By default, small graphs have it.
+    - `highlight`: nodes to light up, with the edges between them.
+    - `max_nodes`: a graph with more folds by itself, and says how.
+    - `direction`: rightward ("LR") or downward ("TB"). By default, long graphs run downward.
+
+    >>> from autograd import Value
+    >>> x, y = Value(2.0), Value(3.0)
+    >>> picture = draw(x * y)
+    >>> "x · y" in picture.svg()
+    True
+    """
+    roots = [as_node(x, "draw") for x in (node if isinstance(node, list | tuple) else [node])]
+    lit = [highlight] if isinstance(highlight, Node) else list(highlight)
+    if not roots:
+        raise ValueError("there is nothing to draw: the list of nodes is empty")
+    if depth is not None and not (isinstance(depth, int | np.integer) and depth >= 0):
+        raise ValueError(f"depth must be None or a whole number from 0 up, not {depth!r}")
+    if not 1 <= max_nodes <= MAX_BOXES:
+        raise ValueError(f"max_nodes must be from 1 to {MAX_BOXES}, not {max_nodes!r}")
+    if grads not in (True, False, "stored"):
+        raise ValueError(f"grads must be True, False or 'stored', not {grads!r}")
+
+    graph = Graph(roots)
+    lit = [as_node(x, "highlight") for x in lit]
+    kept = {*lit[:6], *lit[-3:]}  # a long path folds in the middle
+    scene = Scene(graph, _gradients(graph, grads), depth, max_nodes, kept)
+    if slopes or (slopes is None and grads and len(scene.arrows) <= _FEW_ARROWS):
+        scene.add_slopes()
+    boxes = {scene.box_of[x].id for x in lit if x in scene.box_of}
+    arrows = {arrow.id for arrow in scene.arrows if {arrow.tail.id, arrow.head.id} <= boxes}
+    look = Look(lit=boxes | arrows, legend=legend, caption=caption.splitlines())
+    return Drawing(scene, look, direction)
+
+
+def _gradients(graph: Graph, grads: bool | str) -> dict[Node, Any]:
+    if not grads:
+        return {}
+    root, *others = graph.roots
+    if grads != "stored" and not others and root.requires_grad and math.prod(root.shape) == 1:
+        return graph.gradients()
+    return {node: node._grad for node in graph.nodes if node._grad is not None}

@@ -1,0 +1,119 @@
+"""Decide which nodes share a box, so that a graph of any size fits on a page.
+
+A folding gives every node a key, and nodes with equal keys share a box. The key of a node that
+stays in view is the node itself, and that of a folded module its `Group`. Ever coarser foldings are
+tried until one is small enough.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Collection, Hashable, Iterator
+from typing import Any, NamedTuple
+
+from autograd.node import Node
+from autograd.show.graph import Graph
+from autograd.show.modules import Group
+
+Keys = dict[Any, Hashable]
+Rule = Callable[[Node, Keys], Hashable]
+ARROWS_PER_BOX = 2
+
+
+class Folding(NamedTuple):
+    keys: Keys
+    links: dict[tuple[Hashable, Hashable], None]  # (from, to), as an ordered set
+    how: str  # in words; empty if nothing was folded beyond what was asked
+
+
+def fold(graph: Graph, depth: int | None, limit: float, kept: Collection[Node] = ()) -> Folding:
+    """The finest folding with at most `limit` boxes. It leaves the nodes in `kept` in view."""
+    for level, rule, how in _candidates(graph, depth, limit):
+        keys = _assign(graph, level, rule, limit, kept if how else ())
+        if keys is not None:
+            links = _links(graph, keys)
+            if len(links) <= ARROWS_PER_BOX * limit:
+                return Folding(keys, links, how)
+    last = {*graph.inner[-max(int(limit) // 5, 1) :], *kept}
+    keys = {node: node if node in last else "earlier" for node in graph.nodes}
+    return Folding(keys, _links(graph, keys), "all but the last ops share a box")
+
+
+def _candidates(
+    graph: Graph, depth: int | None, limit: float
+) -> Iterator[tuple[int | None, Rule, str]]:
+    deepest = max((len(group.outer) for group in graph.groups), default=-1)
+    first = deepest if depth is None else min(deepest, depth - 1)
+    # Depth 0 hides a whole model in one box, so it comes only after merging has been tried.
+    rounds: list[list[int | None]] = [[depth, *range(first, 0, -1)], [0] if first >= 0 else []]
+    named = [leaf for leaf in graph.leaves if leaf in graph.names and leaf not in graph.homes]
+    own = set(named if len(named) <= limit / 5 else ())
+    rules: list[tuple[Rule, str]] = [
+        (lambda node, keys: node, ""),
+        (functools.partial(_alike, graph, own), "repeated ops share a box"),
+        (functools.partial(_same_op, graph, own), "ops of one kind share a box"),
+    ]
+    for levels in rounds:
+        for rule, merged in rules:
+            for level in levels:
+                closed = "" if level == depth else f"modules are closed at depth {level}"
+                yield level, rule, " and ".join(filter(None, (closed, merged)))
+
+
+def _assign(
+    graph: Graph, depth: int | None, rule: Rule, limit: float, kept: Collection[Node]
+) -> Keys | None:
+    """The key of every node, or None as soon as there are too many different ones."""
+    closed: dict[Group | None, Group] = {
+        group: group.chain[depth]
+        for group in graph.groups
+        if depth is not None and len(group.outer) >= depth
+    }
+    keys: Keys = {}
+    distinct: set[Hashable] = set()
+    outputs = set(graph.roots if len(graph.roots) <= limit / 2 else ())
+    for node in graph.nodes:
+        key: Hashable = node if node in kept else closed.get(graph.homes.get(node))
+        if key is None:
+            key = node if node in outputs else rule(node, keys)
+        keys[node] = key
+        distinct.add(key)
+        if len(distinct) > limit:
+            return None
+    return keys
+
+
+class Merged(NamedTuple):
+    """The key of nodes that do the same job."""
+
+    home: Group | None
+    job: Any  # an op, or a kind of leaf
+    inputs: frozenset[Hashable] = frozenset()
+
+
+def _same_op(graph: Graph, own: Collection[Node], node: Node, keys: Keys) -> Hashable:
+    """The body of a loop becomes a ring of boxes."""
+    return node if node in own else Merged(graph.homes.get(node), node.op or graph.kind(node))
+
+
+def _alike(graph: Graph, own: Collection[Node], node: Node, keys: Keys) -> Hashable:
+    """The same op on the same boxes, as for each sample of a loss. A running total is one box."""
+    if node.op is None:
+        return _same_op(graph, own, node, keys)
+    home, inputs = graph.homes.get(node), frozenset(map(keys.get, node.record[0]))
+    for key in inputs:
+        if type(key) is Merged and key.job is node.op and key.home is home:
+            return key
+    return Merged(home, node.op, frozenset(map(hash, inputs)))
+
+
+def _links(graph: Graph, keys: Keys) -> dict[tuple[Hashable, Hashable], None]:
+    feeding: dict[Hashable, dict[Hashable, None]] = {}
+    for node in graph.inner:
+        feeding.setdefault(keys[node], {}).update(dict.fromkeys(map(keys.get, node.record[0])))
+    return {
+        (tail, head): None
+        for head, tails in feeding.items()
+        for tail in tails
+        if tail is not None and tail is not head
+    }

@@ -1,0 +1,157 @@
+"""Formulas, found by running an op's one rule on named symbols in place of numbers.
+
+A symbol also carries its number. So a rule that chooses (`where`, `if`) takes the branch that the
+real pass took, and the formula remembers why.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd import elementwise as ops
+from autograd import logic, shapes
+from autograd.edges import unbroadcast
+from autograd.operators import Indexable, Operators
+from autograd.primitive import Numeric, Primitive, shape_of
+
+Name = str | tuple[str, str]  # a variable, or the pair (f, x) for ∂f/∂x
+
+_OPPOSITES = {
+    logic.less: logic.greater_equal,
+    logic.greater: logic.less_equal,
+    logic.equal: logic.not_equal,
+}
+_OPPOSITES |= {opposite: op for op, opposite in _OPPOSITES.items()}
+
+
+class Formula(Indexable, Operators):
+    """A symbol (it has a `name`), an op applied to formulas, or else a constant."""
+
+    __slots__ = ("args", "name", "op", "params", "reasons", "value")
+    _priority = 2
+
+    def __init__(
+        self,
+        value: Any,
+        name: Name | None = None,
+        op: Primitive | None = None,
+        args: Sequence[Formula] = (),
+        params: dict[str, Any] | None = None,
+        reasons: Sequence[Formula] = (),
+    ) -> None:
+        self.value, self.name, self.op = value, name, op
+        self.args, self.params = args, params or {}
+        self.reasons = reasons  # the comparisons that chose this branch
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return shape_of(self.value)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> Any:
+        return np.asarray(self.value).dtype
+
+    @property
+    def T(self) -> Numeric:
+        return shapes.transpose(self)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.name is None and self.op is None
+
+    def equals(self, constant: float) -> bool:
+        return self.is_constant and not self.shape and bool(self.value == constant)
+
+    def __bool__(self) -> bool:
+        return bool(self.value)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        raise TypeError("a formula is not an array")
+
+    def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Formula:
+        args = [as_formula(x) for x in operands]
+        value = op(*(x.value for x in args), **params)
+        reasons = [reason for x in args for reason in x.reasons]
+        if op is ops.where and not args[0].shape:
+            result = args[1] if args[0] else args[2]
+            reasons = [*_facts(args[0]), *result.reasons]
+        elif all(x.is_constant for x in args):
+            result = Formula(value)
+        else:
+            result = _simplified(Formula(value, None, op, args, params))
+        if not reasons and result.shape == shape_of(value):
+            return result
+        return Formula(value, result.name, result.op, result.args, result.params, reasons)
+
+
+def as_formula(x: Any) -> Formula:
+    return x if isinstance(x, Formula) else Formula(x)
+
+
+def _simplified(formula: Formula) -> Formula:
+    """Drop what a person would not write: a factor of 1, a guard against 0 that is not needed."""
+    op, first, last = formula.op, formula.args[0], formula.args[-1]
+    if op is ops.multiply:
+        if first.equals(1):
+            return last
+        if first.equals(-1):
+            return Formula(formula.value, None, ops.negative, [last])
+        if first is last:
+            return Formula(formula.value, None, ops.power, [first, Formula(2.0)])
+    if op in (ops.multiply, ops.divide, ops.power) and last.equals(1):
+        return first
+    if op is ops.add and last.op is not None and last.op.discrete and not np.any(last.value):
+        return first
+    if op in (shapes.cast, shapes.reshaped, shapes.broadcast) and first.shape == formula.shape:
+        return first
+    return formula
+
+
+def _facts(condition: Formula) -> list[Formula]:
+    """The true comparisons that settle a condition."""
+    if condition.op in (logic.both, logic.either):
+        deciding = [part for part in condition.args if bool(part) == bool(condition)]
+        return [fact for part in deciding for fact in _facts(part)]
+    if condition.op not in _OPPOSITES or any(np.any(x.value != x.value) for x in condition.args):
+        return []
+    return [
+        condition if condition else Formula(True, None, _OPPOSITES[condition.op], condition.args)
+    ]
+
+
+def derive(result: Formula, out: Formula, g: Formula, positions: Sequence[int]) -> list[Formula]:
+    """What the rules of `result`'s op send to the inputs at `positions`, given the gradient `g`.
+
+    `out` is the symbol for the result. With g = 1 these are the local derivatives.
+
+    >>> from autograd.show.notation import TEXT
+    >>> y = ops.tanh(Formula(0.5, "x"))
+    >>> TEXT.write(derive(y, Formula(y.value, "y"), Formula(1.0), [0])[0])
+    '1 − y²'
+    """
+    op: Any = result.op
+    inputs = [x.value if x.is_constant else x for x in result.args]
+    if op.variadic:
+        shares = op.rules[0](g, out, *inputs, **result.params)
+        return [as_formula(shares[position]) for position in positions]
+    formulas = []
+    for position in positions:
+        try:
+            share = op.rules[position](g, out, *inputs, **result.params)
+        except Exception:
+            if not op.custom:
+                raise
+            # A user's rule may call any library, and then it runs on numbers only.
+            share = Formula(result.args[position].value, f"the rule of {op.name}")
+        wanted = result.args[position].shape
+        formulas.append(
+            as_formula(share if shape_of(share) == wanted else unbroadcast(share, wanted))
+        )
+    return formulas

@@ -1,0 +1,153 @@
+"""The graph behind some results, with what a picture needs to know about it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.backward import NOTHING, gradients, sort
+from autograd.edges import Edges
+from autograd.mode import quiet
+from autograd.node import Node
+from autograd.primitive import Numeric
+from autograd.selection import Selected
+from autograd.show.formula import Formula, derive
+from autograd.show.modules import find_homes
+from autograd.show.names import caller_variables, name_modules, variable_names
+
+
+class Graph:
+    """Nodes in the order they were made, their modules, their names and their recorded values."""
+
+    def __init__(self, roots: Sequence[Node]) -> None:
+        self.roots = dict.fromkeys(roots)  # not a list, where `in` would compare the numbers
+        self.root = roots[0]
+        self.order, self.leaves = sort(self.roots)
+        self.leaves.sort(key=lambda leaf: leaf._serial)
+        self.inner = self.order[::-1]
+        self.nodes = self.leaves + self.inner
+        self.homes, self.groups = find_homes(self.inner)
+
+        variables = caller_variables()
+        self.parameters = name_modules(self.groups, variables, set(self.leaves))
+        known = variable_names(variables) | self.parameters
+        self.names = {
+            node: str(node.label or known[node])
+            for node in self.nodes
+            if node.label or node in known
+        }
+        self._taken = set(self.names.values())
+        self._made_up: dict[Any, str] = {}
+        self._arrays = {name: x for name, x in variables.items() if type(x) is np.ndarray}
+
+        # A leaf may have been given new data since. The graph stands for what its ops saw.
+        self._seen: dict[Node | None, Any] = {}
+        for node in self.inner:
+            sources, values, _ = node.record
+            self._seen.update(zip(sources, values[1:], strict=True))
+
+    def value(self, node: Node) -> Any:
+        return self._seen.get(node, node._data) if node.op is None else node.record[1][0]
+
+    def kind(self, node: Node) -> str:
+        if node in self.roots:
+            return "output"
+        if node.op is not None:
+            return "op"
+        if node in self.parameters:
+            return "parameter"
+        return "input" if node.requires_grad else "constant"
+
+    def name(self, node: Node) -> str:
+        """The node's name. One that has none is numbered when it is first asked for."""
+        if node in self.names:
+            return self.names[node]
+        if node is self.root and len(self.roots) == 1 and "out" not in self._taken:
+            return "out"
+        return self._make_up(node, "v" if node.op else "x" if node.requires_grad else "c")
+
+    def array_name(self, array: Any) -> str:
+        """The name of a constant array."""
+        return self.variable_holding(array) or self._make_up(id(array), "c")
+
+    def variable_holding(self, array: Any) -> str | None:
+        """The caller's variable for an array. The graph holds a copy, so this goes by content."""
+        same = (name for name, x in self._arrays.items() if np.array_equal(x, array))
+        return next((name for name in same if name not in self._taken), None)
+
+    def _make_up(self, key: Any, letter: str) -> str:
+        if key not in self._made_up:
+            numbered = (f"{letter}{n}" for n in itertools.count(1))
+            self._made_up[key] = next(name for name in numbered if name not in self._taken)
+            self._taken.add(self._made_up[key])
+        return self._made_up[key]
+
+    def definition(self, node: Node) -> Formula:
+        """The node's op applied to the names of its inputs."""
+        sources, values, params = node.record
+        args = [
+            Formula(x, self.name(source))
+            if source is not None
+            else Formula(x, self.array_name(x) if np.ndim(x) else None)
+            for source, x in zip(sources, values[1:], strict=True)
+        ]
+        return Formula(values[0], None, node.op, args, params)
+
+    def rules(self, node: Node, g: Formula) -> dict[int, Formula]:
+        """By position, the formula of what each input receives when `g` arrives at the node."""
+        out, positions = Formula(self.value(node), self.name(node)), receivers(node)
+        formulas = quiet().run(derive, self.definition(node), out, g, positions)
+        return dict(zip(positions, formulas, strict=True))
+
+    def gradients(self, seed: Any = None, edges: type[Edges] = Edges) -> dict[Node, Numeric]:
+        """∂root/∂node from a real backward pass, which is stored nowhere."""
+        root = self.root
+        grads = gradients({root: root.seed(seed)}, self.order, self.leaves, edges=edges)
+        return {
+            node: np.zeros(np.shape(node._data)) if grads[node] is NOTHING else grads[node]
+            for node in self.nodes
+            if node.requires_grad
+        }
+
+
+def receivers(node: Any) -> list[int]:
+    """The positions of the inputs to which the node sends a gradient."""
+    op = node.op
+    return [
+        position
+        for position, source in enumerate(node.record[0])
+        if source is not None
+        and source.requires_grad
+        and (op.variadic or (position < len(op.rules) and op.rules[position] is not None))
+    ]
+
+
+def by_position(node: Node, pairs: Any) -> dict[int, Any]:
+    """The shares that `Edges.send` returned, by the position of the input that gets each."""
+    shares = [share for source, share in pairs if source is not None and source.requires_grad]
+    return dict(zip(receivers(node), shares, strict=True))
+
+
+def sent(node: Node, g: Selected | None = None) -> dict[int, Selected]:
+    """What the node sends back for `g`. The default, 1, gives a scalar op's local derivatives."""
+    if g is None:
+        g = Selected(node.seed(np.ones(np.shape(node._data))))
+    return by_position(node, quiet().run(lambda: list(Edges(None, False, True).send(node, g))))
+
+
+def is_scalar_edge(node: Node, position: int) -> bool:
+    """Whether the local derivative along this edge is a single number."""
+    values = node.record[1]
+    return np.ndim(values[0]) == 0 and np.ndim(values[position + 1]) == 0
+
+
+def as_node(x: Any, function: str) -> Node:
+    if not isinstance(x, Node):
+        raise TypeError(
+            f"{function} needs a Value or a Tensor, but got {type(x).__name__}. Plain numbers have "
+            "no graph: compute from Value(2.0) in place of 2.0, and pass the result"
+        )
+    return x

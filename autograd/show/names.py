@@ -1,0 +1,78 @@
+"""What to call each node: its label, its path in a module, or the caller's variable."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Container, Iterator, Sequence
+from typing import Any
+
+from autograd.node import Node
+from autograd.show.modules import Group
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LONGEST_CONTAINER = 1000
+
+
+def caller_variables() -> dict[str, Any]:
+    """The variables of the nearest caller outside this package, its local ones first."""
+    frame = sys._getframe()
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+    found = dict(frame.f_locals)
+    found |= {name: x for name, x in frame.f_globals.items() if name not in found}
+    # A notebook keeps its past results in _, _1 and Out, and pytest its own in @py_assert1.
+    return {
+        name: x
+        for name, x in found.items()
+        if name.isidentifier() and not name.startswith("_") and name != "Out"
+    }
+
+
+def variable_names(variables: dict[str, Any]) -> dict[Node, str]:
+    """`x` for a node in a variable, and failing that `w[0]` for one in a list or a dict."""
+    names: dict[Node, str] = {}
+    for name, x in (*variables.items(), *_items(variables)):
+        if issubclass(type(x), Node):
+            names.setdefault(x, name)
+    return names
+
+
+def _items(variables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, x in variables.items():
+        if type(x) in (list, tuple, dict) and len(x) <= _LONGEST_CONTAINER:
+            for key, item in x.items() if type(x) is dict else enumerate(x):
+                if issubclass(type(item), Node):
+                    yield f"{name}[{key}]", item
+
+
+def name_modules(
+    groups: Sequence[Group], variables: dict[str, Any], leaves: Container[Node]
+) -> dict[Node, str]:
+    """Give each group its path, and return the paths of the parameters among `leaves`."""
+    held = {id(x): name for name, x in reversed(variables.items())}
+    candidates = [group.owner for group in groups if not group.outer]
+    candidates += [x for x in variables.values() if hasattr(type(x), "named_parameters")]
+    # The largest first, so that a layer is named by its place in the model that holds it.
+    contents = {id(x): (x, list(x.named_modules())) for x in candidates}
+    models, covered = [], set[int]()
+    for model, modules in sorted(contents.values(), key=lambda pair: -len(pair[1])):
+        used = any(issubclass(type(p), Node) and p in leaves for _, p in model.named_parameters())
+        if used and id(model) not in covered:
+            models.append((model, modules))
+            covered.update(id(module) for _, module in modules)
+
+    names: dict[Node, str] = {}
+    paths: dict[int, str] = {}
+    for count, (model, modules) in enumerate(models, 1):
+        own_name = held.get(id(model), f"model{count}")
+        prefix = f"{own_name}." if len(models) > 1 else ""
+        for path, module in modules:
+            if path:
+                paths.setdefault(id(module), prefix + path)
+        for path, parameter in model.named_parameters():
+            if parameter in leaves:
+                names.setdefault(parameter, prefix + path)
+    for group in groups:
+        group.path = paths.get(id(group.owner)) or held.get(id(group.owner), "")
+    return names

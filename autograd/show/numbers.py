@@ -1,0 +1,60 @@
+"""Numbers and arrays as short text."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+
+def number(x: Any, digits: int = 4) -> str:
+    """A number with a real minus sign and no needless zeros.
+
+    >>> number(-4.0), number(1 / 3), number(2.5e-7), number(12345.0)
+    ('−4', '0.3333', '2.5e−7', '12345')
+    """
+    x = float(x) + 0.0  # which turns −0 into 0
+    if math.isnan(x):
+        return "NaN"
+    text = f"{x:.0f}" if 10**digits - 1 < abs(x) < 1e6 else f"{x:.{digits}g}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", text).replace("inf", "∞").replace("-", "−")
+
+
+def summary(x: Any, room: int = 26) -> str:
+    """A number; or an array's entries if they fit in `room` characters, and otherwise its range.
+
+    >>> summary(np.array([1.0, -2.0])), summary(np.arange(100.0))
+    ('[1, −2]', '0 … 99')
+    """
+    if np.ndim(x) == 0:
+        return number(x)
+    if 0 < x.size <= room // 3 and len(text := _entries(x)) <= room:
+        return text
+    return extent(x)
+
+
+def extent(x: Any) -> str:
+    """From the smallest entry to the largest, and how many are NaN."""
+    if x.size == 0:
+        return "empty"
+    missing = int(np.isnan(x).sum())
+    if missing == x.size:
+        return "all NaN"
+    low, high = number(np.nanmin(x), 3), number(np.nanmax(x), 3)
+    if missing:
+        return f"{low} … {high}, {missing:,} NaN"
+    return f"all {low}" if low == high else f"{low} … {high}"
+
+
+def shape_text(shape: tuple[int, ...]) -> str:
+    return "×".join(map(str, shape))
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def _entries(x: Any) -> str:
+    return number(x, 3) if np.ndim(x) == 0 else f"[{', '.join(map(_entries, x))}]"

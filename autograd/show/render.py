@@ -1,0 +1,118 @@
+"""Turn a Graphviz graph into files and notebook output. No system Graphviz is needed."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    import graphviz
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+FORMATS = ("svg", "png", "pdf", "dot")
+FONT = "Helvetica,Arial,sans-serif"
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_one_at_a_time = threading.Lock()  # Graphviz keeps global state
+
+
+class Picture:
+    """A graph that shows itself in a notebook and saves itself. `digraph` can still be edited.
+
+    >>> import graphviz
+    >>> graph = graphviz.Digraph()
+    >>> graph.node("a", label=f"<{escape('x < y')}>")
+    >>> "x &lt; y" in Picture(graph).svg()
+    True
+    """
+
+    def __init__(self, digraph: graphviz.Digraph) -> None:
+        self.digraph = digraph
+
+    def render(self, format: str, dpi: float = 144) -> bytes:
+        """The picture in one of Graphviz's output formats. `dpi` applies to PNG."""
+        if format == "dot":
+            return str(self.digraph.source).encode()
+        import pygraphviz
+
+        with _one_at_a_time, _without_font_warnings():
+            graph = pygraphviz.AGraph(string=self.digraph.source)
+            if format == "png":
+                graph.graph_attr["dpi"] = dpi
+            return bytes(graph.draw(format=format, prog=self.digraph.engine))
+
+    def svg(self) -> str:
+        """The `<svg>` element, ready to be put in a page."""
+        document = self.render("svg").decode()
+        return document[document.index("<svg") :]
+
+    def save(self, path: FilePath, dpi: float = 144) -> None:
+        """Write an SVG, PNG, PDF or DOT file, as the name's ending says."""
+        write(path, self.render(format_of(path, FORMATS), dpi))
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+        # An untrusted notebook shows no SVG, and falls back on the PNG.
+        return {"image/svg+xml": self.svg(), "image/png": as_base64(self.render("png", dpi=96))}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: show it in a notebook, or call .save('graph.png')>"
+
+
+def printable(text: object) -> str:
+    """The text with control characters spelled out, since XML cannot hold them."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def escape(text: object) -> str:
+    r"""Any text, made to appear as typed inside an HTML-like label: `label=f"<{escape(text)}>"`.
+
+    >>> print(escape(r"<b> \N"))
+    &lt;b&gt; \\N
+    """
+    import html
+
+    # Graphviz expands \N and its kin even here, and rejects an element with nothing in it.
+    escaped = html.escape(printable(text), quote=False).replace("\\", "\\\\").replace('"', "&quot;")
+    return "<br/>".join(line or " " for line in escaped.split("\n"))
+
+
+def format_of(path: FilePath, known: Sequence[str]) -> str:
+    """The format that a file name asks for."""
+    format = os.path.splitext(path)[1][1:].lower()
+    if format not in known:
+        endings = ", ".join(f".{name}" for name in known)
+        raise ValueError(
+            f"unknown format for {os.fspath(path)!r}: end the name in one of {endings}"
+        )
+    return format
+
+
+def write(path: FilePath, content: bytes) -> None:
+    """Write content that is already complete, so that a failure leaves an older file intact."""
+    with open(path, "wb") as file:
+        file.write(content)
+
+
+def as_base64(content: bytes) -> str:
+    import base64
+
+    return base64.b64encode(content).decode()
+
+
+@contextmanager
+def _without_font_warnings() -> Iterator[None]:
+    """The bundled Fontconfig complains about newer system settings, straight to descriptor 2."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)
