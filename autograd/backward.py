@@ -86,10 +86,22 @@ def gradients(
     from the start, since its NaN might only appear at the next order.
     """
     mode = current_mode()
-    if mode.tracer is not None:
-        mode.tracer.before_backward(order)
     builds_graph = as_nodes and mode.recording
-    as_nodes = as_nodes or mode.tracer is not None
+    if mode.tracer is None:
+        return _passes(seeds, order, leaves, wanted, as_nodes, builds_graph, edges)
+    with mode.tracer.backward(order):
+        return _passes(seeds, order, leaves, wanted, True, builds_graph, edges)
+
+
+def _passes(
+    seeds: dict[Node, Numeric],
+    order: list[Node],
+    leaves: list[Node],
+    wanted: Container[Node] | None,
+    as_nodes: bool,
+    builds_graph: bool,
+    edges: type[Edges],
+) -> dict[Any, Numeric]:
     blank = dict.fromkeys([None, *order, *leaves], NOTHING)
     masked = Selected in map(type, seeds.values())
 

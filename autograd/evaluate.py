@@ -33,6 +33,8 @@ def evaluate(
             tracked = tracked or source.requires_grad
         elif kind is float or kind is bool:
             pass
+        elif kind is int:
+            operand = float(operand)
         elif isinstance(operand, Node):
             source, operand = operand, operand._data
             tracked = tracked or source.requires_grad

@@ -66,20 +66,24 @@ class Primitive:
 
     def __call__(self, *operands: Numeric, **params: Any) -> Numeric:
         """Apply the operation: nodes give a node, and plain numbers give a plain number."""
-        leader = None
+        leader, has_ints = None, False
         for operand in operands:
             if type(operand) is float or type(operand) is np.ndarray:
                 continue
             if isinstance(operand, Symbolic):
                 if leader is None or operand._priority > leader._priority:
                     leader = operand
+            elif type(operand) is int:
+                has_ints = True  # a tracer needs to see them, to keep `labels + 1` whole numbers
             elif not isinstance(operand, bool | np.generic):
                 from autograd.inputs import as_operand  # lists, ints, DataFrames: the slow way in
 
                 return self(*map(as_operand, operands), **params)
-        if leader is None:
-            return self.compute(operands, params)
-        return leader._apply(self, operands, params)
+        if leader is not None:
+            return leader._apply(self, operands, params)
+        if has_ints:
+            operands = tuple([float(x) if type(x) is int else x for x in operands])
+        return self.compute(operands, params)
 
     def compute(self, values: Sequence[Any], params: dict[str, Any]) -> Any:
         """Run the kernel on plain values, with IEEE results where Python's floats would raise."""

@@ -8,6 +8,7 @@ node, so nothing can be frozen into a compiled program unnoticed.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
@@ -39,5 +40,5 @@ class Tracer(Protocol):
     def escape(self, node: Node, how: str) -> Any:
         """The node's number is about to leave the graph. Return it, or raise."""
 
-    def before_backward(self, order: Sequence[Node]) -> None:
-        """These nodes are about to be differentiated."""
+    def backward(self, order: Sequence[Node]) -> AbstractContextManager[None]:
+        """The block in which these nodes are differentiated."""

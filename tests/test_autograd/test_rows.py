@@ -194,7 +194,8 @@ def test_value_and_tensor_agree_at_the_edges_of_the_floats(name):
         found = [one.data, *(x.grad for x in values)]
         assert all(type(number) is float for number in found)
         expected = [out.data[i], *(x.grad[i] for x in tensors)]
-        compared = 3 if np.isfinite(one.data) or not op.variadic else 1
+        undefined = any(x != x for x in values) or (op.variadic and not np.isfinite(one.data))
+        compared = 1 if undefined else 3
         assert_allclose(found[:compared], expected[:compared], 1e-12, 1e-300, err_msg=f"{values}")
 
 
