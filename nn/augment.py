@@ -26,7 +26,8 @@ def noise(std: float) -> Transform:
 
     def add_noise(x: Any) -> Array:
         batch = as_finite(x)
-        return batch + generator().normal(0.0, std, batch.shape).astype(batch.dtype)
+        noisy: Array = batch + generator().normal(0.0, std, batch.shape)
+        return noisy.astype(batch.dtype)
 
     return add_noise
 
@@ -78,7 +79,7 @@ def warped(images: Array, angles: Array, moves: Array, fill: float = 0.0) -> Arr
     from scipy.ndimage import map_coordinates
 
     centre = (np.array(images.shape[1:]) - 1) / 2
-    which, row, column = np.indices(images.shape, sparse=True)
+    which, row, column = np.ix_(*map(np.arange, images.shape))
     down = row - (centre[0] + moves[:, 0, None, None])
     right = column - (centre[1] + moves[:, 1, None, None])
     cos, sin = np.cos(angles)[:, None, None], np.sin(angles)[:, None, None]

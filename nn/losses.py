@@ -151,7 +151,7 @@ def residuals_of(loss: Callable[..., Numeric]) -> Callable[..., Numeric]:
     """
     settings: dict[str, Any] = {}
     if isinstance(loss, functools.partial) and not loss.args:
-        loss, settings = loss.func, loss.keywords
+        settings, loss = loss.keywords, loss.func
     if loss not in (mse_loss, sse_loss) or settings.get("reduction") == "none":
         raise ValueError(
             f"{getattr(loss, '__name__', loss)} is not known to be a sum of squares; "

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from operator import mul
 from typing import Any
 
 import numpy as np
 
 from autograd.calls import note_call
 from autograd.inputs import as_operand
+from autograd.mode import current_mode
 from autograd.node import next_serial
 from autograd.primitive import Numeric, shape_of
 from autograd.products import affine
 from autograd.scalar_lists import weighted_total
 from autograd.shapes import stack, to_scalar
-from autograd.value import Value
+from autograd.value import Value, new_value
 from nn.activations import Identity, as_activation
 from nn.checks import in_precision, whole_number, wrong_width
 from nn.init import Initialiser, draw
@@ -23,6 +25,7 @@ from nn.linear import Linear, Sequential
 from nn.module import Module, built_in
 
 _SCALARS = frozenset((float, Value))
+_NO_SETTINGS: dict[str, Any] = {}
 
 
 def _inputs(owner: Module, x: Any, count: int) -> Any:
@@ -76,11 +79,8 @@ class Neuron(Module):
     def forward(self, x: Any) -> Numeric:
         x = _inputs(self, x, len(self.w))
         if type(x) is list:
-            return self._fire(x)
+            return self.activation.function(weighted_total(*self.w, *x, self.b))
         return self.activation.function(x @ stack(self.w) + self.b)
-
-    def _fire(self, row: list[Numeric]) -> Numeric:
-        return self.activation.function(weighted_total(*self.w, *row, self.b))
 
     def config(self) -> dict[str, Any]:
         return {"nin": len(self.w), "activation": self.activation}
@@ -125,12 +125,27 @@ class Layer(Module):
             weight = stack([stack(neuron.w) for neuron in self.neurons])
             bias = stack([neuron.b for neuron in self.neurons])
             return self._activation().function(affine(x, weight, bias))
-        outputs = []
-        for neuron in self.neurons:  # as `neuron(x)`, without checking x again
-            start = next_serial()
-            outputs.append(out := neuron._fire(x))
-            note_call(neuron, start, out)
+        outputs = self._fire_all(x) if current_mode().ordinary else [n(x) for n in self.neurons]
         return outputs[0] if len(outputs) == 1 else outputs
+
+    def _fire_all(self, row: list[Any]) -> list[Numeric]:
+        """`[neuron(row) for neuron in self.neurons]`, unpacking the row only once for them all."""
+        sources = [None if type(x) is float else x for x in row]
+        numbers = [x if type(x) is float else x._data for x in row]
+        outputs = []
+        for neuron in self.neurons:
+            w, b = neuron.w, neuron.b
+            if type(neuron) is not Neuron or not b.requires_grad or len(w) != len(row):
+                outputs.append(neuron(row))
+                continue
+            start = next_serial()
+            weights = [weight._data for weight in w]
+            total = sum(map(mul, weights, numbers), b._data)
+            values = (total, *weights, *numbers, b._data)
+            node = new_value(total, weighted_total, (*w, *sources, b), None, values, _NO_SETTINGS)
+            outputs.append(out := neuron.activation.function(node))
+            note_call(neuron, start, out)
+        return outputs
 
     def _activation(self) -> Any:
         first, *others = (neuron.activation for neuron in self.neurons)
