@@ -193,6 +193,10 @@ class Module:
         for node, array in arrays.items():
             assign(node, array if isinstance(node, Tensor) else float(array))
 
+    def kind(self) -> str:
+        """What a saved module must have been for its numbers to mean the same in this one."""
+        return type(self).__name__
+
     def config(self) -> dict[str, Any]:
         """The arguments that build this module anew: JSON's types, and other modules."""
         return {}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -103,7 +102,7 @@ def load(
         _check_classes(path, header.get("classes", {}), into)
     with contextlib.ExitStack() as undo:
         if generator or (generator is None and optimizer is not None and "generator" in header):
-            undo.enter_context(_generator_kept())
+            undo.callback(_set_generator, random.generator().bit_generator.state)
             _restore_generator(path, header)
         for part, saved in loads:
             undo.callback(part.load_state_dict, part.state_dict())
@@ -130,7 +129,7 @@ def _is_built_in(module: Module) -> bool:
 
 
 def _built_in_classes(model: Module) -> dict[str, str]:
-    return {name: type(m).__name__ for name, m in model.named_modules() if _is_built_in(m)}
+    return {name: m.kind() for name, m in model.named_modules() if _is_built_in(m)}
 
 
 def _check_classes(path: archive.Path, saved: dict[str, str], model: Module) -> None:
@@ -144,19 +143,14 @@ def _check_classes(path: archive.Path, saved: dict[str, str], model: Module) -> 
             )
 
 
-@contextlib.contextmanager
-def _generator_kept() -> Iterator[None]:
-    state = random.generator().bit_generator.state
-    try:
-        yield
-    finally:
-        random.generator().bit_generator.state = state
+def _set_generator(state: Any) -> None:
+    random.generator().bit_generator.state = state
 
 
 def _restore_generator(path: archive.Path, header: dict[str, Any]) -> None:
     if "generator" not in header:
         raise ValueError(f"{path} holds no generator state; save it with generator=True")
-    random.generator().bit_generator.state = header["generator"]
+    _set_generator(header["generator"])
 
 
 def _described(item: Any, seen: dict[Module, int]) -> Any:
@@ -204,9 +198,9 @@ def _rebuilt_from(
     remedy = "build the model yourself, and call nn.load(path, into=model)"
     if not header:
         raise ValueError(f"{path} holds weights but no structure, as PyTorch's files do; {remedy}")
+    random_state = random.generator().bit_generator.state
     try:
-        with _generator_kept():  # new layers draw starting weights
-            model = _built(header["model"], [])
+        model = _built(header["model"], [])
         _restore(model, header, state)
         if "estimator" in header:
             from nn.estimators import from_file
@@ -216,6 +210,8 @@ def _rebuilt_from(
         raise ValueError(f"{path} holds a {name}, which is not built in; {remedy}") from None
     except (ValueError, TypeError, LookupError, AttributeError, MemoryError) as error:
         raise ValueError(f"{path} does not describe a whole model ({error}); {remedy}") from error
+    finally:
+        _set_generator(random_state)  # the new layers drew starting weights
     if generator:
         _restore_generator(path, header)
     return model
