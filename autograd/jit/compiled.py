@@ -1,27 +1,208 @@
-"""The interface of a compiled function. For now every call runs eagerly."""
+"""`jit`: keep a function's traces, pick the one whose guards hold, and make a new one if none does."""
 
 from __future__ import annotations
 
+import functools
+import types
+import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from autograd.jit.program import Untraceable
+from autograd.mode import current_mode
 from autograd.node import Node
+from autograd.tensor import Tensor
+from autograd.tree import leaves_of, tree_map
+from autograd.value import Value
+
+if TYPE_CHECKING:
+    from autograd.jit.replay import Replay
+
+MISS = object()  # what a replay returns if one of its guards fails
+MAX_TRACES = 32
+# Tracing has to be earned: there is an allowance of traced terms to start with, each trace costs
+# at least MIN_COST of it, and each call adds a small share of the last trace's cost.
+ALLOWANCE, MIN_COST, CALLS_PER_TRACE = 400_000, 10_000, 200
+
+
+class EagerWarning(UserWarning):
+    """A function under `jit` runs without being compiled. Its results are right, only slower."""
 
 
 class Compiled:
-    def __init__(self, function: Callable[..., Any], quiet: bool, after: int) -> None:
-        self.function = function
-        self.eager_reason: str | None = "there is no compiler yet"
+    """A function under `jit`. `eager_reason` says why it was last not compiled, or is None."""
+
+    def __init__(self, function: Callable[..., Any], quiet: bool = False, after: int = 0) -> None:
+        if not callable(function):
+            raise TypeError(f"jit takes a function, but got {function!r:.60}; write jit(f)(x)")
+        functools.update_wrapper(self, function, updated=())
+        self.__wrapped__ = function
+        self.eager_reason: str | None = None
+        self._quiet = quiet
+        self._replays: list[Replay] = []  # the most recently used first
+        self._latest: Callable[[Any, Any], Any] = lambda args, kwargs: MISS
+        self._wait = after  # calls to run eagerly before the next attempt to trace
+        self._refusals = self._traces = self._spent = 0
+        self._calls = 0
+        self._takes_nodes = False
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.function(*args, **kwargs)
+        self._calls += 1
+        result = self._latest(args, kwargs)
+        return self._call_otherwise(args, kwargs) if result is MISS else result
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.__wrapped__, self._quiet)
+
+    def _call_otherwise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if _needs_graph(args, kwargs):
+            return self.__wrapped__(*args, **kwargs)
+        for replay in self._replays[1:]:
+            if (result := replay.run(args, kwargs)) is not MISS:
+                self._prefer(replay)
+                return result
+        if self._wait > 0:
+            self._wait -= 1
+            return self._plain(args, kwargs)
+        try:
+            result = self._trace(args, kwargs).run(args, kwargs)
+        except Untraceable as refusal:
+            reason, place = refusal.reason, refusal.place
+        else:
+            # A comparison can tip the other way by rounding, and fail the trace's own guard.
+            return self._plain(args, kwargs) if result is MISS else result
+        result = self._plain(args, kwargs)  # first, since it may simply be a call that raises
+        self._refuse(reason, place)
+        return result
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Replay:
+        from autograd.jit.record import record  # loads LLVM
+
+        if self._traces >= 4 and self._spent > ALLOWANCE + self._calls * self._spent // (
+            self._traces * CALLS_PER_TRACE
+        ):
+            raise Untraceable(
+                "its shapes, branches or captured values keep changing; pass what changes as a "
+                "float or array argument, and choose with np.where rather than if"
+            )
+        replay = record(self.__wrapped__, args, kwargs)
+        self._traces += 1
+        self._spent += max(replay.size, MIN_COST)
+        self.eager_reason = None
+        self._prefer(replay)
+        return replay
+
+    def _prefer(self, replay: Replay) -> None:
+        others = [other for other in self._replays if other is not replay]
+        self._replays, self._latest = [replay, *others[: MAX_TRACES - 1]], replay.run
+
+    def _plain(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Call the function itself, on nodes only if it has shown that it cannot do without."""
+        if not self._takes_nodes:
+            try:
+                return self.__wrapped__(*args, **kwargs)
+            except AttributeError as error:
+                given = any(error.obj is x for x in leaves_of((args, kwargs)))
+                if not (given and _is_input(error.obj) and hasattr(Tensor, error.name or "")):
+                    raise
+                self._takes_nodes = True  # it calls `x.tanh()`, say, as it may when compiled
+        args, kwargs = tree_map(_as_node, (args, kwargs))
+        return tree_map(_as_plain, self.__wrapped__(*args, **kwargs))
+
+    def _refuse(self, reason: str, place: tuple[str, int] | None) -> None:
+        """Try again later, and ever more rarely: the cause may have been a first call's set-up."""
+        self._wait = 8**self._refusals - 1
+        self._refusals += 1
+        code = getattr(self.__wrapped__, "__code__", None)
+        filename, line = place or ((code.co_filename, code.co_firstlineno) if code else ("?", 0))
+        self.eager_reason = f"{reason} ({filename}, line {line})"
+        if self._refusals == 1 and not self._quiet:
+            name = getattr(self, "__name__", type(self.__wrapped__).__name__)
+            message = f"jit runs {name} without compiling it, because {self.eager_reason}"
+            warnings.warn(message, EagerWarning, stacklevel=4)
+
+    def program(self, *args: Any, **kwargs: Any) -> str:
+        """The simplified program for these arguments, as text. Nothing is run or changed.
+
+        >>> print(jit(lambda x: (x * 1 + 2) ** 2).program(1.0))
+        v0: float64 = input argument 0
+        v1: float64 = v0 + 2.0
+        v2: float64 = v1 * v1
+        return v2
+        """
+        from autograd.jit.record import describe
+
+        try:
+            return describe(self.__wrapped__, args, kwargs)
+        except Untraceable as refusal:
+            raise TypeError(f"there is no program, because {refusal.reason}") from None
 
     def scan(self, *batches: Any) -> Any:
-        results = (self(*args) for args in zip(*batches, strict=True))
-        return np.array([r.item() if isinstance(r, Node) else float(r) for r in results])
+        """Call the function on `batches[0][i], batches[1][i], ...` for each i, in one native loop.
+
+        The function returns one number, and `scan` the array of them.
+
+        >>> jit(lambda row: (row * row).sum()).scan(np.array([[1.0, 2.0], [3.0, 4.0]]))
+        array([ 5., 25.])
+        """
+        arrays = [np.asarray(batch) for batch in batches]
+        if len({len(x) for x in arrays}) != 1:
+            raise ValueError(
+                f"scan needs batches of one length, but got {[len(x) for x in arrays]}"
+            )
+        results = np.empty(len(arrays[0]))
+        if len(results):
+            arrays = [x if x[0].flags.c_contiguous else np.ascontiguousarray(x) for x in arrays]
+        done = 0
+        while done < len(results):
+            result = self(*(x[done] for x in arrays))
+            results[done] = result.item() if isinstance(result, Node | np.ndarray) else result
+            done += 1
+            if self._replays and len(results) - done > 3:
+                from autograd.jit.scan import can_scan, scan
+
+                if can_scan(self._replays[0], arrays):
+                    taken = scan(self._replays[0], [x[done:] for x in arrays], results[done:])
+                    done, self._calls = done + taken, self._calls + taken
+        return results
+
+
+def _is_input(x: Any) -> bool:
+    return isinstance(x, float) or (isinstance(x, np.ndarray) and x.dtype.kind == "f")
+
+
+def _as_node(x: Any) -> Any:
+    kind = Value if isinstance(x, float) else Tensor
+    return kind(x, requires_grad=False) if _is_input(x) else x
+
+
+def _as_plain(x: Any) -> Any:
+    return x.data if isinstance(x, Node) and not x.requires_grad else x
+
+
+def _needs_graph(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether something around this call is recording it: `grad`, another trace, or a graph."""
+    mode = current_mode()
+    if mode.differentiating or mode.tracer is not None or mode.on_node is not None:
+        return True
+    return any(isinstance(x, Node) and x.op is not None for x in leaves_of((args, kwargs)))
 
 
 def jit(function: Callable[..., Any], *, quiet: bool = False, after: int = 0) -> Compiled:
+    """Compile a function, a gradient or a whole training step to machine code.
+
+    The result is what the plain call would have returned, with the same effects on gradients and
+    parameters. What cannot be replayed runs uncompiled, with one warning unless `quiet`. With
+    `after=n`, the first n calls run uncompiled, for a function that may be called only a few times.
+
+    >>> from autograd import grad
+    >>> slope = jit(grad(lambda x: x**3 if x > 0 else -x))
+    >>> slope(2.0), slope(3.0), slope(-1.0)
+    (12.0, 27.0, -1.0)
+    """
     return Compiled(function, quiet, after)

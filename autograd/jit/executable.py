@@ -1,0 +1,157 @@
+"""A plan laid out in memory, with its machine code: ready to be called."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd import random
+from autograd.jit import driver
+from autograd.jit.machine import machine_code
+from autograd.jit.plan import Plan, Step
+from autograd.jit.program import Untraceable
+from autograd.jit.translate import Call
+from autograd.jit.views import Buffer, View
+from autograd.mode import quiet
+from autograd.products import matmul
+
+ALIGNMENT = 64
+# Both release the interpreter lock, so other threads go on while a program runs.
+RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object)
+REPEAT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
+
+
+def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[int, list[Buffer]]:
+    """Give each buffer its start in the workspace, from `end` on. Returns the size, and all of them.
+
+    When a buffer has been read for the last time, the next one of its size takes its place, while
+    that memory is still in the cache.
+    """
+    touched = [dict.fromkeys([v.buffer for v in (*s.operands, *s.scalars)]) for s in steps]
+    last_use = {buffer: i for i, buffers in enumerate(touched) for buffer in buffers}
+    free: dict[int, list[int]] = {}
+    placed: dict[Buffer, int] = {}
+    for i, buffers in enumerate([dict.fromkeys(kept), *touched], -1):
+        for buffer in buffers:
+            if not buffer.slot and buffer not in placed:
+                size = placed[buffer] = -(-buffer.size // ALIGNMENT) * ALIGNMENT
+                if free.get(size) and not buffer.lasting:
+                    buffer.start = free[size].pop()
+                else:
+                    buffer.start, end = end, end + size
+        for buffer in buffers:
+            if buffer in placed and not buffer.lasting and last_use[buffer] == i:
+                free.setdefault(placed[buffer], []).append(buffer.start)
+    return end, list(placed)
+
+
+class Executable:
+    """Calls may overlap, as each takes a workspace of its own from `idle`."""
+
+    def __init__(self, plan: Plan, inputs: int) -> None:
+        self.arrays, self.inputs = plan.arrays, inputs
+        self.floats_in, self.floats_out = plan.floats_in, plan.floats_out
+        header = -(-8 * (driver.TABLE + 1 + len(plan.arrays)) // ALIGNMENT) * ALIGNMENT
+        self.size, buffers = lay_out(
+            plan.steps, [plan.floats_in.buffer, plan.floats_out.buffer], header
+        )
+        self.constants = [buffer for buffer in buffers if buffer.contents is not None]
+        entry_points = [driver.Run(), driver.Repeat(), driver.Bind(), driver.Stop()]
+        kernels = [step.kernel for step in plan.steps if not isinstance(step.kernel, Call)]
+        self.code = machine_code([*entry_points, *kernels])
+        self.run = RUN(self.code[driver.Run()].address)
+        self.repeat = REPEAT(self.code[driver.Repeat()].address)
+        self.calls: list[tuple[Step, int]] = []  # each with the place on the tape that follows it
+        self.tape = array("q")
+        self._write_tape(plan.steps)
+        self.draws = any(len(step.operands) == 1 for step, _ in self.calls)
+        self.idle: list[tuple[Any, memoryview]] = []
+
+    def _write_tape(self, steps: Sequence[Step]) -> None:
+        def put(kernel: Any, words: Sequence[int], offsets: Sequence[int] = ()) -> None:
+            length = 2 + len(words) + (len(offsets) + 1) // 2
+            self.tape.extend([self.code[kernel].address, length, *words])
+            self.tape.frombytes(array("I", [*offsets, *[0] * (len(offsets) % 2)]).tobytes())
+
+        if self.arrays:
+            specs, lengths = [], []
+            for view in self.arrays:
+                specs += [
+                    id(_canonical(view)),
+                    len(view.shape),
+                    1 + 3 * len(self.arrays) + len(lengths),
+                ]
+                lengths += view.shape
+            put(driver.Bind(), [len(self.arrays), *specs, *lengths, 0])
+        for step in steps:
+            if isinstance(step.kernel, Call):
+                put(driver.Stop(), [len(self.calls) + 1])
+                self.calls.append((step, len(self.tape)))
+                continue
+            words = [w for v in step.operands for w in (v.buffer.slot, v.buffer.start + v.offset)]
+            offsets = [view.buffer.start + view.offset for view in step.scalars]
+            if offsets and max(offsets) >> 32:
+                raise Untraceable("its scalars lie in more than 4 GB of working memory")
+            put(step.kernel, [*words, *step.numbers], offsets)
+        put(driver.Stop(), [driver.FINISHED])
+
+    def new_workspace(self) -> tuple[Any, memoryview]:
+        memory = np.empty(self.size + ALIGNMENT, np.uint8)
+        workspace = memory[-memory.ctypes.data % ALIGNMENT :][: self.size]
+        raw = workspace.data
+        struct.pack_into("qq", raw, 0, self.tape.buffer_info()[0], 0)
+        for buffer in self.constants:
+            raw[buffer.start : buffer.start + buffer.size] = buffer.contents
+        return workspace, raw
+
+    def finish(self, status: int, arrays: tuple[Any, ...]) -> int:
+        """Go on with a run that stopped early. Returns 0 if it then succeeds."""
+        if status == driver.WRONG_ARRAY:
+            given = list(zip(arrays[1:], self.arrays, strict=True))
+            if any((x.shape, x.dtype) != (view.shape, view.dtype) for x, view in given):
+                return status
+            arrays = (
+                arrays[0],
+                *(np.require(x, requirements="CAE").view(_canonical(v)) for x, v in given),
+            )
+            status = self.run(arrays)
+        generator = random.generator().bit_generator
+        before = generator.state if self.draws else None
+        try:
+            while status > 0:
+                step, following = self.calls[status - 1]
+                if not _run_call(step.kernel, [view.array(arrays) for view in step.operands]):
+                    break
+                struct.pack_into("q", arrays[0], 8 * driver.RESUME_AT, following)
+                status = self.run(arrays)
+        finally:
+            if status and before is not None:
+                generator.state = before
+        return status
+
+
+def _canonical(view: View) -> np.dtype[Any]:
+    """NumPy's own object for a dtype, which lives for ever. Unpickled arrays have an equal one."""
+    return np.dtype(view.dtype.char)
+
+
+def _run_call(call: Call, operands: list[Any]) -> bool:
+    """Run an op in Python. It fails like a guard if its result has a new shape, as `x[mask]` may."""
+    *args, out = operands
+    if call.op is matmul:
+        quiet().run(np.matmul, *args, out=out)
+        return True
+    values = [x.item() if is_float else x for x, is_float in zip(args, call.floats, strict=True)]
+    try:
+        result = call.op.compute(values, call.params)
+    except IndexError:
+        return False  # the plain call will raise it, from the user's own line
+    if np.shape(result) != out.shape or np.result_type(result) != out.dtype:
+        return False
+    out[...] = result
+    return True

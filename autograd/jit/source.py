@@ -1,0 +1,198 @@
+"""The Python around a traced program: its inputs, its effects on nodes, and its result."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.arguments import Arguments
+from autograd.jit.captured import CONSTANT
+from autograd.jit.program import FLOAT, Program, Term, Untraceable
+from autograd.jit.trace import Slot
+from autograd.mode import Mode, current_mode
+from autograd.node import Node
+from autograd.primitive import Primitive
+from autograd.tensor import Tensor, new_tensor
+from autograd.value import new_value
+
+
+class _Sealed(Primitive):
+    """The op of a tracked result, whose graph existed only inside the compiled program."""
+
+    custom = True
+
+    def __init__(self) -> None:
+        super().__init__("jit", None, self._refuse, self._refuse, variadic=True)
+
+    @staticmethod
+    def _refuse(*args: Any) -> None:
+        raise RuntimeError(
+            "this result came out of a compiled function, and has no graph to go back through. "
+            "Call backward() inside the function, or compile its gradient: jit(grad(f))."
+        )
+
+
+def _result_node(data: Any, op: Primitive | None, tracked: bool, label: str, grad: Any) -> Node:
+    node: Node
+    if type(data) is float:
+        node = (
+            new_value(data, op, (), None, (data,), {})
+            if op
+            else new_value(data, None, None, None, None, None)
+        )
+    else:
+        node = (
+            new_tensor(data, op, (), (data,), {})
+            if op
+            else new_tensor(data, None, None, None, None)
+        )
+    node.requires_grad, node.label, node._grad = tracked, label, grad
+    return node
+
+
+def _same_mode(a: Mode, b: Mode) -> bool:
+    return all(getattr(a, field) is getattr(b, field) for field in Mode.__slots__)
+
+
+def _store_in_place(node: Tensor, field: str, array: Any) -> None:
+    """`p.data -= step` also changes the array that the user got from `p.data` earlier."""
+    lent = getattr(node, "_lent" + field)
+    if lent is not None and lent is getattr(node, field):
+        lent[...] = array
+    else:
+        setattr(node, field, array)
+
+
+SEALED = _Sealed()
+HELPERS = {
+    "current_mode": current_mode, "same_mode": _same_mode,
+    "result_node": _result_node, "store_in_place": _store_in_place,
+}  # fmt: skip
+
+
+class Source:
+    """Pieces of source code, in which the program's outputs are the locals o0, o1, ..."""
+
+    def __init__(self, arguments: Arguments, result: Any) -> None:
+        self._arguments, self._trace = arguments, arguments.trace
+        self.guards = arguments.guards
+        self._outputs: dict[tuple[Term, Any], str] = {}  # (term, "float" or who owns it): local
+        self._made: dict[int, str] = {}
+        self.commit: list[str] = []
+        self.result = self._expression(result)
+        # What `scan` needs: the result as a float, and which output is the next call's input.
+        self.number = self._number(result)
+        self.carried = {
+            self._trace.reads.get(slot): self._write(*slot) for slot in self._trace.undo
+        }
+        self.carried.pop(None, None)
+        self.arguments = [term for term, _, _ in arguments.inputs]
+        self.inputs = self._inputs()
+        self.outputs = [(term, x, owner == "float") for (term, owner), x in self._outputs.items()]
+        self.program = Program(self._trace.build.terms, [term for term, _ in self._outputs])
+
+    def _node(self, node: Node) -> str:
+        return self._arguments.locals.get(id(node)) or self.guards.name(node)
+
+    def _inputs(self) -> list[tuple[Term, str, bool]]:
+        """The program's inputs with their expressions. Adds the guards on the mode and on nodes."""
+        guards, trace = self.guards, self._trace
+        mode = guards.name(current_mode())
+        guards.require(f"current_mode() is {mode} or same_mode(current_mode(), {mode})")
+        for node in {**trace.outside, **dict.fromkeys(self._arguments.captured.nodes)}:
+            guards.require(
+                f"{'' if node.requires_grad else 'not '}{self._node(node)}.requires_grad"
+            )
+            if isinstance(node, Tensor) and trace.reads.get((node, "_data")) is None:
+                data = trace.undo.get((node, "_data"), node._data)  # the program may use its shape
+                guards.require(f"{self._node(node)}._data.shape == {data.shape}")
+                guards.require(f"{self._node(node)}._data.dtype == {guards.name(data.dtype)}")
+        self._arguments.require_distinct_nodes()
+        inputs = list(self._arguments.inputs)
+        for (node, field), term in trace.reads.items():
+            path = f"{self._node(node)}.{field}"
+            if field == "_grad":
+                guards.require(f"{path} is {'None' if term is None else 'not None'}")
+            if term is not None:
+                inputs.append((term, path, not isinstance(node, Tensor)))
+        return inputs
+
+    def _output(self, term: Term, owner: Any) -> str:
+        if owner == "float":
+            term = self._trace.build.cast(term, FLOAT)
+        return self._outputs.setdefault((term, owner), f"o{len(self._outputs)}")
+
+    def _number(self, result: Any) -> str | None:
+        if isinstance(result, Node) and not np.ndim(result._data):
+            return self._output(self._trace.term(result), "float")
+        return None
+
+    def _numbers(self, term: Term | None, numbers: Any, owner: Any) -> str:
+        """An expression for a term's value, of the same type as the `numbers` in the trace."""
+        if term is None:
+            return "None"
+        if term.op == "constant" and type(numbers) in (float, bool):
+            return self.guards.name(numbers)
+        if type(numbers) in (float, bool) or (
+            not term.shape and term.dtype.kind == "f" and owner != "state"
+        ):
+            number = self._output(term, "float")
+            if isinstance(numbers, np.ndarray):
+                return f"{self.guards.name(np.array)}({number}, {self.guards.name(term.dtype)})"
+            return (
+                number if type(numbers) is float else f"{self.guards.name(type(numbers))}({number})"
+            )
+        array = self._output(term, owner)
+        return f"{array}[()]" if isinstance(numbers, np.generic) and owner != "state" else array
+
+    def _write(self, node: Node, field: Any) -> str:
+        slot: Slot = (node, field)
+        # Nodes never write to their arrays, so they can share one.
+        value = self._numbers(self._trace.terms[field][node], getattr(node, field), "state")
+        if slot in self._trace.in_place:
+            self.commit.append(f"store_in_place({self._node(node)}, {field!r}, {value})")
+        else:
+            self.commit.append(f"{self._node(node)}.{field} = {value}")
+        return value
+
+    def _expression(self, x: Any) -> str:
+        """An expression that builds what the plain call would return in place of `x`."""
+        name, trace = self.guards.name, self._trace
+        if id(x) in self._arguments.locals:
+            return self._arguments.locals[id(x)]
+        if isinstance(x, Node):
+            if x._serial < trace.start:
+                return name(x)
+            if id(x) not in self._made:
+                value = self._numbers(trace.term(x), x._data, id(x))
+                if not trace.is_stand_in(x):
+                    grad = (
+                        self._numbers(trace.term(x, "_grad"), x._grad, id(x))
+                        if x.op is None or x._grad is not None
+                        else "None"
+                    )
+                    value = f"result_node({value}, {name(x.op and SEALED)}, {x.requires_grad}, {name(x.label)}, {grad})"
+                self._made[id(x)] = f"r{len(self._made)}"
+                self.commit.append(f"{self._made[id(x)]} = {value}")
+            return self._made[id(x)]
+        if isinstance(x, CONSTANT) or self._arguments.captured.holds(x):
+            return name(x)
+        if type(x) is np.ndarray and x.dtype != object:
+            return f"{name(x.copy())}.copy()"
+        if type(x) is dict:
+            return (
+                "{"
+                + ", ".join(f"{self._expression(k)}: {self._expression(v)}" for k, v in x.items())
+                + "}"
+            )
+        if type(x) in (list, tuple) or (isinstance(x, tuple) and hasattr(x, "_fields")):
+            items = "".join(f"{self._expression(item)}, " for item in x)
+            return (
+                f"[{items}]"
+                if type(x) is list
+                else f"({items})"
+                if type(x) is tuple
+                else f"{name(type(x))}({items})"
+            )
+        raise Untraceable(f"it returns a {type(x).__name__}, not numbers in lists, tuples or dicts")
