@@ -1,4 +1,4 @@
-"""Limit the gradient between `backward()` and `step()`, so that one bad batch cannot wreck a run."""
+"""Limit the gradient between `backward()` and `step()`, so that no one batch wrecks a run."""
 
 from __future__ import annotations
 

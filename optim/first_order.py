@@ -100,8 +100,11 @@ class FirstOrder(Optimizer):
                 quiet().run(self._propose, pack, writes)
             else:
                 self._propose(pack, writes)
-        for node, data in writes:
-            assign(node, data)
+        try:
+            _commit(writes)
+        except KeyboardInterrupt:  # half a step would leave the weights and the state at odds
+            _commit(writes)
+            raise
         return loss
 
     def _propose(self, pack: Pack, writes: Writes) -> None:
@@ -160,6 +163,10 @@ class FirstOrder(Optimizer):
             part = pack.parameters.join([pieces[place] for place in pack.places])
             assign(pack.state.setdefault(name, Tensor(0.0, name, requires_grad=False)), part)
 
+    def state_nodes(self) -> list[Node]:
+        """The nodes, other than the parameters, that a step can change."""
+        return [n for pack in self.packs for n in (pack.steps, pack.missed, *pack.state.values())]
+
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """The settings, each parameter's `step` count, and the state as flat vectors."""
         steps = np.zeros(len(self.parameters))
@@ -193,6 +200,11 @@ class FirstOrder(Optimizer):
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={getattr(self, name)!r}" for name in ("lr", *self.settings))
         return f"{type(self).__name__}({shown})"
+
+
+def _commit(writes: Writes) -> None:
+    for node, data in writes:
+        assign(node, data)
 
 
 def _as(array: Numeric, dtype: np.dtype[Any]) -> Numeric:

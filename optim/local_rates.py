@@ -51,7 +51,7 @@ class DeltaBarDelta(FirstOrder):
     def update(
         self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
     ) -> tuple[Numeric, State]:
-        rate = np.where(t == 1.0, lr, state["rate"])
+        rate: Numeric = np.where(t == 1.0, lr, state["rate"])
         agreement = np.sign(state["average"]) * g
         rate = np.where(agreement > 0.0, np.minimum(rate + self.kappa, self.max_lr), rate)
         rate = np.where(agreement < 0.0, (1.0 - self.phi) * rate, rate)
@@ -97,7 +97,7 @@ class Rprop(FirstOrder):
         self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
     ) -> tuple[Numeric, State]:
         shrink, grow = self.etas
-        size = np.where(t == 1.0, lr, state["step_size"])
+        size: Numeric = np.where(t == 1.0, lr, state["step_size"])
         agreement = np.sign(state["prev"]) * g
         size = np.where(
             agreement > 0.0, grow * size, np.where(agreement < 0.0, shrink * size, size)

@@ -31,7 +31,7 @@ def all_finite(x: Numeric) -> bool:
     return bool(np.isfinite(x).all())
 
 
-def distinct_leaves(params: Any) -> list[Node]:
+def distinct_leaves(params: Any) -> list[Any]:
     """The leaves in a model, an iterable or a single node, in order and each once."""
     if isinstance(params, Node):
         params = [params]
@@ -115,7 +115,7 @@ class Parameters:
                 pieces.append(piece if node.dtype == dtype else astype(piece, node.dtype))
         return pieces
 
-    def spread(self, numbers: Sequence[Any]) -> Any:
+    def spread(self, numbers: Any) -> Any:
         """One plain number for each parameter, repeated over its entries."""
         return np.repeat(numbers, self.sizes)
 

@@ -1,0 +1,124 @@
+"""What `fit` minimises, and the rows that it minimises it on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from autograd.mode import no_grad
+from autograd.primitive import Numeric
+from autograd.random import generator
+from autograd.tensor import Tensor
+from nn.data import Array, as_finite, as_samples, as_weights, split
+from nn.evaluation import CHUNK_ROWS, outputs, plain
+from nn.module import Module
+
+Rows: TypeAlias = tuple[Array, ...]  # x and y, and the sample weights if there are any
+
+
+class Objective:
+    """The loss of a model on a batch, plus its penalty."""
+
+    def __init__(
+        self,
+        model: Module,
+        loss: Callable[..., Numeric],
+        penalty: Callable[[Module], Numeric] | None,
+    ) -> None:
+        self.model, self.loss, self.penalty = model, loss, penalty
+
+    def __call__(self, x: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
+        loss = self.compare(self.model(x), y, weights)
+        return loss if self.penalty is None else loss + self.penalty(self.model)
+
+    def compare(self, output: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
+        """The loss of outputs that are already there, without the penalty."""
+        if weights is None:
+            return self.loss(output, y)
+        return self.loss(output, y, sample_weight=weights)
+
+    def rows(self, x: Any, y: Any, sample_weight: Any = None) -> Rows:
+        """The data as clean arrays. Whatever the model or the loss objects to, it does so here."""
+        dtype = self.model.dtype
+        inputs, targets = as_samples(x, y, dtype)
+        if np.asarray(y).dtype.kind in "iu":  # a loss may use its labels as indices
+            targets = np.array(y, np.int64).reshape(targets.shape)
+        first = outputs(self.model, inputs[:2])
+        if len(first) != len(inputs[:2]):
+            raise ValueError(
+                f"the model must give one row of outputs for each row of x, but it turned shape "
+                f"{inputs[:2].shape} into {first.shape}"
+            )
+        # A column stays one only beside a column of outputs, so that no loss can broadcast the two.
+        if targets.shape[1:] == (1,) and first.shape[1:] != (1,):
+            targets = targets[:, 0]
+        rows: Rows = (inputs, targets)
+        if sample_weight is not None:
+            rows = (*rows, as_weights(sample_weight, len(inputs), dtype))
+        # Showing the loss every target now finds a bad label before any weight has moved.
+        with no_grad():
+            any_outputs = np.broadcast_to(first[0], (len(inputs), *first.shape[1:]))
+            shape = plain(self.compare(Tensor(any_outputs, requires_grad=False), *rows[1:])).shape
+        if shape not in ((), (1,)):
+            raise ValueError(f"the loss must be one number, but has shape {shape}; take its mean")
+        return rows
+
+    def held_out(self, rows: Rows, validation: Any) -> tuple[Rows, Rows | None]:
+        """The rows to train on, and those to validate on."""
+        if validation is None:
+            return rows, None
+        if isinstance(validation, Real) and 0 < float(validation) < 1:
+            parts = split(*rows, test_size=float(validation))
+            return tuple(parts[::2]), tuple(parts[1::2])
+        if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+            raise ValueError(
+                "validation must be a share between 0 and 1, (x, y) or (x, y, sample_weight), "
+                f"but got {validation!r:.60}"
+            )
+        try:
+            return rows, self.rows(*validation)
+        except ValueError as error:
+            raise ValueError(f"in the validation data: {error}") from None
+
+
+class Batches:
+    """Cuts the training rows into each epoch's batches."""
+
+    def __init__(
+        self, rows: Rows, size: int, shuffle: bool, augment: Callable[[Array], Any] | None
+    ) -> None:
+        self.rows, self.count, self.augment = rows, len(rows[0]), augment
+        self.size = min(size, self.count)
+        self.shuffle = shuffle and self.size < self.count
+        self.unchanging = self.size == self.count and augment is None  # every step sees the same
+        whole, rest = divmod(self.count, self.size)
+        # A single row left over joins the batch before it, since one row has no batch statistics.
+        self.whole = whole - (rest == 1)
+        self.last = self.count - self.whole * self.size
+
+    def epoch(self) -> list[Rows]:
+        """Stacks of equal batches, shaped (batches, rows, ...): the whole ones, then the last."""
+        rows = self.rows
+        if self.shuffle:
+            order = generator().permutation(self.count)
+            rows = tuple([part.take(order, 0) for part in rows])
+        if self.augment is not None:
+            rows = (self._augmented(self.augment, rows[0]), *rows[1:])
+        cut, stacks = self.count - self.last, []
+        if self.whole:
+            lead = (self.whole, self.size)
+            stacks.append(tuple([part[:cut].reshape(lead + part.shape[1:]) for part in rows]))
+        if self.last:
+            stacks.append(tuple([part[None, cut:] for part in rows]))
+        return stacks
+
+    def _augmented(self, augment: Callable[[Array], Any], x: Array) -> Array:
+        # It gets copies, which it may change in place, and pieces, which keep it responsive.
+        pieces = [augment(x[i : i + CHUNK_ROWS].copy()) for i in range(0, len(x), CHUNK_ROWS)]
+        changed = np.concatenate([as_finite(piece, "augment(x)", x.dtype) for piece in pieces])
+        if changed.shape != x.shape:
+            raise ValueError(f"augment must keep the shape {x.shape}, but gave {changed.shape}")
+        return changed
