@@ -1,1 +1,4 @@
-__all__: list[str] = []
+from optim.convergence import Status
+from optim.levenberg_marquardt import LevenbergMarquardt
+
+__all__ = ["LevenbergMarquardt", "Status"]

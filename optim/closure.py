@@ -1,0 +1,139 @@
+"""The base of the methods that try several points in a step, and so need a closure."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.inputs import as_operand
+from optim.convergence import Status, typical_size
+from optim.linear_algebra import Array
+from optim.objective import Closure, Objective
+from optim.optimizer import Optimizer, matching_state
+from optim.parameters import Parameters
+
+
+class ClosureOptimizer(Optimizer):
+    """`step(closure)` makes one iteration. The closure returns the loss, and calls no `backward()`.
+
+    After a step, `loss` is the loss at the new parameters, and `status` is None unless further
+    steps on the same closure are pointless. A step never raises the loss beyond rounding, never
+    writes inf or NaN, and is undone if the closure raises.
+    """
+
+    needs = "loss"
+    full_batch = True
+    max_weights: ClassVar[float] = math.inf
+    compile_after = 2  # this many evaluations run eagerly
+
+    def __init__(self, params: Any) -> None:
+        super().__init__(params)
+        self.loss = math.nan
+        self.status: Status | None = None
+        self._adopt(self.parameters.trainable())
+
+    def _adopt(self, free: Parameters) -> None:
+        """Start afresh on the parameters that are not frozen."""
+        if free.size > self.max_weights:
+            raise ValueError(
+                f"{type(self).__name__} keeps a dense matrix and takes at most "
+                f"{self.max_weights:,} weights, but got {free.size:,}; use LBFGS"
+            )
+        self._free = free
+        self._tracked = [node.requires_grad for node in self.parameters.nodes]
+        self._objective = Objective(free, self.compile_after)
+        self._reach = np.zeros(free.size)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget what earlier steps have learnt about the loss."""
+        raise NotImplementedError
+
+    def _advance(self, objective: Any, resumed: bool) -> tuple[float, Array]:
+        """The loss at `objective.start`, and the next point. Sets `loss`, and perhaps `status`.
+
+        If `resumed`, the last step ended here on the same function, so its numbers still hold.
+        """
+        raise NotImplementedError
+
+    def step(self, closure: Closure, *data: Any) -> float:
+        """Make one iteration on `closure(*data)`, and return the loss from before it."""
+        return self._step(closure, tuple(map(as_operand, data)), False)
+
+    def iterate(self, closure: Closure, *data: Any) -> Iterator[float]:
+        """Step until `status` is set, and yield the loss after each step.
+
+        The closure has to stay the same function meanwhile, which saves an evaluation a step.
+        """
+        return self._iterate(closure, tuple(map(as_operand, data)))
+
+    def _iterate(self, closure: Closure, data: tuple[Any, ...]) -> Iterator[float]:
+        resumed = False
+        while True:
+            self._step(closure, data, resumed)
+            yield self.loss
+            if self.status is not None:
+                return
+            resumed = not (self._objective.is_random or self._objective.buffers)
+
+    def _begin(self, closure: Closure, data: tuple[Any, ...]) -> Objective:
+        if not callable(closure):
+            raise TypeError(
+                f"{type(self).__name__} tries several points in a step, so it needs a function: "
+                f"opt.step(lambda: {self.needs})"
+            )
+        if self._tracked != [node.requires_grad for node in self.parameters.nodes]:
+            self._adopt(self.parameters.trainable())
+        self._objective.begin(closure, data)
+        return self._objective
+
+    def _step(self, closure: Closure, data: tuple[Any, ...], resumed: bool) -> float:
+        objective = self._begin(closure, data)
+        self.status = None
+        np.maximum(self._reach, abs(objective.start), out=self._reach)
+        try:
+            with np.errstate(all="ignore"):  # trial points overflow and leave the domain
+                before, point = self._advance(objective, resumed)
+                objective.end(point)
+        except BaseException:
+            objective.abandon()
+            raise
+        finally:
+            self.stop_reason = self.status and self.status.value
+        return before
+
+    @property
+    def evaluations(self) -> int:
+        """How often the closure has been evaluated."""
+        return self._objective.evaluations
+
+    @property
+    def _eps(self) -> float:
+        """The rounding error of the coarsest parameter."""
+        single = any(node.dtype == np.float32 for node in self._free.nodes)
+        return 2.0**-23 if single else 2.0**-52
+
+    def _sizes(self, point: Array) -> Array:
+        return typical_size(point, self._reach)
+
+    def _remembered(self) -> list[str]:
+        """The attributes that later steps depend on."""
+        raise NotImplementedError
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        names = ["_reach", *self._remembered()]
+        return {name.lstrip("_"): np.array(getattr(self, name)) for name in names}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        loaded = matching_state(self, state, self.state_dict())
+        for name in ["_reach", *self._remembered()]:
+            array = loaded[name.lstrip("_")]
+            setattr(self, name, array if array.ndim else array.item())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has neither the last closure nor its machine code."""
+        return vars(self) | {"_objective": Objective(self._free, self.compile_after)}

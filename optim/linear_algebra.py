@@ -1,0 +1,60 @@
+"""Cholesky factors and triangular systems, on one pool of threads.
+
+NumPy and SciPy each bring a BLAS with its own threads, and a loop that wakes both runs many times
+slower than either. So all large work goes to NumPy, and SciPy gets only what it runs on one thread.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+
+SMALL = 63  # LAPACK starts no threads for a matrix up to this size
+
+
+@functools.cache
+def _scipy() -> Any:
+    import scipy.linalg
+
+    return scipy.linalg
+
+
+def cholesky(matrix: Array, shift: Array | float = 0.0) -> Array | None:
+    """The upper triangle U with UᵀU = matrix + diag(shift), or None if that is not definite."""
+    size = len(matrix)
+    shifted = matrix.copy()
+    shifted.ravel()[:: size + 1] += shift
+    if size <= SMALL:
+        upper, failed = _scipy().lapack.dpotrf(shifted.T, 0, 1, 1)
+        return None if failed else upper
+    try:
+        return np.linalg.cholesky(shifted.T).T  # column-major, as LAPACK reads it fastest
+    except np.linalg.LinAlgError:
+        return None
+
+
+def solve_upper(upper: Array, vector: Array, transposed: bool = False) -> Array:
+    """U⁻¹ v, or U⁻ᵀ v."""
+    return _scipy().blas.dtrsv(upper, vector, trans=transposed)  # type: ignore[no-any-return]
+
+
+def solve_factored(upper: Array, vector: Array) -> Array:
+    """(UᵀU)⁻¹ v."""
+    return solve_upper(upper, solve_upper(upper, vector, True))
+
+
+def invert_upper(upper: Array) -> Array:
+    """U⁻¹, by halves: [[A, B], [0, C]]⁻¹ = [[A⁻¹, −A⁻¹BC⁻¹], [0, C⁻¹]]."""
+    if len(upper) <= SMALL:
+        return _scipy().lapack.dtrtri(upper)[0]  # type: ignore[no-any-return]
+    half = len(upper) // 2
+    inverse = np.zeros(upper.shape)
+    first = inverse[:half, :half] = invert_upper(upper[:half, :half])
+    second = inverse[half:, half:] = invert_upper(upper[half:, half:])
+    inverse[:half, half:] = -first @ upper[:half, half:] @ second
+    return inverse

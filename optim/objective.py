@@ -1,0 +1,144 @@
+"""A closure as a function of the flat parameter vector, the same function all through one step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from autograd.backward import sort
+from autograd.calls import calls_of
+from autograd.functional import as_output
+from autograd.jit import jit
+from autograd.mode import changed_mode
+from autograd.node import Node
+from autograd.primitive import Numeric, shape_of
+from autograd.random import generator
+from autograd.state import assign, data_of, is_node, is_tracked
+from optim.linear_algebra import Array
+from optim.parameters import Parameters
+
+Closure: TypeAlias = Callable[..., Any]
+# derive(output, parameters, *extra) gives the numbers that a method wants of the closure's result.
+Derive: TypeAlias = Callable[..., Any]
+
+MOST_OPS = 3000  # a longer program of array ops takes more time to compile than it saves
+
+
+class Objective:
+    """Evaluates a closure at trial points, as machine code once that pays.
+
+    Between `begin` and `end` every evaluation draws the same random numbers, so dropout masks stay
+    fixed, and only the first one updates running statistics.
+    """
+
+    def __init__(self, parameters: Parameters, compile_after: int) -> None:
+        self.parameters, self.compile_after = parameters, compile_after
+        self.evaluations = 0
+        self.buffers: list[Node] = []
+        self._programs: dict[Derive, Callable[..., Any]] = {}
+        self._surveyed: Any = None
+        self._ops = self._array_ops = 0
+
+    def begin(self, closure: Closure, data: tuple[Any, ...]) -> None:
+        """Start a step from where the parameters are."""
+        self.closure, self.data = closure, data
+        self.start: Array = np.asarray(self.parameters.vector(), float)
+        self._at = self.start
+        self._random = generator().bit_generator.state
+        self._before = self.statistics()
+        self._after: list[tuple[Node, Numeric]] | None = None
+        self.is_random = False
+
+    def move(self, point: Array) -> None:
+        """Prepare a further evaluation, at `point`."""
+        if self._after is None:
+            self._after = self.statistics()
+            self.is_random = generator().bit_generator.state != self._random
+        if self.is_random:
+            generator().bit_generator.state = self._random
+        self._place(point)
+
+    def end(self, point: Array) -> None:
+        """Leave the parameters at `point`, and the statistics as the first evaluation left them."""
+        self._place(point)
+        self.restore(self._after or [])
+
+    def abandon(self) -> None:
+        """Put everything back as it was at `begin`."""
+        self.parameters.assign(self.start)
+        generator().bit_generator.state = self._random
+        self.restore(self._before or self._after or [])
+
+    def statistics(self) -> list[tuple[Node, Numeric]]:
+        """The running statistics of the modules that the closure calls."""
+        return [(node, data_of(node)) for node in self.buffers]
+
+    def restore(self, statistics: list[tuple[Node, Numeric]]) -> None:
+        """Go back to earlier `statistics`."""
+        for node, data in statistics:
+            assign(node, data)
+
+    def _place(self, point: Array) -> None:
+        if point is not self._at:
+            self.parameters.assign(point)
+            self._at = point
+
+    def evaluate(self, derive: Derive, data: tuple[Any, ...], *extra: Any) -> Any:
+        """derive(closure(*data), parameters, *extra) where the parameters are now."""
+        self.evaluations += 1
+        if getattr(self.closure, "__code__", type(self.closure)) is not self._surveyed:
+            return derive(self.output(data), self.parameters.nodes, *extra)
+        if derive not in self._programs:
+            self._programs[derive] = self._program(derive)
+        return self._programs[derive](self.closure, data, extra)
+
+    def output(self, data: tuple[Any, ...]) -> Numeric:
+        """The closure's result, without compiling. The first one shows what the graph is like."""
+        output = _recorded(self.closure, data)
+        code = getattr(self.closure, "__code__", type(self.closure))
+        if code is not self._surveyed:
+            self._survey(output)
+            self._surveyed = code
+        return output
+
+    def _program(self, derive: Derive) -> Callable[..., Any]:
+        nodes = self.parameters.nodes
+
+        def program(closure: Closure, data: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
+            return derive(_recorded(closure, data), nodes, *extra)
+
+        # Many seeds at once turn the scalar ops of a graph into array ops.
+        ops = self._ops if getattr(derive, "many_seeds", False) else self._array_ops
+        return program if ops > MOST_OPS else jit(program, quiet=True, after=self.compile_after)
+
+    def _survey(self, output: Numeric) -> None:
+        order, leaves = sort([output] if is_tracked(output) else [])
+        if set(leaves).isdisjoint(self.parameters.nodes) and np.isfinite(output).all():
+            raise ValueError(
+                "the function's result does not depend on the parameters; compute it from them "
+                "anew in each call, without .data, .item() or no_grad()"
+            )
+        owners = {id(call.owner): call.owner for node in order for call in calls_of(node)}
+        found = (owner.buffers() for owner in owners.values() if hasattr(owner, "buffers"))
+        self.buffers = list({id(node): node for nodes in found for node in nodes}.values())
+        self._ops = sum(len(node.record[0]) for node in order) // 2
+        self._array_ops = sum(1 for node in order if shape_of(node))
+        self._programs.clear()
+
+
+def _recorded(closure: Closure, data: tuple[Any, ...]) -> Numeric:
+    with changed_mode(recording=True):
+        return as_output(closure(*data))
+
+
+def many_seeds(derive: Derive) -> Derive:
+    """Mark a function that builds a Jacobian or a Hessian."""
+    derive.many_seeds = True  # type: ignore[attr-defined]
+    return derive
+
+
+def numbers_of(x: Numeric) -> Numeric:
+    """A node's data, and anything else as it is."""
+    return data_of(x) if is_node(x) else x
