@@ -1,1 +1,4 @@
-__all__: list[str] = []
+from nn import evolve
+from nn.network import Network
+
+__all__ = ["Network", "evolve"]

@@ -1,0 +1,142 @@
+"""The generation loop that the four methods share, and what it returns.
+
+A method is a generator: it yields the networks of a generation, and is sent their fitness.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from autograd import Node
+from autograd.random import generator
+from nn.checks import number, whole_number
+from nn.network import Network
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Fitness: TypeAlias = Callable[[Network], Any]
+Method: TypeAlias = Generator[list[Network], list[float], None]
+
+BATCHES = 32  # of a generation, for a process pool: one message per network would cost too much
+
+
+@dataclass
+class Result:
+    """The outcome of a run.
+
+    `best` is the fittest network seen, `fitness` its score, and `evaluations` the number of
+    networks scored. `history` has a list for each of "best", "median", "evaluations", "hidden" and
+    "synapses", with an entry per generation; the last two describe the generation's best network.
+    `cppn` is set by HyperNEAT only: the network that painted `best`.
+    """
+
+    best: Network
+    fitness: float
+    evaluations: int
+    solved: bool
+    message: str
+    history: dict[str, list[float]] = field(repr=False)
+    cppn: Network | None = field(default=None, repr=False)
+
+
+def run(
+    name: str,
+    method: Method,
+    fitness: Fitness,
+    target: float | None,
+    generations: int,
+    executor: Executor | None,
+    progress: bool,
+) -> Result:
+    """Score generation after generation, until the target, the last generation or Ctrl-C."""
+    from tqdm.auto import tqdm
+
+    if not callable(fitness):
+        raise TypeError(f"fitness must be a function from a network to a number, not {fitness!r}")
+    if target is not None:
+        number("target", target)
+    whole_number("generations", generations)
+    history: dict[str, list[float]] = {}
+    best, top, evaluations, solved = None, -math.inf, 0, False
+    message = f"stopped after {generations} generations"
+    with tqdm(total=generations, desc=name, unit="generation", disable=not progress) as bar:
+        try:
+            scores: list[float] = []
+            for generation in range(generations):
+                networks = method.send(scores) if generation else next(method)
+                scores = []
+                for network, raw in zip(networks, _score(fitness, networks, executor), strict=True):
+                    score = _as_score(raw, generation)
+                    scores.append(score)
+                    evaluations += 1
+                    if best is None or score > top:
+                        best, top = network, score
+                    if solved := target is not None and score >= target:
+                        break
+                _record(history, networks, scores, evaluations)
+                bar.set_postfix_str(f"best {top:.6g}", refresh=False)
+                bar.update()
+                if solved:
+                    message = f"reached the target in generation {generation + 1}"
+                    break
+        except KeyboardInterrupt:
+            if best is None:
+                raise
+            message = "interrupted"
+    assert best is not None
+    return Result(best, top, evaluations, solved, message, history)
+
+
+def _score(fitness: Fitness, networks: list[Network], executor: Executor | None) -> Iterator[Any]:
+    """The scores in order, so that a run stops at the same network with or without an executor."""
+    if executor is None:
+        return (fitness(network) for network in networks)
+    return executor.map(fitness, networks, chunksize=math.ceil(len(networks) / BATCHES))
+
+
+def _as_score(raw: Any, generation: int) -> float:
+    if type(raw) is not float:
+        array = np.asarray(raw.data if isinstance(raw, Node) else raw)
+        if array.size != 1 or array.dtype.kind not in "biuf":
+            raise TypeError(f"the fitness function must return one number, not {raw!r:.80}")
+        raw = array.item()
+    if math.isnan(raw):
+        raise ValueError(
+            f"the fitness function returned NaN in generation {generation + 1}; "
+            "give a network that fails a low score instead, such as -math.inf"
+        )
+    return float(raw)
+
+
+def _record(
+    history: dict[str, list[float]], networks: list[Network], scores: list[float], evaluations: int
+) -> None:
+    champion = networks[scores.index(max(scores))]
+    entries = {
+        "best": max(scores),
+        "median": sorted(scores)[len(scores) // 2],
+        "evaluations": evaluations,
+        "hidden": len(champion.hidden),
+        "synapses": champion.weight.size,
+    }
+    for key, entry in entries.items():
+        history.setdefault(key, []).append(entry)
+
+
+def ranking(scores: Sequence[float]) -> list[int]:
+    """The positions of the scores from best to worst. Ties keep their order."""
+    return sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+
+
+def new_random(seed: int | None) -> random.Random:
+    """A generator for one run, which the fitness function cannot disturb."""
+    if seed is None:
+        return random.Random(int(generator().integers(2**63)))
+    return random.Random(whole_number("seed", seed, least=0))
