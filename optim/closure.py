@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,12 +27,13 @@ class ClosureOptimizer(Optimizer):
 
     needs = "loss"
     full_batch = True
-    max_weights: ClassVar[float] = math.inf
+    max_weights: float = math.inf
     compile_after = 2  # this many evaluations run eagerly
+    tolerance = 1e-6  # see `is_stationary`
 
     def __init__(self, params: Any) -> None:
         super().__init__(params)
-        self.loss = math.nan
+        self.loss = self.loss_before = math.nan
         self.status: Status | None = None
         self._adopt(self.parameters.trainable())
 
@@ -45,7 +46,7 @@ class ClosureOptimizer(Optimizer):
             )
         self._free = free
         self._tracked = [node.requires_grad for node in self.parameters.nodes]
-        self._objective = Objective(free, self.compile_after)
+        self._objective = Objective(free)
         self._reach = np.zeros(free.size)
         self.reset()
 
@@ -53,7 +54,7 @@ class ClosureOptimizer(Optimizer):
         """Forget what earlier steps have learnt about the loss."""
         raise NotImplementedError
 
-    def _advance(self, objective: Any, resumed: bool) -> tuple[float, Array]:
+    def _advance(self, objective: Objective, resumed: bool) -> tuple[float, Array]:
         """The loss at `objective.start`, and the next point. Sets `loss`, and perhaps `status`.
 
         If `resumed`, the last step ended here on the same function, so its numbers still hold.
@@ -88,7 +89,7 @@ class ClosureOptimizer(Optimizer):
             )
         if self._tracked != [node.requires_grad for node in self.parameters.nodes]:
             self._adopt(self.parameters.trainable())
-        self._objective.begin(closure, data)
+        self._objective.begin(closure, data, self.compile_after)
         return self._objective
 
     def _step(self, closure: Closure, data: tuple[Any, ...], resumed: bool) -> float:
@@ -97,14 +98,14 @@ class ClosureOptimizer(Optimizer):
         np.maximum(self._reach, abs(objective.start), out=self._reach)
         try:
             with np.errstate(all="ignore"):  # trial points overflow and leave the domain
-                before, point = self._advance(objective, resumed)
+                self.loss_before, point = self._advance(objective, resumed)
                 objective.end(point)
         except BaseException:
             objective.abandon()
             raise
         finally:
             self.stop_reason = self.status and self.status.value
-        return before
+        return self.loss_before
 
     @property
     def evaluations(self) -> int:
@@ -114,10 +115,18 @@ class ClosureOptimizer(Optimizer):
     @property
     def _eps(self) -> float:
         """The rounding error of the coarsest parameter."""
-        single = any(node.dtype == np.float32 for node in self._free.nodes)
-        return 2.0**-23 if single else 2.0**-52
+        return 2.0**-23 if np.float32 in [node.dtype for node in self._free.nodes] else 2.0**-52
+
+    @property
+    def _tolerance(self) -> float:
+        return self.tolerance if self._eps < 1e-10 else max(self.tolerance, 3e-3)
 
     def _sizes(self, point: Array) -> Array:
+        """For a parameter that nears zero, a small share of the largest size that it has had."""
+        return typical_size(point, 1e-6 * self._reach)
+
+    def _spans(self, point: Array) -> Array:
+        """How far each parameter has been from zero."""
         return typical_size(point, self._reach)
 
     def _remembered(self) -> list[str]:
@@ -136,4 +145,4 @@ class ClosureOptimizer(Optimizer):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has neither the last closure nor its machine code."""
-        return vars(self) | {"_objective": Objective(self._free, self.compile_after)}
+        return vars(self) | {"_objective": Objective(self._free)}

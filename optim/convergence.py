@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Status(enum.Enum):
         "or the edge of the domain"
     )
     NOT_FINITE = "the loss or its derivatives are inf or NaN here; try another start"
+    DIVERGED = "a step led to inf or NaN; lower the learning rate, or use a line search"
     UNBOUNDED = "the loss falls without bound"
     MAX_ITER = "not converged within max_iter iterations"
     INTERRUPTED = "interrupted"
@@ -29,9 +30,9 @@ class Status(enum.Enum):
         return self is Status.CONVERGED
 
 
-def typical_size(point: Array, reach: Array) -> Array:
-    """Each parameter's size. For one that nears zero, a share of the largest that it has had."""
-    size = abs(point) + 1e-3 * reach
+def typical_size(point: Array, floor: Array) -> Array:
+    """Each parameter's size, kept above zero."""
+    size = abs(point) + floor
     return np.where(size > 0, size, size.max() or 1.0)
 
 
@@ -58,3 +59,25 @@ def is_stationary(
         change = abs(gradient_at(point + shift) - gradient) / 10
         allowed = np.where(np.isfinite(change), np.maximum(allowed, change), allowed)
     return bool((abs(gradient) <= allowed).all())
+
+
+def lower_nearby(
+    loss_at: Callable[[Array], float],
+    point: Array,
+    loss: float,
+    size: Array,
+    eps: float,
+    hints: Sequence[Array] = (),
+) -> Array | None:
+    """A close point with a lower loss, if one is found: a zero gradient may be a top or a saddle.
+
+    `hints` are directions that are known to curve downwards.
+    """
+    axes = np.eye(min(point.size, 16), point.size)
+    mixed = np.random.default_rng(0).standard_normal((4 if point.size > 1 else 0, point.size))
+    directions = [hint / abs(hint / size).max() for hint in hints]
+    for direction in (*directions, *axes * size, *mixed * size):
+        for near in (point + 1e-3 * direction, point - 1e-3 * direction):
+            if -np.inf < loss_at(near) < loss - 64 * eps * abs(loss):
+                return near
+    return None

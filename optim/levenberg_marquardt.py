@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd.inputs import as_operand
 from optim.closure import ClosureOptimizer
-from optim.convergence import Status, is_stationary
+from optim.convergence import Status, is_stationary, lower_nearby
 from optim.gauss_newton import Linearization
 from optim.linear_algebra import Array
 from optim.objective import Closure, Objective
@@ -139,9 +139,27 @@ class LevenbergMarquardt(ClosureOptimizer):
         if not moved:
             self.reset()
             if settled:
-                converged = self._is_stationary(model, residuals, start)
-                self.status = Status.CONVERGED if converged else Status.STALLED
+                point = self._conclude(model, residuals, start, point)
         return model.loss, point
+
+    def _conclude(
+        self, model: Linearization, residuals: Residuals, start: Array, point: Array
+    ) -> Array:
+        """No step helps. Say whether this is a minimum, or go on if it is a top or a saddle."""
+
+        def penalised(near: Array) -> float:
+            r = residuals.at(near)
+            return float(r @ r + (self.weight_decay * near) @ near)
+
+        if not self._is_stationary(model, residuals, start):
+            self.status = Status.STALLED
+            return point
+        lower = lower_nearby(penalised, point, penalised(point), self._spans(point), self._eps)
+        if lower is None:
+            self.status = Status.CONVERGED
+            return point
+        self.loss = float(np.sum(residuals.at(lower) ** 2))
+        return lower
 
     def _search(
         self, model: Linearization, residuals: Residuals, start: Array, geodesic: bool
@@ -185,7 +203,7 @@ class LevenbergMarquardt(ClosureOptimizer):
 
     def _is_stationary(self, model: Linearization, residuals: Residuals, point: Array) -> bool:
         """Whether r is at right angles to every column of J, or the gradient is mere rounding."""
-        decay, tolerance = self.weight_decay, 10 * math.sqrt(self._eps)
+        decay, tolerance = self.weight_decay, self._tolerance
 
         def gradient_at(near: Array) -> Array:
             return decay * near + sum(r @ jacobian for r, jacobian in residuals.blocks(near))

@@ -33,17 +33,17 @@ class Objective:
     fixed, and only the first one updates running statistics.
     """
 
-    def __init__(self, parameters: Parameters, compile_after: int) -> None:
-        self.parameters, self.compile_after = parameters, compile_after
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
         self.evaluations = 0
         self.buffers: list[Node] = []
         self._programs: dict[Derive, Callable[..., Any]] = {}
         self._surveyed: Any = None
         self._ops = self._array_ops = 0
 
-    def begin(self, closure: Closure, data: tuple[Any, ...]) -> None:
+    def begin(self, closure: Closure, data: tuple[Any, ...], compile_after: int) -> None:
         """Start a step from where the parameters are."""
-        self.closure, self.data = closure, data
+        self.closure, self.data, self.compile_after = closure, data, compile_after
         self.start: Array = np.asarray(self.parameters.vector(), float)
         self._at = self.start
         self._random = generator().bit_generator.state
@@ -96,7 +96,7 @@ class Objective:
 
     def output(self, data: tuple[Any, ...]) -> Numeric:
         """The closure's result, without compiling. The first one shows what the graph is like."""
-        output = _recorded(self.closure, data)
+        output = recorded(self.closure, data)
         code = getattr(self.closure, "__code__", type(self.closure))
         if code is not self._surveyed:
             self._survey(output)
@@ -107,7 +107,7 @@ class Objective:
         nodes = self.parameters.nodes
 
         def program(closure: Closure, data: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
-            return derive(_recorded(closure, data), nodes, *extra)
+            return derive(recorded(closure, data), nodes, *extra)
 
         # Many seeds at once turn the scalar ops of a graph into array ops.
         ops = self._ops if getattr(derive, "many_seeds", False) else self._array_ops
@@ -128,7 +128,8 @@ class Objective:
         self._programs.clear()
 
 
-def _recorded(closure: Closure, data: tuple[Any, ...]) -> Numeric:
+def recorded(closure: Closure, data: tuple[Any, ...]) -> Numeric:
+    """The closure's result as one node, with its graph even inside `no_grad`."""
     with changed_mode(recording=True):
         return as_output(closure(*data))
 
