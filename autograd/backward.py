@@ -38,7 +38,11 @@ def sort(roots: Iterable[Node], since: int = 0) -> tuple[list[Node], list[Node]]
             continue
         inner.append(node)
         first = node._first
-        for source in first if type(first) is tuple else (first, node._second):
+        if type(first) is not tuple:
+            first = first, node._second
+        elif seen.issuperset(first):
+            continue  # as for most neurons, which share their weights and inputs with others
+        for source in first:
             if source not in seen:
                 seen.add(source)
                 found.append(source)
@@ -61,7 +65,13 @@ def walk(order: list[Node], grads: dict[Any, Numeric], send: Send, shortcut: boo
                 grads[first] += rules[0](g, node._data, x, y)
             if second is not None:
                 grads[second] += rules[1](g, node._data, x, y)
-        elif g is not NOTHING:
+        elif g is NOTHING:
+            continue
+        elif shortcut and type(g) is float and node.op.variadic and node.op.scalar:
+            # And for many floats, as in a neuron's dot product. `strict` would cost a tenth.
+            for source, share in zip(node._first, node.op.rules[0](g, *node._x)):  # noqa: B905
+                grads[source] += share
+        else:
             for source, share in send(node, g):
                 so_far = grads[source]
                 grads[source] = share if so_far is NOTHING else so_far + share

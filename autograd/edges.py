@@ -30,12 +30,7 @@ class Edges:
         """(input, share of g) for the inputs that need a gradient."""
         op = node.op
         sources, values, params = node.record
-        if self.as_nodes:
-            arguments = [node, *map(_unchanged, sources, values[1:])]
-        elif op.variadic and op.scalar and type(g) is float and type(values[0]) is float:
-            return zip(sources, op.rules[0](g, *values), strict=True)  # floats need no fitting
-        else:
-            arguments = values
+        arguments = [node, *map(_unchanged, sources, values[1:])] if self.as_nodes else values
         lead = leading(g, values[0])
         shares = op.rules[0](g, *arguments, **params) if op.variadic else None
         pairs = []

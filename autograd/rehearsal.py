@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from autograd.mode import changed_mode, current_mode
-from autograd.node import Node
 from autograd.random import generator
 
 
@@ -24,7 +23,7 @@ def rehearsal() -> Iterator[None]:
     >>> count.data
     0.0
     """
-    before: dict[Node, tuple[Any, Any]] = {}
+    before: dict[Any, tuple[Any, Any]] = {}
     draws, enclosing = generator().bit_generator.state, current_mode().on_write
 
     def remember(node: Any) -> None:
@@ -45,3 +44,4 @@ def rehearsal() -> Iterator[None]:
             node._data = data
             if contents is not None:
                 data[...] = contents
+                node._lent_data = data

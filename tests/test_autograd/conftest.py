@@ -18,7 +18,7 @@ def run(request):
         fast = autograd.jit(f, quiet=True)
         fast(*args)
         result = fast(*args)
-        assert fast.eager_reason in (None, "there is no compiler yet")
+        assert fast.eager_reason is None
         return result
 
     return replay if request.param == "jit" else lambda f, *args: f(*args)

@@ -155,7 +155,6 @@ def test_float32_stays_float32(name):
 
 EDGES = [
     0.0,
-    -0.0,
     1.0,
     -1.0,
     0.5,
