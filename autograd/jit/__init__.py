@@ -1,5 +1,5 @@
 """Trace a function once, and run it as machine code from then on."""
 
-from autograd.jit.compiled import Compiled, jit
+from autograd.jit.compiled import Compiled, EagerWarning, jit
 
-__all__ = ["Compiled", "jit"]
+__all__ = ["Compiled", "EagerWarning", "jit"]

@@ -12,7 +12,7 @@ from autograd.jit import vector_math
 from autograd.jit.emit import Lanes
 from autograd.jit.simplify import DType
 
-IN_C_LIBRARY = {name: name for name in ("tan", "sinh", "cosh", "erf", "hypot")} | {
+IN_C_LIBRARY = {name: name for name in ("tan", "sinh", "cosh", "hypot")} | {
     "**": "pow", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
     "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh",
 }  # fmt: skip
@@ -46,7 +46,7 @@ LOWERING: dict[str, tuple[str, Callable[..., Any]]] = {
     "copy": ("fiub", lambda x: x),
     **{
         n: ("f", getattr(vector_math, n))
-        for n in ("exp", "expm1", "tanh", "log", "log1p", "sin", "cos")
+        for n in ("exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "erf")
     },
     **{n: ("f", functools.partial(vector_math.from_c, c)) for n, c in IN_C_LIBRARY.items()},
 }

@@ -7,7 +7,7 @@ reduces its argument to a small range and sums a Taylor series there.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -147,3 +147,39 @@ def sin(x: Lanes) -> Any:
 
 def cos(x: Lanes) -> Any:
     return _sine(x, "cos", 1)
+
+
+def erf(x: Lanes) -> Any:
+    """Near 0, x · P(x²). Further out, 1 − exp(−x²) · Q(1/x), where Q varies slowly."""
+    size = _clamped(abs(x), 0, 6)  # erfc(6) is below the last digit of 1
+    near = size * _fitted(
+        size * size, lambda u: math.erf(math.sqrt(u)) / math.sqrt(u), 0, 1, (12, 6)
+    )
+    scaled_tail = _fitted(
+        1 / (size + 2),
+        lambda u: math.erfc(1 / u - 2) * math.exp((1 / u - 2) ** 2),
+        1 / 8,
+        1 / 3,
+        (15, 7),
+    )
+    far = 1 - exp(-size * size) * scaled_tail
+    return (size < 1).select(near, far).intrinsic("copysign", x)
+
+
+def _fitted(
+    x: Any, f: Callable[[float], float], low: float, high: float, terms: tuple[int, int]
+) -> Any:
+    """A polynomial for f between `low` and `high`, by least squares at Chebyshev's points."""
+    count = len(_terms(x, *terms))
+    t = np.cos(np.pi * (np.arange(4 * count) + 0.5) / (4 * count))
+    values = np.array([f(u) for u in (low + high + t * (high - low)) / 2])
+    powers = np.vander(t, count, increasing=True)
+    coefficients = np.zeros(count)
+    for _ in range(3):  # each round fits what rounding left of the one before
+        left = [
+            math.fsum([v, *(-row * coefficients)]) for v, row in zip(values, powers, strict=True)
+        ]
+        coefficients += np.linalg.lstsq(powers, left)[0]
+    return _polynomial(
+        x.times_plus(2 / (high - low), -(high + low) / (high - low)), list(coefficients)
+    )
