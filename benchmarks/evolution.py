@@ -55,7 +55,7 @@ def boxes(seeds=10):
     chance, rows = tasks.box_chance(zoom=3), []
     for seed in range(seeds):
         run = functools.partial(evolve.hyperneat, tasks.boxes, coarse, seed=seed, progress=False)
-        first, last = run(generations=1), run(target=tasks.BOXES_SOLVED)
+        first, last = run(generations=1), run(generations=60, target=tasks.BOXES_PERFECT)
         start, end = (tasks.box_distances(result.best).mean() for result in (first, last))
         zoomed = tasks.box_distances(fine.network(last.cppn), zoom=3).mean()
         rows.append((start, end, zoomed))

@@ -104,7 +104,7 @@ def box_chance(zoom=1):
     return np.linalg.norm(cells[:, None] - box_trials(zoom)[1], axis=-1).mean()
 
 
-BOXES_SOLVED = 10 + 0.95 * 75 * 30
+BOXES_PERFECT = 10 + 75 * 30
 
 
 def boxes(net):

@@ -13,14 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from nn.activations import Activation
 from nn.checks import number, whole_number
-from nn.evolve.loop import (
-    Fitness,
-    Method,
-    Result,
-    new_random,
-    ranking,
-    run,
-)
+from nn.evolve.loop import Fitness, Method, new_random, ranking, run
+from nn.evolve.result import Result
 from nn.network import Network
 from nn.network_activations import neuron_activation
 from nn.network_topology import Topology

@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from autograd.inputs import as_float_array
 from nn.checks import number, whole_number
-from nn.evolve.loop import Fitness, Result
+from nn.evolve.loop import Fitness
 from nn.evolve.neat import neat
+from nn.evolve.result import Result
 from nn.network import Network
 from nn.network_activations import neuron_activation
 from nn.network_topology import Topology
@@ -140,6 +141,9 @@ def hyperneat(
     *,
     population: int = 100,
     activation: Any = CPPN_ACTIVATIONS,
+    add_neuron: float = 0.15,
+    weight_power: float = 1.0,
+    species: int = 4,
     **settings: Any,
 ) -> Result:
     """Evolve a CPPN, to make `fitness(substrate.network(cppn))` high.
@@ -164,6 +168,9 @@ def hyperneat(
         *substrate.cppn_shape,
         population=population,
         activation=activation,
+        add_neuron=add_neuron,
+        weight_power=weight_power,
+        species=species,
         output_activation="tanh",
         recurrent=False,
         **settings,

@@ -1,4 +1,4 @@
-"""The generation loop that the four methods share, and what it returns.
+"""The generation loop that the four methods share.
 
 A method is a generator: it yields the networks of a generation, and is sent their fitness.
 """
@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 import random
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -16,6 +15,7 @@ import numpy as np
 from autograd import Node
 from autograd.random import generator
 from nn.checks import number, whole_number
+from nn.evolve.result import Generations, Result
 from nn.network import Network
 
 if TYPE_CHECKING:
@@ -25,25 +25,6 @@ Fitness: TypeAlias = Callable[[Network], Any]
 Method: TypeAlias = Generator[list[Network], list[float], None]
 
 BATCHES = 32  # of a generation, for a process pool: one message per network would cost too much
-
-
-@dataclass
-class Result:
-    """The outcome of a run.
-
-    `best` is the fittest network seen, `fitness` its score, and `evaluations` the number of
-    networks scored. `history` has a list for each of "best", "median", "evaluations", "hidden" and
-    "synapses", with an entry per generation; the last two describe the generation's best network.
-    `cppn` is set by HyperNEAT only: the network that painted `best`.
-    """
-
-    best: Network
-    fitness: float
-    evaluations: int
-    solved: bool
-    message: str
-    history: dict[str, list[float]] = field(repr=False)
-    cppn: Network | None = field(default=None, repr=False)
 
 
 def run(
@@ -63,9 +44,9 @@ def run(
     if target is not None:
         number("target", target)
     whole_number("generations", generations)
-    history: dict[str, list[float]] = {}
+    history = Generations()
     best, top, evaluations, solved = None, -math.inf, 0, False
-    message = f"stopped after {generations} generations"
+    history.status, history.message = "finished", f"stopped after generation {generations}"
     with tqdm(total=generations, desc=name, unit="generation", disable=not progress) as bar:
         try:
             scores: list[float] = []
@@ -80,18 +61,19 @@ def run(
                         best, top = network, score
                     if solved := target is not None and score >= target:
                         break
-                _record(history, networks, scores, evaluations)
+                history.record(networks, scores, evaluations)
                 bar.set_postfix_str(f"best {top:.6g}", refresh=False)
                 bar.update()
                 if solved:
-                    message = f"reached the target in generation {generation + 1}"
+                    history.status = "converged"
+                    history.message = f"reached the target in generation {generation + 1}"
                     break
         except KeyboardInterrupt:
             if best is None:
                 raise
-            message = "interrupted"
+            history.status = history.message = "interrupted"
     assert best is not None
-    return Result(best, top, evaluations, solved, message, history)
+    return Result(best, top, evaluations, solved, history.message, history)
 
 
 def _score(fitness: Fitness, networks: list[Network], executor: Executor | None) -> Iterator[Any]:
@@ -113,21 +95,6 @@ def _as_score(raw: Any, generation: int) -> float:
             "give a network that fails a low score instead, such as -math.inf"
         )
     return float(raw)
-
-
-def _record(
-    history: dict[str, list[float]], networks: list[Network], scores: list[float], evaluations: int
-) -> None:
-    champion = networks[scores.index(max(scores))]
-    entries = {
-        "best": max(scores),
-        "median": sorted(scores)[len(scores) // 2],
-        "evaluations": evaluations,
-        "hidden": len(champion.hidden),
-        "synapses": champion.weight.size,
-    }
-    for key, entry in entries.items():
-        history.setdefault(key, []).append(entry)
 
 
 def ranking(scores: Sequence[float]) -> list[int]:

@@ -10,14 +10,8 @@ from typing import TYPE_CHECKING, Any
 from nn.activations import Activation
 from nn.checks import number, whole_number
 from nn.evolve.genome import Genome, Link, minimal_genome
-from nn.evolve.loop import (
-    Fitness,
-    Method,
-    Result,
-    new_random,
-    ranking,
-    run,
-)
+from nn.evolve.loop import Fitness, Method, new_random, ranking, run
+from nn.evolve.result import Result
 from nn.network_activations import neuron_activation
 
 if TYPE_CHECKING:
@@ -29,7 +23,7 @@ FOREIGN_MATE = 0.001
 WEIGHT_IMPORTANCE = 0.4  # in the distance between genomes, where an unshared gene counts 1
 FIRST_THRESHOLD = 3.0
 THRESHOLD_STEP = 1.1
-KEEPS_CHAMPION = 5  # a species with more children than this
+SMALL_SPECIES = 5  # a species with more children than this keeps its champion unchanged
 
 
 def neat(
@@ -80,7 +74,8 @@ def neat(
     last = neuron_activation(output_activation)
     breeder = Breeder(rng, choices, add_neuron, add_link, weight_power, survival)
     first = [minimal_genome(n_in, n_out, last, recurrent, rng) for _ in range(population)]
-    method = _generations(first, breeder, species, stagnation)
+    wanted = min(species, math.ceil(population / SMALL_SPECIES))
+    method = _generations(first, breeder, wanted, stagnation)
     return run("NEAT", method, fitness, target, generations, executor, progress)
 
 
@@ -139,7 +134,7 @@ def _generations(genomes: list[Genome], breeder: Breeder, wanted: int, stagnatio
         counts = _apportion(_shares(everyone), len(genomes) - 1)
         genomes = [leader.members[0]]
         for family, count in zip(everyone, counts, strict=True):
-            kept = family.members[:1] if count > KEEPS_CHAMPION and family is not leader else []
+            kept = family.members[:1] if count > SMALL_SPECIES and family is not leader else []
             genomes += kept + [breeder.child(family, everyone) for _ in range(count - len(kept))]
 
 
