@@ -61,7 +61,7 @@ def _as_numbers(data: Any, name: str, columns: Any) -> Array:
         if cells.ndim == 0 or isinstance(data, np.ma.MaskedArray):
             raise
     for at, cell in np.ndenumerate(cells):
-        if cell is None or type(cell).__name__ == "NAType":  # pandas' mark of a missing value
+        if is_missing(cell):
             cells[at] = math.nan
         elif not isinstance(cell, Real | np.bool_):
             raise TypeError(
@@ -69,6 +69,12 @@ def _as_numbers(data: Any, name: str, columns: Any) -> Array:
                 "encode it as a number first"
             )
     return cells.astype(np.float64)
+
+
+def is_missing(cell: Any) -> bool:
+    """Whether a cell holds None, NaN or pandas' NA."""
+    is_nan = isinstance(cell, float) and math.isnan(cell)
+    return is_nan or cell is None or type(cell).__name__ == "NAType"
 
 
 def _place(at: tuple[Any, ...], columns: Any) -> str:

@@ -1,0 +1,140 @@
+"""`Classifier`: class probabilities from a table of features."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from autograd.primitive import Numeric
+from autograd.reductions import softmax
+from nn.data import Array, as_finite, is_missing
+from nn.estimators import adam
+from nn.estimators.base import Estimator, merged, new_network, output_of, size_of_network
+from nn.linear import Sequential
+from nn.losses import cross_entropy
+from nn.penalties import l2_penalty
+from optim.quasi_newton import LBFGS
+
+Rows = tuple[Array, Array, Array]  # x, labels, weights
+
+_STRENGTHS = (1.0, 0.2, 0.04, 0.008)  # of the penalty, beside the summed cross-entropy
+_FOLDS = 3
+_SMALL = 5e6  # rows times weights
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """Tells classes apart, from features in any units and labels of any type.
+
+    It averages the probabilities of a few tanh networks. Small problems get L-BFGS with an L2
+    penalty, whose strength `alpha_` is chosen by cross-validation (`method="lbfgs"`). Large ones get
+    Adam with early stopping (`method="adam"`). A setting left at None follows from the problem's
+    size. `max_iter` counts steps for "lbfgs", and epochs for "adam".
+
+    >>> x = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> Classifier(random_state=0).fit(x, ["same", "differ", "differ", "same"]).predict(x).tolist()
+    ['same', 'differ', 'differ', 'same']
+    """
+
+    _methods = ("lbfgs", "adam")
+    _saved_as = "Classifier"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the labels y of the rows of X. A `sample_weight` of 2 counts a row twice."""
+        return self._fit_or_keep(X, y, sample_weight)
+
+    def _fit(self, *data: Any) -> None:
+        rows, random = self._standardized(*data), self._random()
+        ends = self.n_features_in_, len(self.classes_)
+        hidden = self._hidden((32,))
+        is_small = len(rows[0]) * size_of_network((ends[0], *hidden, ends[1])) <= _SMALL
+        by_size = "lbfgs" if is_small else "adam"
+        self.method_ = by_size if self.method == "auto" else self.method
+        self.hidden_layer_sizes_ = hidden if self.method_ == "lbfgs" else self._hidden(adam.HIDDEN)
+        sizes = (ends[0], *self.hidden_layer_sizes_, ends[1])
+        networks = [new_network(sizes, random) for _ in range(self.n_networks or adam.NETWORKS)]
+        if self.method_ == "adam":
+            self.alpha_ = 0.0
+            steps = [
+                adam.train_by_adam(network, cross_entropy, rows, self.max_iter, random)[0]
+                for network in networks
+            ]
+        else:
+            limit = self.max_iter or 200
+            self.alpha_ = _best_strength(sizes, rows, max(limit // 2, 1), random)
+            steps = [_train(network, rows, self.alpha_, limit) for network in networks]
+        self.networks_, self.n_iter_ = [networks], max(steps)
+
+    def _standardized(self, X: Any, y: Any, sample_weight: Any) -> Rows:
+        x, weights = self._training_rows(X, y, sample_weight)
+        y = column_or_1d(y, warn=True)
+        if y.dtype.kind == "f":
+            as_finite(y, "y")
+        elif y.dtype.kind == "O":
+            for row, label in enumerate(y):
+                if is_missing(label):
+                    raise ValueError(f"y has no label in row {row}; drop that row or fill it in")
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError(f"y has only one class, {self.classes_[0]}; there must be at least 2")
+        x, labels, weights = (part[weights > 0] for part in (x, labels, weights))
+        weights, x, labels = merged(weights, self._fit_scaling(x, weights), labels[:, None])
+        return x, labels, weights
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`, for each row."""
+        x, (networks,) = self._scaled(X), self.networks_
+        return np.asarray(sum(softmax(output_of(net, x)) for net in networks) / len(networks))
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+
+def _train(network: Sequential, rows: Rows, strength: float, max_steps: int) -> int:
+    """Minimise the penalised cross-entropy, and return the number of steps made."""
+
+    def loss(x: Numeric, labels: Numeric, weights: Numeric, strength: Numeric) -> Numeric:
+        misfit = cross_entropy(network(x), labels, sample_weight=weights, reduction="sum")
+        return misfit + strength * l2_penalty(network)
+
+    losses: list[float] = []
+    for value in itertools.islice(
+        LBFGS(network.parameters()).iterate(loss, *rows, strength), max_steps
+    ):
+        losses.append(value)
+        if len(losses) > 10 and losses[-11] - value <= 2e-3 * value:
+            break
+    return len(losses)
+
+
+def _best_strength(
+    sizes: Sequence[int], rows: Rows, max_steps: int, random: np.random.Generator
+) -> float:
+    """The strength of the penalty under which held-out rows are the most probable."""
+    count = len(rows[0])
+    if count < 20:  # too few to hold any out
+        return _STRENGTHS[2]
+    order = random.permutation(count)
+    order = order[np.argsort(rows[1][order, 0], kind="stable")]  # each class reaches every fold
+    surprise = np.zeros(len(_STRENGTHS))
+    for fold in range(_FOLDS if count < 1000 else 1):
+        held = order[fold::_FOLDS]
+        x, labels, weights = (np.delete(part, held, axis=0) for part in rows)
+        network = new_network(sizes, random)
+        start = network.state_dict()
+        for i, strength in enumerate(_STRENGTHS):
+            network.load_state_dict(start)
+            _train(network, (x, labels, weights), strength, max_steps)
+            logits = output_of(network, rows[0][held])
+            surprise[i] += cross_entropy(
+                logits, rows[1][held], sample_weight=rows[2][held], reduction="sum"
+            )
+    return _STRENGTHS[int(surprise.argmin())]

@@ -1,0 +1,56 @@
+"""A fitted regressor as Python source that needs only NumPy."""
+
+from __future__ import annotations
+
+import keyword
+import pprint
+import textwrap
+from typing import Any
+
+_TEMPLATE = '''\
+def {name}(x):
+    """The fitted value for each row of x, in the units of the training data."""
+    import numpy as np
+
+    inf = np.inf  # the scale of an input that never varied
+{constants}
+
+    x = np.asarray(x, dtype=float)
+    if x.ndim < 2 and len(x_mean) == 1:
+        x = x[..., None]
+    if x.shape[-1:] != (len(x_mean),):
+        raise ValueError(f"expected rows of {{len(x_mean)}} inputs, but got shape {{x.shape}}")
+
+    def output(layers):
+        h = (x - x_mean) / x_scale
+        for weight, bias in layers[:-1]:
+            h = np.tanh(h @ np.transpose(weight) + bias)
+        (weight,), (bias,) = layers[-1]
+        return h @ weight + bias
+
+    y = np.stack([sum(map(output, group)) / len(group) for group in networks], axis=-1)
+    y = y * y_scale + y_mean
+    return y[..., 0] if len(networks) == 1 else y
+'''
+
+
+def numpy_source(regressor: Any, name: str) -> str:
+    """One function with every number written out in full."""
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise ValueError(f"name must be a valid name for a Python function, but got {name!r}")
+    constants = {
+        key: getattr(regressor, f"{key}_").tolist()
+        for key in ("x_mean", "x_scale", "y_mean", "y_scale")
+    }
+    constants["networks"] = [
+        [
+            [(layer.weight.data.tolist(), layer.bias.data.tolist()) for layer in net[::2]]
+            for net in group
+        ]
+        for group in regressor.networks_
+    ]
+    lines = [f"{key} = {pprint.pformat(v, width=96, compact=True)}" for key, v in constants.items()]
+    if hasattr(regressor, "feature_names_in_"):
+        lines.append(f"columns = {regressor.feature_names_in_.tolist()!r}")
+        lines.append('x = x[columns] if hasattr(x, "columns") else x')
+    return _TEMPLATE.format(name=name, constants=textwrap.indent("\n".join(lines), "    "))
