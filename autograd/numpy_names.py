@@ -85,6 +85,18 @@ def _average(x: Numeric, axis: Any = None, weights: Numeric = None) -> Numeric:
     return reductions.sum(x * weights, axis) / reductions.sum(weights, axis)
 
 
+def _split(x: Numeric, indices_or_sections: Any, axis: int = 0) -> list[Numeric]:
+    (last,) = from_end(axis, x)
+    return [
+        x[along(last, part)] for part in np.split(np.arange(x.shape[last]), indices_or_sections)
+    ]
+
+
+def _isclose(a: Numeric, b: Numeric, rtol: float = 1e-5, atol: float = 1e-8) -> Numeric:
+    is_near = ops.absolute(ops.subtract(a, b)) <= atol + rtol * ops.absolute(b)
+    return (is_near & logic.isfinite(b)) | logic.equal(a, b)
+
+
 def _at_least(ndim: int) -> Callable[[Any], Numeric]:
     def padded(x: Any) -> Numeric:
         x = operand(x)
@@ -187,6 +199,8 @@ FUNCTIONS: dict[Any, Callable[..., Numeric]] = {
     np.diff: _diff, np.flip: _flip, np.polyval: _polyval, np.diag: _diag,
     np.copy: lambda x: ops.identity(x),
     np.take_along_axis: _take_along_axis, np.sort: _sort, np.average: _average,
+    np.split: _split, np.isclose: _isclose,
+    np.allclose: lambda a, b, rtol=1e-5, atol=1e-8: logic.all_true(_isclose(a, b, rtol, atol)),
     np.trace: lambda x: reductions.sum(_rearranged(np.diagonal)(x), -1),
     np.shape: shape_of, np.ndim: lambda x: x.ndim, np.size: lambda x: x.size,
     np.zeros_like: lambda x, dtype=None: _filled(x, 0, dtype),

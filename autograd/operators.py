@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 from autograd import elementwise as ops
@@ -28,6 +29,10 @@ def _operator(op: Primitive, swapped: bool = False) -> Callable[[Any, Numeric], 
     return method
 
 
+def _holds_numbers(x: object) -> bool:
+    return isinstance(x, (float, int, Symbolic, list, tuple, Real)) or hasattr(x, "__array__")
+
+
 class Operators(Symbolic):
     """Arithmetic, comparisons, the elementwise functions as methods, and NumPy's dispatch."""
 
@@ -48,14 +53,10 @@ class Operators(Symbolic):
     __invert__ = _method(logic.invert)
 
     def __eq__(self, other: object) -> Numeric:
-        return (
-            NotImplemented if other is None or isinstance(other, str) else logic.equal(self, other)
-        )
+        return logic.equal(self, other) if _holds_numbers(other) else NotImplemented
 
     def __ne__(self, other: object) -> Numeric:
-        if other is None or isinstance(other, str):
-            return NotImplemented
-        return logic.not_equal(self, other)
+        return logic.not_equal(self, other) if _holds_numbers(other) else NotImplemented
 
     # No two living objects share this hash, so a dict or set never gets to ask `==`.
     __hash__ = object.__hash__

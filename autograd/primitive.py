@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -57,6 +58,7 @@ class Primitive:
         self.scalar, self.array = scalar, array
         self.rules: tuple[Any, ...] = rules
         self.variadic, self.selects, self.discrete, self.kink = variadic, selects, discrete, kink
+        self._most_inputs = getattr(array, "nin", sys.maxsize)
         self.__doc__ = doc
         if not self.custom:
             PRIMITIVES[name] = self
@@ -96,6 +98,10 @@ class Primitive:
                     return self.scalar(*values, **params)
                 except (ArithmeticError, ValueError):
                     return float(quiet().run(self.array, *values, **params))
+        if len(values) > self._most_inputs:  # NumPy would store its result in the extra one
+            raise TypeError(
+                f"'{self.name}' got {len(values)} inputs, but takes {self._most_inputs}"
+            )
         try:
             return quiet().run(self.array, *values, **params)
         except ValueError as error:

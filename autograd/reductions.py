@@ -204,6 +204,7 @@ def logsumexp(x: Numeric, axis: Axes = None, keepdims: bool = False) -> Numeric:
 
 def mean(x: Numeric, axis: Axes = None, keepdims: bool = False) -> Numeric:
     """Σ x / n along `axis`, or over everything."""
+    x = list(x) if isinstance(x, Iterator) else x
     if scalar_lists.is_scalar_list(x):
         return sum(x, axis, keepdims) / len(x)
     return _reduce(averaged, x, axis, keepdims=keepdims)

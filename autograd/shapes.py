@@ -16,6 +16,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
+from autograd.elementwise import detach
 from autograd.primitive import Numeric, Primitive, shape_of
 
 Shape: TypeAlias = tuple[int, ...]
@@ -68,7 +69,7 @@ def _concatenate_rule(g: Numeric, out: Numeric, *parts: Numeric, axis: int) -> l
     return [g[along(axis, slice(*bounds))] for bounds in itertools.pairwise(ends)]
 
 
-def along(axis: int, item: int | slice) -> tuple[Any, ...]:
+def along(axis: int, item: Any) -> tuple[Any, ...]:
     """The index that applies `item` to one negative axis."""
     return (..., item) + (slice(None),) * (-axis - 1)
 
@@ -154,8 +155,16 @@ def broadcast_to(x: Numeric, shape: int | Iterable[int]) -> Numeric:
 
 
 def astype(x: Numeric, dtype: DTypeLike) -> Numeric:
-    """`x` in another precision. The gradient comes back in the original one."""
-    return cast(x, dtype=np.dtype(dtype))
+    """`x` in another precision. The gradient comes back in the original one.
+
+    Integers and booleans are flat almost everywhere, so no gradient flows through them.
+    """
+    dtype = np.dtype(dtype)
+    if dtype.kind in "biu":
+        x = detach(x) if getattr(x, "requires_grad", False) else x
+    elif dtype not in (np.float64, np.float32):
+        raise TypeError(f"numbers can be float64, float32, integers or booleans, but not {dtype}")
+    return cast(x, dtype=dtype)
 
 
 def concatenate(parts: Iterable[Numeric], axis: int | None = 0) -> Numeric:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -152,7 +152,7 @@ class Tensor(Indexable, Node):
 
     def transpose(self, *axes: Any) -> Numeric:
         """The axes in the given order, as `(1, 0)` or as `1, 0`, or else reversed."""
-        whole = len(axes) == 1 and (axes[0] is None or isinstance(axes[0], Sequence))
+        whole = len(axes) == 1 and (axes[0] is None or np.ndim(axes[0]) > 0)
         return shapes.transpose(self, axes[0] if whole else axes or None)
 
     sum, mean, prod, cumsum = reductions.sum, reductions.mean, reductions.prod, reductions.cumsum
@@ -170,6 +170,10 @@ class Tensor(Indexable, Node):
     def copy(self) -> Numeric:
         """A new node with the same numbers, through which the gradient flows."""
         return ops.identity(self)
+
+    def tolist(self) -> Any:
+        """The numbers as nested lists of floats, with no gradient."""
+        return self._numbers("tolist()").tolist()
 
     def any(self, axis: Any = None, keepdims: bool = False) -> Numeric:
         """Whether any entry is not zero."""

@@ -162,8 +162,7 @@ def _failure(
         else:
             origin = find_origin(trial.base.output)
             pattern, node = "not finite", origin and origin.node
-        cause = message.CAUSES[pattern]
-        lines.append(cause.format(name=names[variable], where=message.place_of(node)))
+        lines += message.excuse(pattern, names[variable], node)
 
     error = _located(GradcheckError("\n".join(lines)), node)
     error.input, error.index, error.pattern = names[variable], index, pattern

@@ -72,7 +72,18 @@ def compare(
         if is_sharp and not doubted and np.all((gap <= close) & (abs(new.bend) <= 4 * close)):
             no = np.zeros(len(claimed), bool)
             return Comparison(new.slope, close, no, no, no)
+        if not doubted and last_step > 1e-20 and _is_steady(estimates):
+            break  # exactly on a kink; only a tiny input could still be merely beside one
     return _weigh(Estimate(*map(np.array, zip(*estimates, strict=True))), claimed)
+
+
+def _is_steady(estimates: list[Estimate]) -> bool:
+    """Whether the last six estimates are the same but for rounding."""
+    last = estimates[-1]
+    return len(estimates) >= 6 and all(
+        np.all(abs(other.slope - last.slope) + abs(other.bend - last.bend) <= 4 * last.rounding)
+        for other in estimates[-6:-1]
+    )
 
 
 def _extrapolate(step: Array, right: Array, left: Array, error: Array) -> Estimate:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,13 @@ ADVICE = {
 }
 CAUSES = {
     "cut": "Every rule is right, but the gradient is cut: a number that depends on {name} is "
-    "used as a constant{where}. Look for .data, .item(), detach() or no_grad().",
-    "kink": "Every rule is right, but an input sits exactly on a kink{where}. The slope there is a "
+    "used as a constant. Look for .data, .item(), detach() or no_grad().",
+    "kink": "Every rule is right, but an input sits exactly on a kink. The slope there is a "
     "convention, and it does not add up to the true slope of the whole function. Write the "
     "function with smooth ops, or check it at another point.",
     "branch": "Every rule is right, but at exactly this point the function takes another branch "
-    "than right beside it{where}, and that branch has another slope.",
-    "not finite": "Every rule is right, but the gradient is not finite{where}. "
+    "than right beside it, and that branch has another slope.",
+    "not finite": "Every rule is right, but the gradient is not finite. "
     "explain(f, *args) shows how that came about.",
     None: "No single rule is wrong. Does the function read {name} outside the graph?",
 }
@@ -60,7 +61,7 @@ def describe(
     entry = entry_name(trial, names, found.entry)
     if found.output is None:
         shown = of if order == 1 else f"the gradient of {of}"
-        what = f"the derivative in {entry} of {shown}, under a random upstream gradient,"
+        what = f"∂/∂{entry} of {shown} times a random upstream gradient,"
     elif order == 1:
         index = np.unravel_index(found.output, shape_of(trial.base.output))
         what = f"∂{of}{subscript(tuple(map(int, index)))}/∂{entry}"
@@ -93,6 +94,12 @@ def accuse(fault: Fault) -> list[str]:
     if fault.order > 1:
         lines.append("    Its value is right, but it hides a dependence, as .data or detach() do.")
     return lines
+
+
+def excuse(pattern: str | None, name: str, node: Node | None) -> list[str]:
+    """Why the gradient in the variable `name` is wrong although no rule is."""
+    lines = textwrap.wrap(CAUSES[pattern].format(name=name), 96)
+    return [*lines, "   " + where] if (where := place_of(node)) else lines
 
 
 def _pattern_text(pattern: str | None) -> str:

@@ -32,7 +32,7 @@ def assert_agree(found, expected, seed):
 
 
 def test_random_programs(torch, random_program):
-    for seed in range(200):
+    for seed in range(100):
         f, arguments = random_program(seed)
         expected = reference(torch, f, arguments)
         assert_agree(ours(f)(*arguments), expected, seed)

@@ -151,6 +151,29 @@ def test_integer_constants_do_not_wrap_or_truncate():
     assert ag.norm(small) == pytest.approx(np.hypot(200, 100))
 
 
+def test_rounding_to_integers_passes_no_gradient(run):
+    assert_array_equal(run(grad(lambda x: (x * x.astype(int)).sum()), np.array([1.5, 2.5])), [1, 2])
+    with pytest.raises(TypeError, match="complex"):
+        Tensor([1.0]).astype(complex)
+
+
+def test_an_extra_operand_is_not_written_to():
+    x = Tensor([1, 2])
+    with pytest.raises(TypeError, match="takes 1"):
+        ag.exp(x, x)
+    assert x.tolist() == [1, 2]
+
+
+def test_a_node_differs_from_what_is_not_a_number():
+    x = Value(1.0)
+    assert [object(), None, "1", {}, x].index(x) == 4
+
+
+def test_axes_and_terms_in_any_container():
+    assert Tensor(np.ones((2, 3, 4))).transpose(np.array([1, 0, 2])).shape == (3, 2, 4)
+    assert ag.mean(Value(x) for x in (1, 2)).data == 1.5
+
+
 def test_empty_arrays():
     x = Tensor(np.zeros((0, 3)))
     (x @ np.ones((3, 2))).sum().backward()

@@ -60,6 +60,9 @@ CALLS = {
         lambda x: np.average(x, axis=0, weights=[1, 3]),
     ],
     "full_like": [lambda x: np.full_like(x, 2.5), lambda x: np.full_like(x, x[0, 0])],
+    "split": [lambda x: np.split(x, 2)[1], lambda x: np.split(x, [1], axis=1)[1]],
+    "isclose": [lambda x: np.isclose(x, [0.3, 0.81, np.inf])],
+    "allclose": [lambda x: np.allclose(x, X + 1e-9), lambda x: np.allclose(X, x + 1e-3)],
     "take": [lambda x: np.take(x, [0, 0, 5])],
     "take_along_axis": [lambda x: np.take_along_axis(x, np.argsort(x), 1)],
 }
