@@ -1,3 +1,4 @@
 from autograd.show.drawing import draw
+from autograd.show.stepper import Stepper
 
-__all__ = ["draw"]
+__all__ = ["Stepper", "draw"]

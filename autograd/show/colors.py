@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 INK, FAINT, LINE, PAPER, BLANK = "#1b2430", "#566170", "#7d8794", "#ffffff", "#f1f2f4"
-POSITIVE, NEGATIVE, MIXED, NOT_FINITE = "#f5962e", "#5aa9ea", "#a9a1c4", "#ff8fd0"
+POSITIVE, NEGATIVE, NOT_FINITE = "#f5962e", "#5aa9ea", "#ff8fd0"
 FORWARD, BACKWARD = "#00805e", "#c2185b"  # what is lit in each pass
 
 
@@ -25,15 +25,23 @@ def scale_of(gradients: Iterable[Any]) -> float:
 def tint(gradient: Any, scale: float) -> str:
     """The hue gives the sign, and its strength the size relative to `scale`.
 
+    An array with both signs gets two colours, `left:right`, for its two extremes.
+
     >>> tint(2.0, 2.0) == POSITIVE, tint(-2.0, 2.0) == NEGATIVE, tint(0.0, 2.0) == BLANK
     (True, True, True)
     """
     if not np.isfinite(gradient).all():
         return NOT_FINITE
-    up, down = np.any(gradient > 0), np.any(gradient < 0)
-    if not (up or down):
+    low, high = np.min(gradient, initial=np.inf), np.max(gradient, initial=-np.inf)
+    if low < 0 < high:
+        return f"{_shade(low, scale)}:{_shade(high, scale)}"
+    return _shade(low if low < 0 else max(high, 0.0), scale)
+
+
+def _shade(x: float, scale: float) -> str:
+    if x == 0:
         return BLANK
     # The square root, and a floor, keep the sign of a small gradient visible beside a large one.
-    strength = 0.15 + 0.85 * min(size_of(gradient) / scale, 1.0) ** 0.5
-    hue = MIXED if up and down else POSITIVE if up else NEGATIVE
-    return "#" + bytes(round(255 + (c - 255) * strength) for c in bytes.fromhex(hue[1:])).hex()
+    strength = 0.15 + 0.85 * min(abs(x) / scale, 1.0) ** 0.5
+    hue = bytes.fromhex((POSITIVE if x > 0 else NEGATIVE)[1:])
+    return "#" + bytes(round(255 + (channel - 255) * strength) for channel in hue).hex()

@@ -9,7 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from autograd.node import Node
-from autograd.show.dot import Look, to_digraph
+from autograd.show.cards import Look
+from autograd.show.dot import Layout
 from autograd.show.graph import Graph, as_node
 from autograd.show.render import Picture
 from autograd.show.scene import Scene
@@ -21,9 +22,9 @@ _FEW_ARROWS = 16
 class Drawing(Picture):
     """A picture of a graph. `folded` says what was folded to make it fit, or is empty."""
 
-    def __init__(self, scene: Scene, look: Look, direction: str | None = None) -> None:
-        super().__init__(to_digraph(scene, look, direction))
-        self.folded = scene.folded
+    def __init__(self, layout: Layout, look: Look) -> None:
+        super().__init__(layout.digraph(look))
+        self.folded = layout.scene.folded
 
 
 def draw(
@@ -74,7 +75,7 @@ def draw(
     boxes = {scene.box_of[x].id for x in lit if x in scene.box_of}
     arrows = {arrow.id for arrow in scene.arrows if {arrow.tail.id, arrow.head.id} <= boxes}
     look = Look(lit=boxes | arrows, legend=legend, caption=caption.splitlines())
-    return Drawing(scene, look, direction)
+    return Drawing(Layout(scene, direction), look)
 
 
 def _gradients(graph: Graph, grads: bool | str) -> dict[Node, Any]:

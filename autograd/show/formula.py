@@ -81,7 +81,8 @@ class Formula(Indexable, Operators):
         reasons = [reason for x in args for reason in x.reasons]
         if op is ops.where and not args[0].shape:
             result = args[1] if args[0] else args[2]
-            reasons = [*_facts(args[0]), *result.reasons]
+            settled = any(reason.op is logic.equal for reason in result.reasons)  # x = y, so x ≥ y
+            reasons = [*(() if settled else _facts(args[0])), *result.reasons]
         elif all(x.is_constant for x in args):
             result = Formula(value)
         else:

@@ -10,6 +10,7 @@ import numpy as np
 
 from autograd.backward import NOTHING, gradients, sort
 from autograd.edges import Edges
+from autograd.functional import zeros_like
 from autograd.mode import quiet
 from autograd.node import Node
 from autograd.primitive import Numeric
@@ -34,11 +35,12 @@ class Graph:
         variables = caller_variables()
         self.parameters = name_modules(self.groups, variables, set(self.leaves))
         known = variable_names(variables) | self.parameters
-        self.names = {
-            node: str(node.label or known[node])
-            for node in self.nodes
-            if node.label or node in known
-        }
+        self.names = {node: known[node] for node in self.nodes if node in known}
+        for node in self.nodes:
+            # A module labels its own parameters "w0" or "bias"; their path says that and more.
+            path = self.parameters.get(node, "").replace(".", "")
+            if node.label and not path.endswith(label := str(node.label)):
+                self.names[node] = label
         self._taken = set(self.names.values())
         self._made_up: dict[Any, str] = {}
         self._arrays = {name: x for name, x in variables.items() if type(x) is np.ndarray}
@@ -85,11 +87,19 @@ class Graph:
             self._taken.add(self._made_up[key])
         return self._made_up[key]
 
-    def definition(self, node: Node) -> Formula:
+    def short_name(self, node: Node) -> str:
+        """The name, less what the box around a parameter already says."""
+        name, home = self.name(node), self.homes.get(node)
+        if home is None or name != self.parameters.get(node):
+            return name
+        return str(node.label) or name.removeprefix(f"{home.path}.")
+
+    def definition(self, node: Node, short: bool = False) -> Formula:
         """The node's op applied to the names of its inputs."""
+        name = self.short_name if short else self.name
         sources, values, params = node.record
         args = [
-            Formula(x, self.name(source))
+            Formula(x, name(source))
             if source is not None
             else Formula(x, self.array_name(x) if np.ndim(x) else None)
             for source, x in zip(sources, values[1:], strict=True)
@@ -107,7 +117,7 @@ class Graph:
         root = self.root
         grads = gradients({root: root.seed(seed)}, self.order, self.leaves, edges=edges)
         return {
-            node: np.zeros(np.shape(node._data)) if grads[node] is NOTHING else grads[node]
+            node: zeros_like(node) if grads[node] is NOTHING else grads[node]
             for node in self.nodes
             if node.requires_grad
         }

@@ -46,6 +46,8 @@ class Notation:
                 return self.name(formula.name), ATOM if isinstance(formula.name, str) else POWER
             if formula.shape:
                 return self.value(formula.value), ATOM
+            if isinstance(formula.value, bool | np.bool_):
+                return self.words(str(formula.value)), ATOM
             text = number(formula.value)
             strength = SUM if text.startswith("−") else PRODUCT if "e" in text else ATOM
             return self.value(formula.value), strength

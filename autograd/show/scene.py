@@ -36,6 +36,7 @@ class Box:
     tint: str = colors.BLANK
     group: Group | None = None
     nodes: Sequence[Node] = ()
+    path: str = ""  # of a scalar parameter in its module, which takes a single line
 
 
 @dataclass
@@ -77,11 +78,12 @@ class Scene:
         self.box_of = {node: by_key[key] for node, key in folding.keys.items()}
         self._connect(folding, by_key)
 
-        self.scale = colors.scale_of(self._gradients.values())
+        # The output's gradient is 1 whatever the graph, and would wash out all smaller ones.
+        others = (box.id for box in self.boxes if box.grad and box.kind != "output")
+        self.scale = colors.scale_of(map(self._gradients.get, others))
         for box in self.boxes:
             if box.id in self._gradients:
                 box.tint = colors.tint(self._gradients[box.id], self.scale)
-        self.mixed_signs = any(np.any(g > 0) and np.any(g < 0) for g in self._gradients.values())
         self.folded = folding.how and (
             f"{len(graph.nodes):,} nodes folded into {len(by_key)} boxes: {folding.how}"
         )
@@ -119,6 +121,8 @@ class Scene:
     def _node_box(self, node: Node) -> Box:
         graph = self.graph
         box = self._new_box(graph.kind(node), graph.name(node), group=graph.homes.get(node))
+        if box.kind == "parameter" and box.group and not np.ndim(node._data):
+            box.name, box.path = graph.short_name(node), box.name
         if node.op is not None:
             box.detail = " = " + self._definition(node)
         if shape := np.shape(node._data):
@@ -130,7 +134,7 @@ class Scene:
     def _definition(self, node: Any) -> str:
         """`x + y`, or just the op if that is too long or names something that is out of view."""
         if all(source is None or source in self._in_view for source in node.record[0]):
-            text = TEXT.write(self.graph.definition(node))
+            text = TEXT.write(self.graph.definition(node, short=True))
             if len(text) <= _LONGEST_DEFINITION:
                 return text
         return f"{_op_name(node.op)}(…)"

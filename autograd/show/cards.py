@@ -1,0 +1,126 @@
+"""The tables inside the boxes, on the arrows and under the picture."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from autograd.show import colors
+from autograd.show.render import escape
+from autograd.show.scene import Arrow, Box, Scene
+
+Cell = tuple[str, str | None]  # text and fill
+
+# Each kind differs in outline as well as in colour.
+STYLES = {
+    "input":     {"style": "rounded,filled", "color": "#2c8a63", "fillcolor": "#e9f6ef", "penwidth": "2"},
+    "parameter": {"style": "filled", "color": "#7456b8", "fillcolor": "#f3effc", "penwidth": "1.6"},
+    "constant":  {"style": "rounded,filled,dashed", "color": colors.LINE, "fillcolor": colors.PAPER},
+    "op":        {"style": "rounded,filled", "color": colors.LINE, "fillcolor": colors.PAPER},
+    "output":    {"style": "rounded,filled", "color": colors.INK, "fillcolor": "#fffbea", "peripheries": "2"},
+    "folded":    {"style": "filled", "shape": "box3d", "color": colors.FAINT, "fillcolor": colors.PAPER},
+}  # fmt: skip
+CHARACTER = 0.6  # a generous width for one, relative to the font's size
+_CLEAR = "#ffffff01"  # Graphviz leaves out a shape that is wholly transparent
+
+
+@dataclass
+class Look:
+    """One state of a scene. Its cells are called `n3-value`, `n3-grad`, `n3-sum` and `e5-slope`."""
+
+    cells: Mapping[str, Cell] = field(default_factory=dict)  # in place of the scene's own
+    widths: Mapping[str, int] = field(default_factory=dict)  # in characters, so that nothing moves
+    lit: Collection[str] = ()
+    color: str = colors.BACKWARD
+    backward: bool = False  # lit arrows point the other way
+    caption: Sequence[str] = ()
+    legend: bool = True
+    addressable: bool = False  # give each cell an id and a shape in the SVG
+
+
+def card(box: Box, look: Look) -> str:
+    title = f"<b>{escape(box.name)}</b>{escape(box.detail) if box.detail else ''}"
+    cells = {}
+    if box.value is not None:
+        cells["value"] = _cell(f"{box.id}-value", (box.value, None), look, 62)
+    if f"{box.id}-sum" in look.cells:
+        cells["sum"] = _cell(f"{box.id}-sum", ("", None), look, 62, size=11)
+    if box.grad is not None:
+        cells["grad"] = _cell(f"{box.id}-grad", (box.grad, box.tint), look, 62)
+    if box.path:
+        return _table([f'<td width="26">{title}</td>' + "".join(cells.values())], padding=1)
+    rows = [f'<td colspan="2">{title}</td>']
+    if box.remarks:
+        rows.append('<td colspan="2">' + _small("\n".join(box.remarks)) + "</td>")
+    return _table(rows + [_word(word) + cell for word, cell in cells.items()])
+
+
+def arrow_label(arrow: Arrow, look: Look) -> str:
+    return _table([_cell(f"{arrow.id}-slope", (arrow.slope or "", None), look, 0, size=12)], 0)
+
+
+def footer(scene: Scene, look: Look) -> str:
+    """The legend, what was folded, and the caption."""
+    rows = []
+    if look.legend and (legend := _legend(scene)):
+        rows.append(f"<td>{legend}</td>")
+    if scene.folded:
+        rows.append(_word(scene.folded))
+    width = round(look.widths.get("caption", 0) * 14 * CHARACTER)
+    for line in look.caption:
+        text = f'<font point-size="14">{escape(line)}</font>'
+        rows.append(f'<td align="left" width="{width}" height="24">{text}</td>')
+    return _table(['<td height="4"></td>', *rows]) if rows else ""
+
+
+def _cell(id: str, own: Cell, look: Look, least: int, size: int = 13) -> str:
+    """A place for a number, wide enough for whatever it will hold."""
+    text, fill = look.cells.get(id, own)
+    width = max(least, round(look.widths.get(id, len(text)) * size * CHARACTER) + 6)
+    attributes = f'width="{width}" height="{size + 7}"'
+    if look.addressable:
+        attributes += f' id="{id}" href="#"'
+        fill = fill or _CLEAR
+    if fill is not None:
+        attributes += f' bgcolor="{fill}" style="rounded"'
+    return f'<td {attributes}><font point-size="{size}">{escape(text)}</font></td>'
+
+
+def _legend(scene: Scene) -> str:
+    entries = []  # text and attributes
+    for kind in ("input", "parameter", "constant", "output"):
+        if any(box.kind == kind for box in scene.boxes):
+            style = STYLES[kind]
+            outline = {"constant": "dashed", "parameter": "solid"}.get(kind, "rounded")
+            paint = f'color="{style["color"]}" bgcolor="{style["fillcolor"]}"'
+            entries.append((kind, f'border="1" style="{outline}" {paint}'))
+    if any(box.grad is not None for box in scene.boxes):
+        entries.append(("grad < 0", f'style="rounded" bgcolor="{colors.NEGATIVE}"'))
+        entries.append(("grad > 0", f'style="rounded" bgcolor="{colors.POSITIVE}"'))
+    if any(arrow.slope is not None for arrow in scene.arrows):
+        entries.append(("on arrows: local derivative", ""))
+    if not entries:
+        return ""
+    cells = "".join(
+        f'<td {attributes}><font point-size="11">{escape(text)}</font></td>'
+        for text, attributes in entries
+    )
+    # Without a fixed size, a long caption would stretch the entries.
+    width = sum(round(len(text) * 11 * CHARACTER) + 20 for text, _ in entries)
+    return (
+        f'<table border="0" cellspacing="4" align="left" fixedsize="true" width="{width}" '
+        f'height="28"><tr>{cells}</tr></table>'
+    )
+
+
+def _table(rows: Iterable[str], padding: int = 2) -> str:
+    body = "".join(f"<tr>{row}</tr>" for row in rows)
+    return f'<table border="0" cellspacing="0" cellpadding="{padding}">{body}</table>'
+
+
+def _small(text: str) -> str:
+    return f'<font point-size="11" color="{colors.FAINT}">{escape(text)}</font>'
+
+
+def _word(text: str) -> str:
+    return f'<td align="left">{_small(text)}</td>'

@@ -1,0 +1,126 @@
+"""What the picture shows after each step. Saved frames and the HTML page both come from here."""
+
+from __future__ import annotations
+
+import functools
+import textwrap
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.show import colors
+from autograd.show.cards import Cell, Look
+from autograd.show.numbers import counted, number, summary
+from autograd.show.scene import Scene
+from autograd.show.steps import Step
+
+CAPTION_WIDTH = 100
+_CAPTION_LINES = 5
+EMPTY: Cell = ("", None)
+UNKNOWN: Cell = ("", colors.BLANK)
+TITLES = {
+    "inputs": "The inputs",
+    "forward": "Forward pass",
+    "seed": "Backward pass: start at the output",
+    "backward": "Backward pass",
+    "result": "The gradients",
+}
+
+
+class Frame(NamedTuple):
+    changes: dict[str, Cell]  # from the frame before
+    lit: list[str]
+
+
+class Frames:
+    """A frame for each step. The first one sets every cell that ever changes."""
+
+    def __init__(self, scene: Scene, steps: Sequence[Step]) -> None:
+        self.scene, self.steps = scene, steps
+        self._arrows = {(arrow.head.id, arrow.position): arrow for arrow in scene.arrows}
+        self._shares: dict[Any, list[Any]] = {}
+        self._summed = {step.source for step in steps if step.before is not None}
+        self.frames = [self._frame(step) for step in steps]
+        self.frames[0] = Frame(self._blank() | self.frames[0].changes, self.frames[0].lit)
+        self.widths: dict[str, int] = {}
+        for frame in self.frames:
+            for id, (text, _) in frame.changes.items():
+                self.widths[id] = max(self.widths.get(id, 0), len(text))
+
+    def cells(self, index: int) -> dict[str, Cell]:
+        """Every cell after the step at `index`."""
+        return {
+            id: cell for frame in self.frames[: index + 1] for id, cell in frame.changes.items()
+        }
+
+    def look(self, index: int) -> Look:
+        """The picture after a step, with a caption that takes the same room at every step."""
+        captions = self._captions
+        padding = [""] * (max(map(len, captions)) - len(captions[index]))
+        widest = max(len(line) for caption in captions for line in caption)
+        backward = self.steps[index].phase not in ("inputs", "forward")
+        return Look(
+            self.cells(index),
+            self.widths | {"caption": widest},
+            self.frames[index].lit,
+            colors.BACKWARD if backward else colors.FORWARD,
+            backward,
+            captions[index] + padding,
+            legend=False,
+        )
+
+    @functools.cached_property
+    def _captions(self) -> list[list[str]]:
+        return [self._caption(index) for index in range(len(self.steps))]
+
+    def _caption(self, index: int) -> list[str]:
+        step = self.steps[index]
+        lines = [f"{index + 1}/{len(self.steps)}  {TITLES[step.phase]}", *step.text.splitlines()]
+        lines = [part for line in lines for part in textwrap.wrap(line, CAPTION_WIDTH)]
+        too_long = len(lines) > _CAPTION_LINES and step.phase != "backward"
+        return [*lines[: _CAPTION_LINES - 1], "…"] if too_long else lines
+
+    def _blank(self) -> dict[str, Cell]:
+        cells = {f"{arrow.id}-slope": EMPTY for arrow in self.scene.arrows if arrow.slope}
+        for box in self.scene.boxes:
+            if box.grad is not None:
+                cells[f"{box.id}-grad"] = UNKNOWN
+            if box.nodes and box.nodes[0] in self._summed:
+                cells[f"{box.id}-sum"] = EMPTY
+            if box.nodes and box.nodes[0].op and self.steps[0].phase == "inputs":
+                cells[f"{box.id}-value"] = EMPTY
+        return cells
+
+    def _frame(self, step: Step) -> Frame:
+        box_of = self.scene.box_of
+        box = box_of[step.node]
+        if step.phase == "inputs":
+            return Frame({}, [box_of[leaf].id for leaf in step.graph.leaves])
+        if step.phase == "forward":
+            arrows = [arrow.id for arrow in self.scene.arrows if arrow.head is box]
+            return Frame({f"{box.id}-value": (box.value or "", None)}, [box.id, *arrows])
+        if step.phase == "seed":
+            return Frame({f"{box.id}-grad": self._gradient(step.total)}, [box.id])
+        if step.phase == "result":
+            cells = {f"{box_of[x].id}-grad": self._gradient(g) for x, g in step.grads.items()}
+            return Frame(cells, [box_of[leaf].id for leaf in step.grads])
+        arrow = self._arrows[box.id, step.position]
+        changes = {f"{arrow.tail.id}-grad": self._gradient(step.total)}
+        if arrow.slope is not None:
+            changes[f"{arrow.id}-slope"] = (arrow.slope, None)
+        if step.source in self._summed:
+            changes[f"{arrow.tail.id}-sum"] = (self._terms(step), None)
+        return Frame(changes, [arrow.tail.id, arrow.id, box.id])
+
+    def _gradient(self, g: Any) -> Cell:
+        return summary(g), colors.tint(g, self.scene.scale)
+
+    def _terms(self, step: Step) -> str:
+        """The shares that have arrived: `3 + 4 − 1`."""
+        shares = self._shares.setdefault(step.source, [])
+        shares.append(step.share)
+        if np.ndim(step.share):
+            return counted(len(shares), "share")
+        terms = shares if len(shares) <= 3 else [step.before, step.share]
+        return " + ".join(number(term, 3) for term in terms).replace("+ −", "− ")

@@ -1,0 +1,108 @@
+"""LaTeX: the notation for formulas, a column of equations, and a whole document with its graph."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.show.formula import Formula, Name
+from autograd.show.notation import POWER, Notation, Piece
+from autograd.show.numbers import number
+from autograd.show.render import printable
+
+_SIGNS = {
+    "−": "-", "·": r"\cdot", "@": r"\mathbin{@}", "≤": r"\le", "≥": r"\ge", "≠": r"\ne",
+    "∧": r"\land", "∨": r"\lor", "…": r"\dots", "+=": r"\mathrel{+}=",
+    "×": r"\times", "∞": r"\infty", "∂": r"\partial", "Σ": r"\Sigma", "ᵀ": r"^\top",
+}  # fmt: skip
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_LETTERS = {
+    unicodedata.lookup(
+        f"GREEK {'SMALL' if name.islower() else 'CAPITAL'} LETTER {name.upper().replace('MBD', 'MD')}"
+    ): f"\\{name}"
+    for name in _GREEK.split()
+}
+_IN_TEXT = str.maketrans(
+    {character: f"\\{character}" for character in "{}$&#%_"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}"}
+    | {"-": "-{}", "'": r"\textquotesingle{}", "`": r"\textasciigrave{}", "\n": " "}
+    | {sign: f"${command}$" for sign, command in (_SIGNS | _LETTERS).items() if sign > "~"}
+)
+
+
+class Latex(Notation):
+    r"""Mathematics for amsmath.
+
+    >>> print(LATEX.write(1 / (1 + Formula(2.0, "x1") ** 2)))
+    \frac{1}{1 + {x_{1}}^{2}}
+    """
+
+    def name(self, name: Name) -> str:
+        if not isinstance(name, str):
+            return rf"\frac{{\partial {self.name(name[0])}}}{{\partial {self.name(name[1])}}}"
+        if simple := re.fullmatch(f"([a-zA-Z{''.join(_LETTERS)}])([0-9]*)", name):
+            letter, digits = simple.groups()
+            return _LETTERS.get(letter, letter) + (f"_{{{digits}}}" if digits else "")
+        return self.words(name)
+
+    def value(self, x: Any) -> str:
+        if np.ndim(x) == 0:
+            text = re.sub("e(.*)", r"×10^{\1}", number(x)).replace("NaN", r"\text{NaN}")
+            return re.sub("[−×∞]", lambda sign: self.sign(sign[0]) + " " * (sign[0] == "×"), text)
+        if x.ndim > 2 or not 0 < max(x.shape) <= 4 or not x.size:
+            return self.words(super().value(x))
+        rows = (" & ".join(map(self.value, row)) for row in np.atleast_2d(x))
+        return r"\begin{bmatrix}" + r" \\ ".join(rows) + r"\end{bmatrix}"
+
+    def words(self, text: str) -> str:
+        return rf"\text{{{printable(text).translate(_IN_TEXT)}}}"
+
+    def sign(self, sign: str) -> str:
+        return _SIGNS.get(sign, sign)
+
+    def bracket(self, text: str) -> str:
+        return rf"\left({text}\right)"
+
+    def fraction(self, top: Formula, bottom: Formula, numbers: bool) -> Piece:
+        return rf"\frac{{{self.write(top, numbers)}}}{{{self.write(bottom, numbers)}}}", POWER
+
+    def power(self, base: str, exponent: Formula, numbers: bool) -> str:
+        return f"{{{base}}}^{{{self.write(exponent, numbers)}}}"
+
+    def transposed(self, base: str) -> str:
+        return rf"{{{base}}}^\top"
+
+    def call(self, function: str, arguments: list[str]) -> str:
+        if function == "sqrt":
+            return rf"\sqrt{{{arguments[0]}}}"
+        return self.words(function) + rf"\mathopen{{}}{self.bracket(', '.join(arguments))}"
+
+
+LATEX = Latex()
+
+
+def aligned(steps: Iterable[Sequence[tuple[str, str]]]) -> str:
+    """The lines of some steps as one `align*`, with a little space between the steps."""
+    blocks = (" \\\\\n".join(f"  {left} &{right}" for left, right in lines) for lines in steps)
+    return "\\begin{align*}\n" + " \\\\[1ex]\n".join(blocks) + "\n\\end{align*}"
+
+
+def document(*parts: str) -> str:
+    """A page that compiles as it is. Scripts beyond Latin and Greek need LuaLaTeX and a font."""
+    preamble = r"""\documentclass{article}
+\usepackage{iftex}
+\ifPDFTeX \DeclareTextSymbolDefault{\textquotedbl}{OT1}\DeclareTextSymbol{\textquotedbl}{OT1}{34}
+\else \usepackage{fontspec} \fi
+\usepackage[margin=2cm]{geometry}
+\usepackage{amsmath, graphicx, tikz}
+\allowdisplaybreaks
+\begin{document}"""
+    return "\n\n".join([preamble, *parts, "\\end{document}\n"])

@@ -1,0 +1,233 @@
+"""`Stepper`: backpropagation one step at a time."""
+
+from __future__ import annotations
+
+import io
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, overload
+
+from autograd.backward import sort
+from autograd.node import Node
+from autograd.show import latex, wording
+from autograd.show.cards import Look
+from autograd.show.dot import Layout
+from autograd.show.drawing import Drawing
+from autograd.show.frames import TITLES, UNKNOWN, Frames
+from autograd.show.graph import Graph, as_node
+from autograd.show.notation import TEXT
+from autograd.show.paths import Paths
+from autograd.show.render import FORMATS, FilePath, as_base64, format_of, write
+from autograd.show.scene import Scene
+from autograd.show.steps import Step, plain, record
+from autograd.show.tikz import tikz
+
+STEPPER_FORMATS = ("html", "gif", "tex", "txt", *FORMATS)
+MAX_EDGES = 400
+MAX_GIF_STEPS = 150
+_GIF_SIZE = 1400  # pixels on the longer side, at most
+
+
+class Stepper(Sequence[Step]):
+    """The steps that compute a node and then its gradients. No `.grad` is changed.
+
+    In a notebook it is a player. It is also a sequence of `Step`s, with a `position` that
+    `forward()` and `back()` move. `grads` maps each node to its final gradient.
+
+    - `seed`: as for `backward`, the gradient at a result with several numbers.
+    - `quiz`: the player hides each gradient until it is answered.
+    - `forward_pass`: False starts at the backward pass.
+
+    The graph may have up to 400 edges.
+
+    >>> from autograd import Value
+    >>> x, y, z = Value(-2.0), Value(5.0), Value(-4.0)
+    >>> q = x + y
+    >>> f = q * z
+    >>> Stepper(f)[6]
+    ∂f/∂x += ∂f/∂q · ∂q/∂x = −4 · 1 = −4
+        ∂q/∂x = 1,  since q = x + y
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        seed: Any = None,
+        *,
+        quiz: bool = False,
+        forward_pass: bool = True,
+        direction: Literal["LR", "TB"] | None = None,
+    ) -> None:
+        _check(as_node(node, "Stepper"))
+        self._graph = graph = Graph([node])
+        for each in graph.nodes:
+            graph.name(each)  # numbers the nameless ones in the order they were made
+        steps, grads = record(graph, graph.name(node) if seed is None else "L", seed)
+        self.steps = [s for s in steps if forward_pass or s.phase not in ("inputs", "forward")]
+        self.grads = {each: plain(g) for each, g in grads.items()}
+        self.quiz, self.position = quiz, 0
+        scene = Scene(graph, grads)
+        scene.add_slopes()
+        self._layout, self._frames = Layout(scene, direction), Frames(scene, self.steps)
+
+    @overload
+    def __getitem__(self, index: int) -> Step: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Step]: ...
+    def __getitem__(self, index: int | slice) -> Step | Sequence[Step]:
+        return self.steps[index if isinstance(index, slice) else self._index(index)]
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps)
+
+    def _index(self, index: int) -> int:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"there is no step {index}: they run from 0 to {len(self) - 1}")
+        return index % len(self)
+
+    @property
+    def current(self) -> Step:
+        return self[self.position]
+
+    def forward(self) -> Step:
+        """Move on by one step, unless this is the last, and return the step."""
+        self.position = min(self._index(self.position) + 1, len(self) - 1)
+        return self.current
+
+    def back(self) -> Step:
+        """Move back by one step, unless this is the first, and return the step."""
+        self.position = max(self._index(self.position) - 1, 0)
+        return self.current
+
+    def draw(self, step: int | Step | None = None) -> Drawing:
+        """The picture after a step, by default the current one. All have the same layout."""
+        index = self.steps.index(step) if isinstance(step, Step) else step
+        look = self._frames.look(self._index(self.position if index is None else index))
+        return Drawing(self._layout, look)
+
+    def paths(self, node: Node | str) -> Paths:
+        """The gradient of a node, given as itself or by name, broken down path by path.
+
+        >>> from autograd import Value
+        >>> x = Value(3.0)
+        >>> u = 2 * x
+        >>> y = u * x
+        >>> Stepper(y).paths(x)
+        ∂y/∂x = 12, the sum over 2 paths
+            x → u → y:  2 · 3 = 6
+            x → y:  6
+        """
+        names = {each: self._graph.name(each) for each in self.grads}
+        by_name = isinstance(node, str)
+        found = [each for each in names if (names[each] == node if by_name else each is node)]
+        if len(found) != 1:
+            problem = "names several nodes" if found else "has no gradient in this graph"
+            known = ", ".join(list(names.values())[:20])
+            raise ValueError(f"{node!r} {problem}; pass one of the nodes {known}")
+        return Paths(found[0], self.steps, self.grads[found[0]], self._layout)
+
+    def worksheet(self, key: bool = False) -> Drawing:
+        """The graph with its gradients left blank, and lines to work them out on; or the `key`."""
+        frames = self._frames
+        cells = frames.cells(len(self))
+        lines = []
+        for step in self:
+            if step.phase == "backward":
+                question = " ".join(wording.chain_rule(step, TEXT)) + " = " + "_" * 24
+                lines += step.text.splitlines() if key else [question]
+        if not key:
+            values = {id: cell for id, cell in cells.items() if id.endswith("-value")}
+            cells = dict.fromkeys(cells, UNKNOWN) | values
+        # The same room for every answer, or its length would be a hint.
+        widths = {id: 8 for id in cells if not id.endswith("-value")}
+        return Drawing(self._layout, Look(cells, widths, caption=lines, legend=key))
+
+    def latex(self) -> str:
+        """All the steps as an `align*` environment. `save("steps.tex")` adds the graph in TikZ."""
+        return latex.aligned(wording.lines(step, latex.LATEX) for step in self)
+
+    def html(self) -> str:
+        """The player as one HTML document that works offline."""
+        from autograd.show.page import page
+
+        return page(self._layout, self._frames, self.quiz)[0]
+
+    def save(self, path: FilePath, seconds: float = 1.5) -> None:
+        """Write the player (.html), an animation with `seconds` a step (.gif), LaTeX (.tex), the
+        steps as text (.txt), or the finished picture (.svg, .png, .pdf, .dot)."""
+        format = format_of(path, STEPPER_FORMATS)
+        if format == "gif":
+            write(path, self._gif(seconds))
+        elif format == "tex":
+            graph = f"\\begin{{center}}\n{tikz(self._layout)}\n\\end{{center}}"
+            write(path, latex.document(graph, self.latex()).encode())
+        elif format in FORMATS:
+            self._finished().save(path)
+        else:
+            write(path, (self.html() if format == "html" else f"{self}\n").encode())
+
+    def _finished(self) -> Drawing:
+        return Drawing(self._layout, Look(self._frames.cells(len(self)), self._frames.widths))
+
+    def _gif(self, seconds: float) -> bytes:
+        from PIL import Image
+
+        if len(self) > MAX_GIF_STEPS:
+            raise ValueError(
+                f"a GIF can have {MAX_GIF_STEPS} steps, and this has {len(self)}; save it as .html"
+            )
+        if not 0.02 <= seconds <= 200:
+            raise ValueError(f"a step of a GIF lasts from 0.02 to 200 seconds, not {seconds}")
+
+        def frame(index: int, dpi: float) -> Any:
+            return Image.open(io.BytesIO(self.draw(index).render("png", dpi))).convert("RGB")
+
+        dpi = min(120, 72 * _GIF_SIZE / max(frame(0, 72).size))
+        first, *others = (
+            frame(index, dpi).quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+            for index in range(len(self))
+        )
+        durations = [1000 * seconds] * len(others) + [3000 * seconds]  # it rests at the end
+        file = io.BytesIO()
+        first.save(file, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
+        return file.getvalue()
+
+    def __str__(self) -> str:
+        lines, title = [], None
+        for step in self:
+            heading = TITLES["backward" if step.phase == "seed" else step.phase]
+            if heading != title:
+                lines += ["", title := heading]
+            lines += [f"  {line}" for line in step.text.splitlines()]
+        return "\n".join(lines[1:])
+
+    def __repr__(self) -> str:
+        return f"<Stepper of {len(self)} steps: print it, show it in a notebook, or .save() it>"
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+        from autograd.show.page import notebook_html, page
+
+        png = (self.worksheet() if self.quiz else self._finished()).render("png", dpi=96)
+        summary = "The answers" if self.quiz else "The steps as text"
+        document, height = page(self._layout, self._frames, self.quiz)
+        return {
+            "text/html": notebook_html(document, height, png, str(self), summary),
+            "image/png": as_base64(png),
+        }
+
+
+def _check(node: Node) -> None:
+    if not node.requires_grad:
+        raise ValueError(
+            "Stepper needs a tracked result, but this one was computed inside no_grad(), after "
+            "detach(), or only from constants"
+        )
+    edges = sum(len(each.record[0]) for each in sort([node])[0])
+    if edges > MAX_EDGES:
+        raise ValueError(
+            f"the stepper's limit is {MAX_EDGES} edges, and this graph has {edges:,}. Step through "
+            "a part of it, such as one sample, or use draw(), which folds a graph of any size"
+        )

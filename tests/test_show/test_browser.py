@@ -1,0 +1,144 @@
+"""The player, in a real browser."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+import nn
+from autograd import Stepper, Tensor, Value
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("needs Chromium")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens some HTML from a file, offline. No script may fail, and nothing else may be fetched."""
+    page, problems = browser.new_page(offline=True), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
+
+    def show(html):
+        (tmp_path / "page.html").write_text(html, "utf-8")
+        page.goto((tmp_path / "page.html").as_uri())
+        return page
+
+    yield show
+    page.close()
+    assert not problems
+
+
+def square_plus(quiz=False):
+    x = Value(3.0)
+    u = x * x
+    f = u + x
+    return Stepper(f, quiz=quiz)
+
+
+def cell(page, name):
+    return page.text_content(f"#a_{name} text")
+
+
+def test_buttons_keys_and_slider(show):
+    stepper = square_plus()
+    page = show(stepper.html())
+    assert page.is_disabled("#back")
+    assert (cell(page, "n1-value"), cell(page, "n0-grad")) == ("", "")
+    last = len(stepper) - 1
+    moves = [("#next", 1), ("#next", 2), ("#back", 1), ("#last", last), ("#first", 0)]
+    moves += [("ArrowRight", 1), ("End", last), ("ArrowLeft", last - 1), ("Home", 0)]
+    for control, index in moves:
+        page.click(control) if control.startswith("#") else page.keyboard.press(control)
+        assert page.text_content("#text") == stepper[index].text
+    page.fill("#slider", "4")
+    page.press("#slider", "ArrowRight")
+    assert page.text_content("#count") == f"6 / {len(stepper)}"
+
+
+def test_contributions_add_up_on_a_lit_edge(show):
+    page = show(square_plus().html())
+    seen = []
+    for index in (5, 6, 7):
+        page.fill("#slider", str(index))
+        (edge,) = page.locator(".edge.lit").all()
+        seen.append((cell(page, "n0-sum"), cell(page, "n0-grad"), edge.get_attribute("id")))
+    assert seen == [("1", "1", "e3"), ("1 + 3", "4", "e0"), ("1 + 3 + 3", "7", "e1")]
+
+
+def test_play_runs_to_the_end_and_pauses(show):
+    page = show("")
+    page.clock.install()
+    page = show(square_plus().html())
+    page.keyboard.press(" ")
+    assert page.text_content("#play") == "Pause"
+    page.clock.run_for(60_000)
+    assert (page.text_content("#count"), page.text_content("#play")) == ("9 / 9", "Play")
+
+
+def test_the_final_numbers_are_those_of_backward(show):
+    model = nn.MLP(2, [3, 1], activation="tanh")
+    loss = (model([1.0, -2.0]) - 1) ** 2
+    page = show(Stepper(loss).html())
+    page.keyboard.press("End")
+    loss.backward()
+    shown = [float(cell(page, f"n{i}-grad").replace("−", "-")) for i in range(13)]
+    assert shown == pytest.approx([p.grad for p in model.parameters()], rel=1e-3)
+
+
+def test_the_quiz_hides_each_gradient_until_it_is_answered(show):
+    page = show(square_plus(quiz=True).html())
+
+    def answer(text):
+        page.fill("#answer", text)
+        page.press("#answer", "Enter")
+        return page.text_content("#verdict")
+
+    page.click("#last")
+    assert (page.text_content("#count"), cell(page, "n1-grad")) == ("5 / 9", "?")
+    assert page.is_disabled("#next")
+    assert answer("one").startswith("Type a number")
+    assert answer("−1").startswith("✗")
+    assert cell(page, "n1-grad") == "?"
+    assert answer("2/2").startswith("✓")
+    assert cell(page, "n1-grad") == "1"
+    page.keyboard.press("ArrowRight")
+    page.click("#reveal")
+    for total in ("4", "7.0"):
+        page.click("#next")
+        assert answer(total).startswith("✓")
+    page.click("#next")
+    assert page.text_content("#verdict") == "2 of 4 right at the first try."
+
+
+def test_a_tensor_quiz_asks_for_shapes(show):
+    w = Tensor([[1.0, -1.0, 2.0]])
+    page = show(Stepper((w * np.array([1.0, -2.0, 3.0])).sum(), quiz=True).html())
+    for _ in range(2):
+        page.click("#last")
+        page.fill("#answer", "(1, 3)")
+        page.click("#check")
+    assert cell(page, "n0-grad") == "[[1, −2, 3]]"
+
+
+def test_labels_stay_text(show):
+    label = '</script><script>document.title = "x"</script> <!-- $graph \\N 重み'
+    page = show(Stepper(Value(1.0, label=label).exp()).html())
+    assert page.text_content("#text") == f"{label} = 1"
+    assert page.locator("#n0 text").first.text_content() == label
+    assert page.title() != "x"
+
+
+def test_in_a_notebook_the_player_replaces_the_picture(show):
+    page = show('<meta charset="utf-8">' + square_plus()._repr_mimebundle_()["text/html"])
+    assert page.locator("img").count() == 0
+    player = page.frame_locator("iframe")
+    player.locator("#next").click()
+    assert player.locator("#text").text_content() == "u = x · x = 3 · 3 = 9"
