@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from time import perf_counter
 from typing import Any, Literal
 
+import numpy as np
+
 from autograd import random
 from autograd.mode import current_mode
 from autograd.primitive import Numeric
@@ -17,9 +19,11 @@ from nn.losses import mse_loss
 from nn.module import Module
 from nn.train_closure import ClosureRun
 from nn.train_gradient import GradientRun, Step
+from nn.train_pieces import PiecewiseObjective, needs_pieces
 from nn.train_problem import Batches, Objective
 from nn.train_watch import ProgressBar, Watcher
 from optim.adaptive import Adam
+from optim.newton import Newton
 from optim.optimizer import Optimizer
 from optim.parameters import NonFiniteError
 from optim.schedules import Schedule
@@ -89,20 +93,25 @@ def fit(
             raise ValueError("patience watches the validation loss; pass validation=0.2 or (x, y)")
 
     objective, history = Objective(model, loss, penalty), History()
-    with _seeded(seed), _ending_in_eval_mode(model):
+    with _seeded(seed), _ending_in_eval_mode(model), np.errstate(all="ignore"):
         rows, held_out = objective.held_out(objective.rows(x, y, sample_weight), validation)
         batches = Batches(rows, _batch_size(batch_size, optimizer, len(rows[0])), shuffle, augment)
         watcher = Watcher(
             objective, history, rows, held_out, measures, patience, schedule, watchers
         )
+        model.train()
+        # Newton's method needs second derivatives, and least squares has pieces of its own.
+        first_derivatives_suffice = optimizer.needs != "residuals" and not isinstance(
+            optimizer, Newton
+        )
+        if first_derivatives_suffice and needs_pieces(model, rows[0], batches.size):
+            objective, compile = PiecewiseObjective(model, loss, penalty), False
         run: GradientRun | ClosureRun
         if optimizer.needs == "gradient":
-            run = GradientRun(
-                Step(objective, optimizer, max_grad_norm, bool(watchers)), batches, compile
-            )
+            step = Step(objective, optimizer, max_grad_norm, keep_gradients=bool(watchers))
+            run = GradientRun(step, batches, compile)
         else:
             run = ClosureRun(objective, optimizer, batches)
-        model.train()
         _train(run, watcher, epochs, progress)
         watcher.restore_best()
         model.zero_grad()
@@ -134,7 +143,7 @@ def _train(run: GradientRun | ClosureRun, watcher: Watcher, epochs: int, progres
         history.status = "diverged"
         history.message = (
             f"training diverged in epoch {history.epochs + 1}, and stopped at the last finite "
-            f"weights. A lower learning rate, scaled data or max_grad_norm may help. {error}"
+            f"weights. A lower learning rate, scaled data or max_grad_norm may help.\n{error}"
         )
     finally:
         history.seconds = perf_counter() - start

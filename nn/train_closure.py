@@ -12,13 +12,15 @@ from autograd.primitive import Numeric
 from nn.history import Status
 from nn.losses import residuals_of
 from nn.train_problem import Batches, Objective, Rows
+from optim.convergence import Status as Ending
+from optim.parameters import NonFiniteError
 
 
 class ClosureRun:
     """Drives an optimizer whose `step` takes a function. These compile that function themselves."""
 
     def __init__(self, objective: Objective, optimizer: Any, batches: Batches) -> None:
-        self.optimizer, self.batches = optimizer, batches
+        self.objective, self.optimizer, self.batches = objective, optimizer, batches
         self.on_residuals = optimizer.needs == "residuals"
         self.closure: Callable[..., Numeric] = objective.__call__
         self.averaged = False
@@ -33,14 +35,14 @@ class ClosureRun:
         if batches.unchanging and not one_by_one:
             losses = self._call(optimizer.iterate, batches.rows)
             for loss in itertools.islice(losses, count):
-                yield [self._scaled(loss, batches.rows)]
+                yield [self._reported(loss, batches.rows)]
             return
         for _ in range(count):
             loss = 0.0
             for stack in batches.epoch():
                 for batch in zip(*stack, strict=True):
                     self._call(optimizer.step, batch)
-                    loss += self._scaled(optimizer.loss, batch) * len(batch[0]) / batches.count
+                    loss += self._reported(optimizer.loss, batch) * len(batch[0]) / batches.count
             yield [loss]
             if batches.unchanging and optimizer.status is not None:
                 return
@@ -58,8 +60,10 @@ class ClosureRun:
             return method(self.closure, *batch[:2], weights=batch[2])
         return method(self.closure, *batch)
 
-    def _scaled(self, loss: float, batch: Rows) -> float:
+    def _reported(self, loss: float, batch: Rows) -> float:
         """The optimizer's loss in the user's terms: a least-squares method always takes the sum."""
+        if self.optimizer.status is Ending.NOT_FINITE:
+            raise NonFiniteError(self.objective.overflow(*batch) or Ending.NOT_FINITE.value)
         if not self.averaged:
             return loss
         rows = float(batch[2].sum()) if len(batch) == 3 else len(batch[1])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -89,9 +90,9 @@ class GradientRun:
         for _ in range(count):
             loss = 0.0
             for stack in batches.epoch():
-                share = stack[0].shape[1] / batches.count
-                for losses in self._slices(stack):
-                    loss += share * sum(losses)
+                # One sum over all slices, so that not even its rounding depends on the clock.
+                total = sum(itertools.chain.from_iterable(self._slices(stack)))
+                loss += total * (stack[0].shape[1] / batches.count)
             yield [loss]
 
     def outcome(self, epochs: int) -> tuple[Status, str]:
@@ -147,21 +148,15 @@ class GradientRun:
     def _recover(self, failed: Slice, at: int) -> str | None:
         """Go back to the last weights with a finite loss, and name the op that overflowed."""
         self._rewind(failed, at)
-        loss = self.step.objective(*(part[at] for part in failed.stack))
-        cause = first_overflow(loss)
-        if np.isfinite(data_of(loss)).all():
+        batch = [part[at] for part in failed.stack]
+        cause = self.step.objective.overflow(*batch)
+        if np.isfinite(data_of(self.step.objective(*batch))).all():
             self._rewind(failed, at)
         elif at == 0 and self.last_good is not None:
             self._rewind(self.last_good, len(self.last_good.stack[0]) - 1)
         else:
             self._rewind(failed, max(at - 1, 0))
         return cause
-
-
-def first_overflow(loss: Node) -> str | None:
-    import autograd
-
-    return str(autograd.explain(loss))
 
 
 def _part(stack: Rows, start: int, end: int) -> Rows:

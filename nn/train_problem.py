@@ -8,12 +8,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from autograd.mode import no_grad
+from autograd.mode import changed_mode
 from autograd.primitive import Numeric
 from autograd.random import generator
+from autograd.show.explain import explain
+from autograd.state import is_tracked
 from autograd.tensor import Tensor
 from nn.data import Array, as_finite, as_samples, as_weights, split
-from nn.evaluation import CHUNK_ROWS, outputs, plain
+from nn.evaluation import CHUNK_ROWS, outputs
 from nn.module import Module
 
 Rows: TypeAlias = tuple[Array, ...]  # x and y, and the sample weights if there are any
@@ -31,8 +33,20 @@ class Objective:
         self.model, self.loss, self.penalty = model, loss, penalty
 
     def __call__(self, x: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
-        loss = self.compare(self.model(x), y, weights)
+        loss = self.data_loss(x, y, weights)
         return loss if self.penalty is None else loss + self.penalty(self.model)
+
+    def data_loss(self, x: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
+        """The loss without the penalty."""
+        return self.compare(self.model(x), y, weights)
+
+    def overflow(self, x: Array, y: Array, weights: Array | None = None) -> str | None:
+        """Where the loss or its gradient first becomes inf or NaN, if it does. Changes nothing."""
+        # With x as a node, the ops that act on the data alone are in the graph too.
+        finding = explain(lambda: self(Tensor(x, "x"), y, weights))
+        if finding.phase == "backward":  # but the gradient of x is no concern of ours
+            finding = explain(lambda: self(x, y, weights))
+        return None if finding.phase is None else str(finding)
 
     def compare(self, output: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
         """The loss of outputs that are already there, without the penalty."""
@@ -44,26 +58,42 @@ class Objective:
         """The data as clean arrays. Whatever the model or the loss objects to, it does so here."""
         dtype = self.model.dtype
         inputs, targets = as_samples(x, y, dtype)
-        if np.asarray(y).dtype.kind in "iu":  # a loss may use its labels as indices
+        if (
+            not isinstance(y, Tensor) and np.asarray(y).dtype.kind in "iu"
+        ):  # a loss may use its labels as indices
             targets = np.array(y, np.int64).reshape(targets.shape)
+        if inputs.ndim < 3 and any(getattr(m, "recurrent", False) for m in self.model.modules()):
+            raise ValueError(
+                "a recurrent network trains on x of shape (sequences, steps, inputs); "
+                "for a single sequence pass x[None] and y[None]"
+            )
         first = outputs(self.model, inputs[:2])
         if len(first) != len(inputs[:2]):
             raise ValueError(
                 f"the model must give one row of outputs for each row of x, but it turned shape "
                 f"{inputs[:2].shape} into {first.shape}"
             )
-        # A column stays one only beside a column of outputs, so that no loss can broadcast the two.
-        if targets.shape[1:] == (1,) and first.shape[1:] != (1,):
-            targets = targets[:, 0]
+        # Shapes that differ only by axes of length 1 are made equal, so no loss can broadcast them.
+        if first[0].squeeze().shape == targets[0].squeeze().shape:
+            targets = targets.reshape(len(targets), *first.shape[1:])
+        elif targets.shape[1:] == (1,):
+            targets = targets[:, 0]  # labels
         rows: Rows = (inputs, targets)
         if sample_weight is not None:
             rows = (*rows, as_weights(sample_weight, len(inputs), dtype))
         # Showing the loss every target now finds a bad label before any weight has moved.
-        with no_grad():
-            any_outputs = np.broadcast_to(first[0], (len(inputs), *first.shape[1:]))
-            shape = plain(self.compare(Tensor(any_outputs, requires_grad=False), *rows[1:])).shape
-        if shape not in ((), (1,)):
-            raise ValueError(f"the loss must be one number, but has shape {shape}; take its mean")
+        any_outputs = Tensor(np.broadcast_to(first[0], (len(inputs), *first.shape[1:])))
+        with changed_mode(recording=True):
+            loss = self.compare(any_outputs, *rows[1:])
+        if not is_tracked(loss):
+            raise ValueError(
+                "the loss does not depend on the model's output; compute it from the output "
+                "itself, without .data or .item()"
+            )
+        if loss.size != 1:
+            raise ValueError(
+                f"the loss must be one number, but has shape {loss.shape}; take its mean"
+            )
         return rows
 
     def held_out(self, rows: Rows, validation: Any) -> tuple[Rows, Rows | None]:

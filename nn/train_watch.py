@@ -41,6 +41,8 @@ class Watcher:
         self.nodes = model.parameters() + model.buffers()
         self.uses_model = bool(self.validation or self.metrics or self.callbacks)
         self.needs_every_epoch = self.uses_model or self.schedule is not None
+        if self.metrics:  # one that does not fit the data says so before any weight has moved
+            self._scores(outputs(model, self.training[0]), self.training[1])
 
     def after_epoch(self) -> None:
         """Look at the model. To end the run, set the history's status."""
@@ -62,10 +64,16 @@ class Watcher:
 
     def _measure(self, prefix: str, rows: Rows) -> Any:
         output = outputs(self.objective.model, rows[0])
-        with no_grad():
-            for name, metric in self.metrics.items():
-                self.history.add(**{prefix + name: plain(metric(output, rows[1])).item()})
+        for name, number in self._scores(output, rows[1]).items():
+            self.history.add(**{prefix + name: number})
         return output
+
+    def _scores(self, output: Any, y: Any) -> dict[str, float]:
+        scores = {name: plain(metric(output, y)) for name, metric in self.metrics.items()}
+        for name, score in scores.items():
+            if score.size != 1:
+                raise ValueError(f"a metric must give one number, but {name} gave {score.shape}")
+        return {name: score.item() for name, score in scores.items()}
 
     def _validate(self, rows: Rows) -> None:
         history, output = self.history, Tensor(self._measure("val_", rows), requires_grad=False)
