@@ -17,6 +17,11 @@ from optim.optimizer import Optimizer, matching_state
 from optim.parameters import Parameters
 
 
+def as_data(data: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Lists and DataFrames as arrays. A tuple goes to the closure as it is."""
+    return tuple([item if isinstance(item, tuple) else as_operand(item) for item in data])
+
+
 class ClosureOptimizer(Optimizer):
     """`step(closure)` makes one iteration. The closure returns the loss, and calls no `backward()`.
 
@@ -50,6 +55,15 @@ class ClosureOptimizer(Optimizer):
         self._reach = np.zeros(free.size)
         self.reset()
 
+    def share(self, objective: Objective, compile_after: int) -> None:
+        """Use the compiled programs of an earlier optimizer on the same parameters."""
+        self._objective, self.compile_after = objective, compile_after
+
+    @property
+    def is_scale_free(self) -> bool:
+        """Whether the steps are the same for any multiple of the closure's result."""
+        return True
+
     def reset(self) -> None:
         """Forget what earlier steps have learnt about the loss."""
         raise NotImplementedError
@@ -61,16 +75,16 @@ class ClosureOptimizer(Optimizer):
         """
         raise NotImplementedError
 
-    def step(self, closure: Closure, *data: Any) -> float:
+    def step(self, closure: Closure | None = None, *data: Any) -> float:
         """Make one iteration on `closure(*data)`, and return the loss from before it."""
-        return self._step(closure, tuple(map(as_operand, data)), False)
+        return self._step(closure, as_data(data), False)
 
     def iterate(self, closure: Closure, *data: Any) -> Iterator[float]:
         """Step until `status` is set, and yield the loss after each step.
 
         The closure has to stay the same function meanwhile, which saves an evaluation a step.
         """
-        return self._iterate(closure, tuple(map(as_operand, data)))
+        return self._iterate(closure, as_data(data))
 
     def _iterate(self, closure: Closure, data: tuple[Any, ...]) -> Iterator[float]:
         resumed = False
@@ -81,7 +95,7 @@ class ClosureOptimizer(Optimizer):
                 return
             resumed = not (self._objective.is_random or self._objective.buffers)
 
-    def _begin(self, closure: Closure, data: tuple[Any, ...]) -> Objective:
+    def _begin(self, closure: Closure | None, data: tuple[Any, ...]) -> Objective:
         if not callable(closure):
             raise TypeError(
                 f"{type(self).__name__} tries several points in a step, so it needs a function: "
@@ -92,7 +106,7 @@ class ClosureOptimizer(Optimizer):
         self._objective.begin(closure, data, self.compile_after)
         return self._objective
 
-    def _step(self, closure: Closure, data: tuple[Any, ...], resumed: bool) -> float:
+    def _step(self, closure: Closure | None, data: tuple[Any, ...], resumed: bool) -> float:
         objective = self._begin(closure, data)
         self.status = None
         np.maximum(self._reach, abs(objective.start), out=self._reach)
@@ -120,6 +134,12 @@ class ClosureOptimizer(Optimizer):
     @property
     def _tolerance(self) -> float:
         return self.tolerance if self._eps < 1e-10 else max(self.tolerance, 3e-3)
+
+    def _is_visible(self, step: Array, point: Array) -> bool:
+        """Whether a step moves some parameter by more than rounding."""
+        if step @ step > 1e-10 * (self._reach @ self._reach):
+            return True
+        return bool((abs(step) > self._eps * (1e-3 * self._reach + 16 * abs(point))).any())
 
     def _sizes(self, point: Array) -> Array:
         """For a parameter that nears zero, a small share of the largest size that it has had."""

@@ -36,6 +36,11 @@ def typical_size(point: Array, floor: Array) -> Array:
     return np.where(size > 0, size, size.max() or 1.0)
 
 
+def _directions(size: int) -> Array:
+    """Four fixed directions without a pattern."""
+    return np.sin(np.arange(1.0, 4 * size + 1) ** 2).reshape(4, size)
+
+
 def is_stationary(
     gradient_at: Callable[[Array], Array],
     point: Array,
@@ -50,13 +55,12 @@ def is_stationary(
     Entries of the gradient up to `negligible` count as zero.
     """
     allowed = np.zeros_like(gradient) + negligible
-    signs = np.random.default_rng(0)
-    for _ in range(3):  # several directions, since the changes may cancel along one
+    for signs in np.sign(_directions(point.size)):  # several, as the changes may cancel along one
         if (abs(gradient) <= allowed).all():
             break
-        # Ten times as far, so that the jump at a kink, which is only 2|g|, does not pass.
-        shift = 10 * tolerance * size * signs.choice([-1.0, 1.0], point.size)
-        change = abs(gradient_at(point + shift) - gradient) / 10
+        # Both points lie on one side, so that the jump at a kink does not count as a change.
+        shift = tolerance * size * signs
+        change = abs(gradient_at(point + 2 * shift) - gradient_at(point + shift))
         allowed = np.where(np.isfinite(change), np.maximum(allowed, change), allowed)
     return bool((abs(gradient) <= allowed).all())
 
@@ -74,7 +78,7 @@ def lower_nearby(
     `hints` are directions that are known to curve downwards.
     """
     axes = np.eye(min(point.size, 16), point.size)
-    mixed = np.random.default_rng(0).standard_normal((4 if point.size > 1 else 0, point.size))
+    mixed = _directions(point.size)[: 2 * point.size - 2]
     directions = [hint / abs(hint / size).max() for hint in hints]
     for direction in (*directions, *axes * size, *mixed * size):
         for near in (point + 1e-3 * direction, point - 1e-3 * direction):

@@ -123,8 +123,7 @@ class LineSearchMethod(GradientMethod):
                 self._learn(point - start, found.gradient - gradient)
         if self.status is not None:
             return loss, point
-        least = self._eps * (self._reach + 64 * abs(point))
-        self._idle = 0 if (abs(point - start) > least).any() else self._idle + 1
+        self._idle = 0 if self._is_visible(point - start, point) else self._idle + 1
         if found is None or self._idle >= 3:
             return loss, self._settle(point, is_stuck=found is None or self._idle >= 10)
         return loss, point
@@ -150,7 +149,8 @@ class LineSearchMethod(GradientMethod):
         self._forget()
 
     def _settle(self, point: Array, is_stuck: bool) -> Array:
-        if self._is_stationary(point, self._tolerance):
+        # While steps still succeed, they may be slow rather than done: ask for full precision.
+        if self._is_stationary(point, self._tolerance if is_stuck else 1000 * self._eps):
             self._idle = 0
             return self._conclude(point, self._downward_bends())
         if is_stuck:

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.inputs import as_operand
-from optim.closure import ClosureOptimizer
+from optim.closure import ClosureOptimizer, as_data
 from optim.convergence import Status, is_stationary, lower_nearby
 from optim.gauss_newton import Linearization
 from optim.linear_algebra import Array
@@ -70,11 +69,15 @@ class LevenbergMarquardt(ClosureOptimizer):
         return ["mu", "_units", "_rescaled", "weight_decay", "beta", "effective_parameters"]
 
     @property
+    def is_scale_free(self) -> bool:
+        return not (self.weight_decay or self.bayesian or self.noise)
+
+    @property
     def alpha(self) -> float:
         """The prior's precision: each weight is expected to have the variance 1 / (2 alpha)."""
         return self.weight_decay * self.beta
 
-    def step(self, closure: Closure, *data: Any, weights: Any = None) -> float:
+    def step(self, closure: Closure | None = None, *data: Any, weights: Any = None) -> float:
         """Make one iteration on the residuals `closure(*data)`. Returns Σ weight · r² before it.
 
         Arrays given as `data` are cut into chunks of rows, so that memory does not grow with them.
@@ -94,7 +97,7 @@ class LevenbergMarquardt(ClosureOptimizer):
         Unless it was given, noise² is Σ r² over the degrees of freedom. What the data cannot
         determine is inf.
         """
-        objective = self._begin(closure, tuple(map(as_operand, data)))
+        objective = self._begin(closure, as_data(data))
         try:
             with np.errstate(all="ignore"):
                 residuals = Residuals(objective, checked_weights(weights))
@@ -176,7 +179,9 @@ class LevenbergMarquardt(ClosureOptimizer):
             step = velocity = model.solve(damping + decay, pull)
             predicted = float(velocity @ (damping * velocity - gradient))
             is_last = predicted <= 2e-16 * before
-            if geodesic and not is_last:
+            if (
+                geodesic and not is_last and predicted > 1e-20 * (model.columns @ start**2)
+            ):  # not mere rounding
                 bend = model.acceleration(velocity)
                 gentle = bend @ (units * bend) <= 0.75**2 * (velocity @ (units * velocity))
                 step = velocity + bend / 2 if gentle else np.full_like(step, np.nan)
@@ -195,7 +200,7 @@ class LevenbergMarquardt(ClosureOptimizer):
                     ratio = min(gain / predicted, 1.0)
                     self.mu = max(self.mu * max(1 / 3, 1 - (2 * ratio - 1) ** 3), 1e-300)
                     self.loss = loss
-                    return point, True
+                    return point, self._is_visible(step, point)
             self.mu *= growth
             growth *= 2
         self.loss = model.loss
@@ -210,7 +215,7 @@ class LevenbergMarquardt(ClosureOptimizer):
 
         lengths = np.sqrt(model.columns + decay) * math.sqrt(model.loss + (decay * point) @ point)
         gradient = model.gradient + decay * point
-        sizes = self._sizes(point)
+        sizes = self._spans(point)
         return is_stationary(gradient_at, point, gradient, sizes, tolerance, tolerance * lengths)
 
     def _weigh_evidence(self, model: Linearization, weights: Array) -> bool:

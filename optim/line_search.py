@@ -74,8 +74,8 @@ class Line:
         `low` is the best point so far. Once `high` is set, a Wolfe point lies between the two.
         """
         low, high, steepness = self.origin, None, -self.origin.slope
-        boldness, widths = 2.0, [math.inf, math.inf]
-        while len(widths) < 60:
+        widths = [math.inf, math.inf]
+        for attempt in range(60):
             trial = self.at(length)
             previous = low
             if trial.rise > -c1 * length * steepness or trial.rise >= low.rise:
@@ -86,7 +86,7 @@ class Line:
                 if trial.slope * (trial.length - low.length) > 0:
                     high = low
                 low = trial
-            boldness = min(2 * boldness, 1e20)
+            boldness = 2.0 ** max(2, attempt - 10)  # modest at first, yet soon over any range
             if high is None:
                 self.unbounded = abs(low.point).max() > FAR or length > FAR**2
                 length = _extrapolate(previous, low, boldness)

@@ -82,7 +82,7 @@ class Newton(LineSearchMethod):
         units = np.sqrt(np.where(diagonal > 0, diagonal, abs(hessian).max()))
         values, vectors = np.linalg.eigh(hessian / units / units[:, None])
         vectors /= units[:, None]
-        floor = 1e-10 * abs(values).max()
+        floor = 1e-13 * abs(values).max()
         if values[0] < -floor:
             self._bends = [vectors[:, 0]]
         return -vectors @ (gradient @ vectors / np.maximum(abs(values), floor))  # type: ignore[no-any-return]

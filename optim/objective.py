@@ -12,7 +12,7 @@ from autograd.calls import calls_of
 from autograd.functional import as_output
 from autograd.jit import jit
 from autograd.mode import changed_mode
-from autograd.node import Node
+from autograd.node import Node, next_serial
 from autograd.primitive import Numeric, shape_of
 from autograd.random import generator
 from autograd.state import assign, data_of, is_node, is_tracked
@@ -71,6 +71,10 @@ class Objective:
         generator().bit_generator.state = self._random
         self.restore(self._before or self._after or [])
 
+    def release(self) -> None:
+        """Let go of the last step's data."""
+        self.data = ()
+
     def statistics(self) -> list[tuple[Node, Numeric]]:
         """The running statistics of the modules that the closure calls."""
         return [(node, data_of(node)) for node in self.buffers]
@@ -96,10 +100,11 @@ class Objective:
 
     def output(self, data: tuple[Any, ...]) -> Numeric:
         """The closure's result, without compiling. The first one shows what the graph is like."""
+        start = next_serial()
         output = recorded(self.closure, data)
         code = getattr(self.closure, "__code__", type(self.closure))
         if code is not self._surveyed:
-            self._survey(output)
+            self._survey(output, start)
             self._surveyed = code
         return output
 
@@ -113,9 +118,11 @@ class Objective:
         ops = self._ops if getattr(derive, "many_seeds", False) else self._array_ops
         return program if ops > MOST_OPS else jit(program, quiet=True, after=self.compile_after)
 
-    def _survey(self, output: Numeric) -> None:
+    def _survey(self, output: Numeric, start: int) -> None:
         order, leaves = sort([output] if is_tracked(output) else [])
-        if set(leaves).isdisjoint(self.parameters.nodes) and np.isfinite(output).all():
+        is_stale = bool(order) and order[0]._serial < start
+        is_cut = set(leaves).isdisjoint(self.parameters.nodes) and np.all(np.isfinite(output))
+        if is_stale or is_cut:
             raise ValueError(
                 "the function's result does not depend on the parameters; compute it from them "
                 "anew in each call, without .data, .item() or no_grad()"
@@ -138,6 +145,11 @@ def many_seeds(derive: Derive) -> Derive:
     """Mark a function that builds a Jacobian or a Hessian."""
     derive.many_seeds = True  # type: ignore[attr-defined]
     return derive
+
+
+def values(output: Numeric, parameters: list[Node]) -> Numeric:
+    """The closure's result alone."""
+    return numbers_of(output)
 
 
 def numbers_of(x: Numeric) -> Numeric:

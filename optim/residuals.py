@@ -18,7 +18,7 @@ from autograd.random import generator
 from autograd.sample_axes import is_elementwise
 from autograd.state import data_of, is_tracked
 from optim.linear_algebra import Array
-from optim.objective import Objective, many_seeds, numbers_of
+from optim.objective import Objective, many_seeds, numbers_of, values
 
 LARGEST_SYSTEM = 5000
 
@@ -77,12 +77,8 @@ def reject_loss(residuals: Numeric) -> None:
         )
 
 
-def _values(output: Numeric, parameters: Sequence[Node]) -> Numeric:
-    return numbers_of(output)
-
-
 @many_seeds
-def _with_jacobian(output: Numeric, parameters: Sequence[Node]) -> tuple[Numeric, Numeric]:
+def with_jacobian(output: Numeric, parameters: Sequence[Node]) -> tuple[Numeric, Numeric]:
     reject_loss(output)
     reject_broadcast(output)
     rows, weights = shapes.size_of(output), sum(map(shapes.size_of, parameters))
@@ -121,7 +117,7 @@ class Residuals:
         """All the residuals at a trial point."""
         self.objective.move(point)
         parts = [
-            self._weighted(self.objective.evaluate(_values, data), None, weights)[0]
+            self._weighted(self.objective.evaluate(values, data), None, weights)[0]
             for data, weights in self.chunks
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
@@ -132,18 +128,18 @@ class Residuals:
             self.objective.move(point)
         count = 0.0
         for data, weights in self.chunks:
-            values, jacobian = self.objective.evaluate(_with_jacobian, data)
-            block = self._weighted(values, np.asarray(jacobian, float), weights)
+            found, jacobian = self.objective.evaluate(with_jacobian, data)
+            block = self._weighted(found, np.asarray(jacobian, float), weights)
             size = len(jacobian)
             count += size if weights is None else weights.sum() * (size // weights.size)
             yield block
         self.count = count
 
-    def _weighted(self, values: Any, jacobian: Any, weights: Array | None) -> tuple[Array, Array]:
-        flat = np.asarray(values, float).ravel()
+    def _weighted(self, found: Any, jacobian: Any, weights: Array | None) -> tuple[Array, Array]:
+        flat = np.asarray(found, float).ravel()
         if weights is None:
             return flat, jacobian
-        shape = np.shape(values)
+        shape = np.shape(found)
         if shape[:1] != weights.shape[:1] or weights.size not in (shape[0], flat.size):
             raise ValueError(
                 f"weights of shape {weights.shape} do not fit residuals of shape {shape}; "

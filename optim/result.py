@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -92,11 +92,11 @@ class Fit(Result):
     """A least-squares result: `fun` has the residuals, `jac` their Jacobian, `cost` is ½ Σ r².
 
     `cov` is the covariance of the flattened parameters, and `stderr` has the roots of its diagonal
-    in the structure of `x`.
+    in the structure of `x`. Above 5,000 parameters these and `fun` are None.
     """
 
     cost: float = np.nan
-    cov: Array = field(default_factory=lambda: np.empty((0, 0)))
+    cov: Any = None
     stderr: Any = None
 
     def _shown(self) -> list[str]:

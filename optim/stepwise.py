@@ -23,6 +23,10 @@ class Stepwise(GradientMethod):
         self.inner = inner
         super().__init__(inner.parameters.nodes)
 
+    @property
+    def is_scale_free(self) -> bool:
+        return False
+
     def reset(self) -> None:
         self._steps = 0
 
