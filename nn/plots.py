@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999933")
+HUGE = 1e100  # axes that reach much further overflow
 
 
 def axes_or_new(ax: Axes | None, width: float = 5.6, height: float = 3.6) -> Axes:
@@ -35,7 +36,8 @@ def axes_or_new(ax: Axes | None, width: float = 5.6, height: float = 3.6) -> Axe
 
 def literal(text: object) -> str:
     """A user's name for a legend or a tick, which must not be read as a formula."""
-    return str(text).replace("$", r"\$")
+    shown = str(text).replace("$", r"\$")
+    return " " + shown if shown.startswith("_") else shown  # legends skip names with a leading _
 
 
 def colour(number: int) -> str:
@@ -56,12 +58,12 @@ def plot_history(
         for i, (label, run) in enumerate(runs.items())
         for name in names or [name for name in ("loss", "val_loss") if name in run]
     ]
-    ax = axes_or_new(ax)
+    ax = axes_or_new(ax, 7.2 if len(curves) > 4 else 5.6)
     for place, (i, label, name, curve) in enumerate(curves):
         words = [str(label)] * (label != "") + [name] * (label == "" or len(curves) > len(runs))
         ax.plot(
             np.arange(1, len(curve) + 1),
-            curve,
+            np.ma.masked_outside(curve, -HUGE, HUGE),
             color=colour(i if len(runs) > 1 else place),
             linestyle="--" if name.startswith("val_") else "-",
             marker="o" if len(curve) == 1 else "",
@@ -71,16 +73,20 @@ def plot_history(
         best = history.best_epoch
         ax.axvline(best, color="grey", linestyle=":", label=f"best epoch: {best}")
     numbers = np.concatenate([[], *(curve for *_, curve in curves)])
-    numbers = numbers[np.isfinite(numbers) & (numbers != 0)]
+    numbers = numbers[(abs(numbers) <= HUGE) & (numbers != 0)]
     if numbers.size and 0 < 10 * numbers.min() < numbers.max():
         ax.set_yscale("log")
-        if numbers.max() > 1e100:  # a run that diverged would flatten the others
-            ax.set_ylim(numbers.min() / 2, 1e4 * max(curve[0] for *_, curve in curves if curve))
+        ceiling = 1e4 * max((curve[0] for *_, curve in curves if curve), default=0)
+        if len(runs) > 1 and 0 < ceiling < numbers.max():  # a diverged run would flatten the rest
+            ax.set_ylim(numbers.min() / 2, ceiling)
     quantities = dict.fromkeys(name.removeprefix("val_") for _, _, name, _ in curves)
     ax.set(xlabel="epoch", ylabel=literal(", ".join(quantities)))
     ax.locator_params(axis="x", integer=True)
     ax.grid(alpha=0.25)
-    ax.legend(frameon=False)
+    if len(curves) > 4:
+        ax.legend(frameon=False, fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))
+    else:
+        ax.legend(frameon=False)
     return ax
 
 
@@ -176,7 +182,8 @@ def plot_optimizer_paths(
             return float(plain(f(point)).item())
 
     if limits is None:
-        settled = [t if height(t[-1]) <= height(t[0]) else t[:3] for t in tracks.values()]
+        settled = [t for t in tracks.values() if height(t[-1]) <= height(t[0])]
+        settled = settled or [t[:6] for t in tracks.values()]
         across, up = (_padded(column, resolution) for column in np.concatenate(settled).T)
     else:
         across, up = (np.linspace(*ends, whole_number("resolution", resolution)) for ends in limits)
@@ -191,7 +198,7 @@ def plot_optimizer_paths(
             across, up, heights, levels[1:-1], colors="#aaaaaa", linewidths=0.5, linestyles="-"
         )
     for i, (name, track) in enumerate(tracks.items()):
-        near = np.clip(track, -1e12, 1e12).T  # a diverged path leaves the picture all the same
+        near = np.ma.masked_outside(track, -HUGE, HUGE).T
         ax.plot(*near, ".-", color=colour(i), linewidth=1.2, markersize=3, label=literal(name))
         ax.plot(*near[:, -1], "*", color=colour(i), markersize=11, markeredgecolor="white")
         ax.plot(*near[:, 0], "o", color="black", markersize=5, zorder=3)

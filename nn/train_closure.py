@@ -39,7 +39,7 @@ class ClosureRun:
             return
         for _ in range(count):
             loss = 0.0
-            for stack in batches.epoch():
+            for stack in batches.epochs(1):
                 for batch in zip(*stack, strict=True):
                     self._call(optimizer.step, batch)
                     loss += self._reported(optimizer.loss, batch) * len(batch[0]) / batches.count

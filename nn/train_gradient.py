@@ -87,13 +87,31 @@ class GradientRun:
             stack = tuple(np.broadcast_to(part, (count, *part.shape)) for part in batches.rows)
             yield from self._slices(stack)
             return
-        for _ in range(count):
-            loss = 0.0
-            for stack in batches.epoch():
+        while count:
+            stacks, loss = batches.epochs(1), 0.0
+            before = generator().bit_generator.state
+            for stack in stacks:
                 # One sum over all slices, so that not even its rounding depends on the clock.
                 total = sum(itertools.chain.from_iterable(self._slices(stack)))
                 loss += total * (stack[0].shape[1] / batches.count)
+            count -= 1
             yield [loss]
+            # Later epochs can be shuffled ahead of time if the steps draw no numbers in between.
+            if batches.chainable and not one_by_one and generator().bit_generator.state == before:
+                yield from self._chained_epochs(count)
+                return
+
+    def _chained_epochs(self, count: int) -> Iterator[list[float]]:
+        """Short epochs of equal batches, many to a call."""
+        batches, losses = self.batches, []
+        each, share = batches.whole, batches.size / batches.count
+        for done in range(0, count, batches.chainable):
+            (stack,) = batches.epochs(min(batches.chainable, count - done))
+            for more in self._slices(stack):
+                losses += more
+                ended = len(losses) // each * each
+                yield [sum(losses[i : i + each]) * share for i in range(0, ended, each)]
+                del losses[:ended]
 
     def outcome(self, epochs: int) -> tuple[Status, str]:
         """How a run ended that nothing cut short."""

@@ -128,18 +128,26 @@ class Batches:
         # A single row left over joins the batch before it, since one row has no batch statistics.
         self.whole = whole - (rest == 1)
         self.last = self.count - self.whole * self.size
+        # How many epochs fit into one stack of about a megabyte; 0 if they cannot share one.
+        plain = not self.last and augment is None
+        self.chainable = 2**20 // sum(part.nbytes for part in rows) if plain else 0
 
-    def epoch(self) -> list[Rows]:
-        """Stacks of equal batches, shaped (batches, rows, ...): the whole ones, then the last."""
+    def epochs(self, count: int) -> list[Rows]:
+        """Stacks of equal batches, shaped (batches, rows, ...): the whole ones, then the last.
+
+        A `count` above 1 is for batches that are `chainable`.
+        """
         rows = self.rows
-        if self.shuffle:
-            order = generator().permutation(self.count)
-            rows = tuple([part.take(order, 0) for part in rows])
+        if self.shuffle or count > 1:
+            order = np.arange(self.count)[None].repeat(count, 0)
+            if self.shuffle:
+                generator().permuted(order, axis=1, out=order)
+            rows = tuple([part.take(order.ravel(), 0) for part in rows])
         if self.augment is not None:
             rows = (self._augmented(self.augment, rows[0]), *rows[1:])
-        cut, stacks = self.count - self.last, []
+        cut, stacks = len(rows[0]) - self.last, []
         if self.whole:
-            lead = (self.whole, self.size)
+            lead = (count * self.whole, self.size)
             stacks.append(tuple([part[:cut].reshape(lead + part.shape[1:]) for part in rows]))
         if self.last:
             stacks.append(tuple([part[None, cut:] for part in rows]))

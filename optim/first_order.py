@@ -130,11 +130,9 @@ class FirstOrder(Optimizer):
             changed = {name: np.where(moving, new, state[name]) for name, new in changed.items()}
             writes.append((pack.missed, data_of(pack.missed) + np.where(moving, 0.0, 1.0)))
         new_w = _as(new_w, dtype)
-        pieces = parameters.split(new_w)
-        finite = all_finite(new_w)
-        if not parameters.only_values and dtype.itemsize == 8:
-            for piece in pieces:  # a parameter made float32 since can overflow on its own
-                finite = finite and (piece.dtype == dtype or all_finite(piece))
+        narrowed: list[Numeric] = []  # a parameter made float32 since can overflow on its own
+        pieces = parameters.split(new_w, narrowed)
+        finite = all_finite(new_w) and all(map(all_finite, narrowed))
         for name, new in changed.items():
             new = _as(new, dtype)
             finite = finite and all_finite(new)

@@ -102,8 +102,11 @@ class Parameters:
             raise ValueError("a parameter has changed its shape; make a new optimizer")
         return vector
 
-    def split(self, vector: Numeric) -> list[Numeric]:
-        """The vector in pieces with each parameter's shape and dtype: views, where they can be."""
+    def split(self, vector: Numeric, converted: list[Numeric] | None = None) -> list[Numeric]:
+        """The vector in pieces with each parameter's shape and dtype.
+
+        They are views, except for those that need another dtype, which `converted` collects.
+        """
         if self.only_values and type(vector) is np.ndarray:
             return vector.tolist()  # type: ignore[no-any-return]
         pieces, dtype = [], vector.dtype
@@ -112,7 +115,11 @@ class Parameters:
                 pieces.append(to_scalar(vector[place.start]))
             else:
                 piece = vector[place] if len(shape) == 1 else vector[place].reshape(shape)
-                pieces.append(piece if node.dtype == dtype else astype(piece, node.dtype))
+                if node.dtype != dtype:
+                    piece = astype(piece, node.dtype)
+                    if converted is not None:
+                        converted.append(piece)
+                pieces.append(piece)
         return pieces
 
     def spread(self, numbers: Any) -> Any:
@@ -155,7 +162,7 @@ class Lone(Parameters):
             raise ValueError("a parameter has changed its shape; make a new optimizer")
         return parts[0]
 
-    def split(self, vector: Numeric) -> list[Numeric]:
+    def split(self, vector: Numeric, converted: list[Numeric] | None = None) -> list[Numeric]:
         return [vector]
 
 

@@ -108,6 +108,17 @@ def test_a_seed_repeats_a_run_exactly_however_it_is_sliced(monkeypatch):
     assert other[0] != first[0] and other[1] == first[1]  # the generator goes on as if unused
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_epochs_chained_into_one_call_equal_separate_ones(runs, shuffle):
+    def train(**watching):
+        model = network()
+        history = fit(model, X, Y, epochs=700, batch_size=10, shuffle=shuffle, **watching)
+        return [*weights(model), *history.loss, autograd.random.uniform()]
+
+    assert train() == train(callbacks=lambda history: None)
+    assert 1 < runs[0].batches.chainable < 699
+
+
 def test_a_resumed_run_equals_an_unbroken_one_exactly():
     def train(*parts):
         model = network(nn.Dropout(0.3))
