@@ -1,11 +1,12 @@
 """The Jacobian of a result in a model's parameters, with a row for each of its entries.
 
 An ordinary backward pass sums over the samples wherever they meet a parameter. Leaving out that
-sum gives every sample's gradient in one pass. Where samples interact, an identity is seeded instead.
+sum gives every sample's gradient in one pass. Where samples interact, an identity is seeded.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -70,9 +71,9 @@ class SampleEdges(Edges):
     of a sample. That of a shared node has the samples in front of these.
     """
 
-    axes: dict[Node, int]
-    samples: int
-    columns: Shape
+    def __init__(self, axes: dict[Node, int], samples: int, columns: Shape, *walk: Any) -> None:
+        super().__init__(*walk)
+        self.axes, self.samples, self.columns = axes, samples, columns
 
     def share(
         self, node: Any, position: int, g: Numeric, arguments: Sequence[Any], params: dict[str, Any]
@@ -202,11 +203,11 @@ def _in_one_pass(output: Any, axis: int, graph: Graph, weights: int) -> Numeric:
     columns = (count,) if count > 1 else ()
     chosen = np.broadcast_to(np.eye(count, dtype=bool).reshape(columns + others), columns + shape)
     seed = chosen.astype(output.dtype)
-    plan = {"axes": axes, "samples": samples, "columns": columns}
+    edges: Any = functools.partial(SampleEdges, axes, samples, columns)
     blocks = graph.pull_back(
         {output: Selected(seed, chosen.copy()) if columns else seed},
         (samples, *columns),
-        type("PlannedEdges", (SampleEdges,), plan),
+        edges,
     )
     jacobian = _flattened(blocks, rows)
     if (before := math.prod(shape[:axis])) > 1:  # put the rows back in the result's order

@@ -1,14 +1,15 @@
 """Second-order training beside its peers: Levenberg-Marquardt steps, and BFGS to a given loss.
 
-    python benchmarks/second_order.py
+    python -m benchmarks.run 12 13 14 15
 
 Each function checks that both sides compute the same thing, and returns callables by name.
 """
 
 from __future__ import annotations
 
+import functools
 import itertools
-import time
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -18,9 +19,9 @@ import autograd
 import nn
 import optim
 from autograd.per_sample import parameter_jacobian
+from benchmarks.timing import Contestants, call_first
 from optim.parameters import Parameters
 
-Contenders = dict[str, Callable[[], Any]]
 STEPS = 20  # a Levenberg-Marquardt call makes this many steps, always from the same start
 
 
@@ -66,14 +67,14 @@ def our_steps(model: Any, flat: Parameters, x: Any, y: Any) -> Callable[[], floa
     return run
 
 
-def check_progress(contenders: Contenders, y: Any) -> Contenders:
+def check_progress(contestants: Contestants, y: Any) -> Contestants:
     """The damping rules differ, so the paths do. Each must explain most of the variance."""
-    for name, run in contenders.items():
-        assert (loss := run()) < 0.25 * y.var(), f"{name} got only to {loss}"
-    return contenders
+    for name, loss in zip(contestants, call_first(contestants), strict=True):
+        assert loss < 0.25 * y.var(), f"{name} got only to {loss}"
+    return contestants
 
 
-def lm_small() -> Contenders:
+def lm_small() -> Contestants:
     """Levenberg-Marquardt, 1-10-1 on 200 rows, beside Optimistix with its whole loop compiled.
 
     Optimistix counts a rejected trial as a step, and stepgrad only accepted ones.
@@ -96,7 +97,7 @@ def lm_small() -> Contenders:
     return check_progress(both, y)
 
 
-def _beside_torch(sizes: tuple[int, ...]) -> Contenders:
+def _beside_torch(sizes: tuple[int, ...]) -> Contestants:
     import torch
     import torch_levenberg_marquardt as tlm
 
@@ -115,21 +116,25 @@ def _beside_torch(sizes: tuple[int, ...]) -> Contenders:
             loss = trainer.training_step(inputs, targets)[1]
         return float(loss)
 
-    both = {"stepgrad": our_steps(model, flat, x, y), "torch-levenberg-marquardt": theirs}
-    return check_progress(both, y)
+    contestants = {"stepgrad": our_steps(model, flat, x, y)}
+    for threads in sorted({1, os.cpu_count() or 1}):
+        call: Any = functools.partial(theirs)
+        call.prepare = functools.partial(torch.set_num_threads, threads)
+        contestants[f"torch-levenberg-marquardt ({threads} thread{'s' * (threads > 1)})"] = call
+    return check_progress(contestants, y)
 
 
-def lm_medium() -> Contenders:
+def lm_medium() -> Contestants:
     """Levenberg-Marquardt, 5-20-1 on 1,500 rows, beside torch-levenberg-marquardt's Cholesky."""
     return _beside_torch((5, 20, 1))
 
 
-def lm_large() -> Contenders:
+def lm_large() -> Contestants:
     """The same on 5-20-20-1."""
     return _beside_torch((5, 20, 20, 1))
 
 
-def _to_a_loss(kind: Any, scipy_name: str, goal: float = 1e-3) -> Contenders:
+def _to_a_loss(kind: Any, scipy_name: str, goal: float = 1e-3) -> Contestants:
     import jax
     from scipy.optimize import minimize
 
@@ -158,32 +163,25 @@ def _to_a_loss(kind: Any, scipy_name: str, goal: float = 1e-3) -> Contenders:
         )
         return float(found.fun)
 
-    assert ours() <= goal and theirs() <= goal
-    return {"stepgrad": ours, "SciPy with jax.jit": theirs}
+    both = {"stepgrad": ours, "SciPy + jax.jit": theirs}
+    assert max(call_first(both)) <= goal
+    return both
 
 
-def bfgs() -> Contenders:
+def bfgs() -> Contestants:
     """BFGS to a mean squared error of 0.001, 5-20-1 on 1,500 rows."""
     return _to_a_loss(optim.BFGS, "BFGS")
 
 
-def lbfgs() -> Contenders:
+def lbfgs() -> Contestants:
     """The same with L-BFGS, each side with its default history."""
     return _to_a_loss(optim.LBFGS, "L-BFGS-B")
 
 
-def main() -> None:
-    for case in (lm_small, lm_medium, lm_large, bfgs, lbfgs):
-        contenders = case()
-        best = dict.fromkeys(contenders, np.inf)
-        for _, (name, run) in itertools.product(range(5), contenders.items()):
-            began = time.perf_counter()
-            run()
-            best[name] = min(best[name], time.perf_counter() - began)
-        ours, theirs = best.values()
-        times = ", ".join(f"{name} {1000 * seconds:.2f} ms" for name, seconds in best.items())
-        print(f"{case.__name__}: {times}; ratio {theirs / ours:.2f}")
-
-
-if __name__ == "__main__":
-    main()
+ROWS = [
+    (12, "Levenberg-Marquardt step, 1-10-1 × 200", 1, 2, lm_small, STEPS),
+    (13, "Levenberg-Marquardt step, 5-20-1 × 1,500", 2, 4, lm_medium, STEPS),
+    (14, "Levenberg-Marquardt step, 5-20-20-1 × 1,500", 1.3, 2, lm_large, STEPS),
+    (15, "BFGS to a loss, 5-20-1 × 1,500", 1.5, 2, bfgs),
+    (15, "L-BFGS to a loss, 5-20-1 × 1,500", 1.5, 2, lbfgs),
+]

@@ -113,6 +113,9 @@ class ClosureOptimizer(Optimizer):
         try:
             with np.errstate(all="ignore"):  # trial points overflow and leave the domain
                 self.loss_before, point = self._advance(objective, resumed)
+            if self.status is Status.NOT_FINITE:
+                objective.abandon()  # the running statistics may have taken in the NaN
+            else:
                 objective.end(point)
         except BaseException:
             objective.abandon()

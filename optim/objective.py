@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -47,14 +48,14 @@ class Objective:
         self.start: Array = np.asarray(self.parameters.vector(), float)
         self._at = self.start
         self._random = generator().bit_generator.state
-        self._before = self.statistics()
+        self._before = self._statistics()
         self._after: list[tuple[Node, Numeric]] | None = None
         self.is_random = False
 
     def move(self, point: Array) -> None:
         """Prepare a further evaluation, at `point`."""
         if self._after is None:
-            self._after = self.statistics()
+            self._after = self._statistics()
             self.is_random = generator().bit_generator.state != self._random
         if self.is_random:
             generator().bit_generator.state = self._random
@@ -63,26 +64,29 @@ class Objective:
     def end(self, point: Array) -> None:
         """Leave the parameters at `point`, and the statistics as the first evaluation left them."""
         self._place(point)
-        self.restore(self._after or [])
+        self._restore(self._after or [])
 
     def abandon(self) -> None:
         """Put everything back as it was at `begin`."""
         self.parameters.assign(self.start)
         generator().bit_generator.state = self._random
-        self.restore(self._before or self._after or [])
+        self._restore(self._before)
 
     def release(self) -> None:
         """Let go of the last step's data."""
         self.data = ()
 
-    def statistics(self) -> list[tuple[Node, Numeric]]:
-        """The running statistics of the modules that the closure calls."""
-        return [(node, data_of(node)) for node in self.buffers]
+    def _statistics(self) -> list[tuple[Node, Numeric]]:
+        """The leaves that the closure may write to, such as running statistics, with their data."""
+        return [(node, copy.copy(data_of(node))) for node in self.buffers]
 
-    def restore(self, statistics: list[tuple[Node, Numeric]]) -> None:
-        """Go back to earlier `statistics`."""
+    def _restore(self, statistics: list[tuple[Node, Numeric]]) -> None:
         for node, data in statistics:
             assign(node, data)
+
+    def has_moved_statistics(self) -> bool:
+        """Whether any running statistic differs from what it was at `begin`."""
+        return any(not np.array_equal(data_of(node), data) for node, data in self._before)
 
     def _place(self, point: Array) -> None:
         if point is not self._at:
@@ -100,12 +104,22 @@ class Objective:
 
     def output(self, data: tuple[Any, ...]) -> Numeric:
         """The closure's result, without compiling. The first one shows what the graph is like."""
-        start = next_serial()
-        output = recorded(self.closure, data)
         code = getattr(self.closure, "__code__", type(self.closure))
-        if code is not self._surveyed:
-            self._survey(output, start)
-            self._surveyed = code
+        if code is self._surveyed:
+            return recorded(self.closure, data)
+        start, touched = next_serial(), dict(self._before)
+
+        def note(node: Node) -> None:
+            if node._serial < start and node not in touched:
+                touched[node] = copy.copy(data_of(node))
+
+        try:
+            with changed_mode(on_write=note):
+                output = recorded(self.closure, data)
+        finally:
+            self._before = [(n, x) for n, x in touched.items() if not np.array_equal(data_of(n), x)]
+        self._survey(output, start)
+        self._surveyed = code
         return output
 
     def _program(self, derive: Derive) -> Callable[..., Any]:
@@ -127,9 +141,12 @@ class Objective:
                 "the function's result does not depend on the parameters; compute it from them "
                 "anew in each call, without .data, .item() or no_grad()"
             )
+        # A module in eval mode writes nothing now, but may do so in a later step.
         owners = {id(call.owner): call.owner for node in order for call in calls_of(node)}
         found = (owner.buffers() for owner in owners.values() if hasattr(owner, "buffers"))
-        self.buffers = list({id(node): node for nodes in found for node in nodes}.values())
+        self.buffers = [node for nodes in found for node in nodes]
+        self._before = list((dict(self._statistics()) | dict(self._before)).items())
+        self.buffers = [node for node, _ in self._before]
         self._ops = sum(len(node.record[0]) for node in order) // 2
         self._array_ops = sum(1 for node in order if shape_of(node))
         self._programs.clear()

@@ -15,8 +15,9 @@ from autograd.node import Node
 from autograd.per_sample import parameter_jacobian
 from autograd.primitive import Numeric, shape_of
 from autograd.random import generator
+from autograd.rehearsal import rehearsal
 from autograd.sample_axes import is_elementwise
-from autograd.state import data_of, is_tracked
+from autograd.state import is_tracked
 from optim.linear_algebra import Array
 from optim.objective import Objective, many_seeds, numbers_of, values
 
@@ -172,21 +173,18 @@ class Residuals:
 
     def _residuals_per_row(self, data: tuple[Any, ...]) -> int:
         """0 if a row's residuals depend on the other rows, as they do with BatchNorm."""
-        objective, random = self.objective, generator().bit_generator
+        objective = self.objective
+        state = generator().bit_generator.state
 
-        def first(rows: int) -> Array:
-            output = objective.output(tuple(x[:rows] for x in data))
-            reject_loss(output)
-            reject_broadcast(output)
-            return np.ravel(numbers_of(output))
+        def first(rows: int) -> tuple[Array, bool, bool]:
+            with rehearsal():
+                output = objective.output(tuple(x[:rows] for x in data))
+                reject_loss(output)
+                reject_broadcast(output)
+                is_random = generator().bit_generator.state != state
+                return np.ravel(numbers_of(output)), is_random, objective.has_moved_statistics()
 
-        state, before = random.state, objective.statistics()
-        many = first(64)
-        between = objective.statistics()
-        few = first(32)
-        has_statistics = any(data_of(node) is not held for node, held in between)
-        is_random, random.state = random.state != state, state
-        objective.restore(before or between)
+        (many, is_random, has_statistics), (few, _, _) = first(64), first(32)
         if has_statistics or many.size != 2 * few.size or few.size % 32:
             return 0
         same = np.allclose(many[: few.size], few, rtol=0, atol=1e-5 * abs(few).max())

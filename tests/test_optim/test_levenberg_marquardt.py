@@ -216,7 +216,7 @@ def test_a_scalar_network_follows_its_vectorized_twin():
 )
 def test_a_loss_is_refused(loss):
     model, (x, y) = network(outputs=2), samples(6, outputs=2)
-    with pytest.raises(ValueError, match="residuals themselves.*LBFGS"):
+    with pytest.raises(ValueError, match=r"residuals themselves.*LBFGS"):
         LevenbergMarquardt(model.parameters()).step(lambda: loss(model(x), y))
 
 

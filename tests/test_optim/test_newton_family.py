@@ -167,6 +167,29 @@ def test_dropout_masks_stay_fixed_and_statistics_update_once(kind):
 
 
 @pytest.mark.parametrize("kind", ALL)
+def test_a_nan_loss_leaves_the_running_statistics_alone(kind):
+    model = nn.Sequential(nn.BatchNorm1d(2), nn.Linear(2, 1))
+    opt, before = kind(model.parameters()), model.state_dict()
+    opt.step(closure_for(kind, lambda: model(np.where(X > 1, np.inf, X)) - Y))
+    assert opt.status is Status.NOT_FINITE
+    np.testing.assert_equal(model.state_dict(), before)
+
+
+@pytest.mark.parametrize("kind", ALL)
+def test_a_users_own_statistic_updates_once_a_step(kind):
+    w, steps = Tensor([-1.2, 1.0]), Tensor([0.0], requires_grad=False)
+
+    def counted():
+        steps.data += 1
+        return valley(w)
+
+    opt = kind([w])
+    for _ in range(5):
+        opt.step(closure_for(kind, counted))
+    assert steps.item() == 5
+
+
+@pytest.mark.parametrize("kind", ALL)
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_steps_are_compiled_and_match_eager_ones(kind, dtype):
     losses, x, y = [], X.astype(dtype), Y.astype(dtype)
