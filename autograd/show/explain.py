@@ -146,7 +146,8 @@ class Explanation:
         picture = base64.b64encode(self.draw(caption="").svg().encode()).decode()
         return {
             "text/plain": str(self),
-            "text/html": f"<pre>{html.escape(str(self))}</pre><img style='max-width:100%' "
+            "text/html": f"<pre style='font-family:monospace'>{html.escape(str(self))}</pre>"
+            "<img style='max-width:100%' "
             f"alt='The graph, with the path lit' src='data:image/svg+xml;base64,{picture}'>",
         }
 

@@ -14,6 +14,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
+import nn
+import optim
 from autograd import Tensor, Value, grad
 
 both_classes = pytest.mark.parametrize("leaf", [Value, Tensor])
@@ -27,6 +29,10 @@ def doubled_40_times(y):
 
 def guarded_sqrt(x):
     return np.where(x > 0, np.sqrt(x), 0)
+
+
+def logit_loss(x):
+    return nn.binary_cross_entropy_with_logits(x, 0.0)
 
 
 # name: (function, point, its derivative there). A set lists the acceptable answers.
@@ -57,6 +63,8 @@ SLOPES = {
     "maximum(x, x)": (lambda x: np.maximum(x, x), 1.0, 1),
     "softplus at 0": (ag.softplus, 0.0, 0.5),
     "second derivative of softplus at 0": (grad(ag.softplus), 0.0, 0.25),
+    "logit cross-entropy at 0": (logit_loss, 0.0, 0.5),
+    "second derivative of logit cross-entropy at 0": (grad(logit_loss), 0.0, 0.25),
     "a scalar in where": (lambda s: np.sum(np.where([True, True, False], s, 0)), 1.0, 2),
     "clip passes g on": (lambda x: -3 * np.clip(x, 0, 1), 0.5, -3),
     "np.float64 on the left": (lambda x: np.float64(2) * x, 1.0, 2),
@@ -263,6 +271,99 @@ def test_a_million_nodes_build_differentiate_and_free(pytestconfig):
     assert_allclose(slope, 1.000001**1_000_000, rtol=1e-9)
     assert bytes_per_node < 500
     assert references_left == 0
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_memory_stays_flat_over_10_000_training_steps(compiled):
+    model, x, y = nn.Linear(2, 1), np.eye(2), np.ones((2, 1))
+    optimizer = optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+
+    def step(x, y):
+        optimizer.zero_grad()
+        nn.mse_loss(model(x), y).backward()
+        optimizer.step()
+
+    def blocks_after(steps):
+        for _ in range(steps):
+            run(x, y)
+        return sys.getallocatedblocks()
+
+    run = ag.jit(step) if compiled else step
+    gc.disable()  # so that a reference cycle counts as a leak
+    try:
+        before = blocks_after(200)
+        assert blocks_after(10_000) - before < 1000
+    finally:
+        gc.enable()
+
+
+def test_losses_never_broadcast_or_wrap(run):
+    column = np.arange(3.0).reshape(3, 1)
+    assert run(nn.mse_loss, column, column.ravel()) == 0
+    fast = ag.jit(nn.cross_entropy)
+    fast(np.zeros((1, 3)), np.array([2]))
+    for loss in (nn.cross_entropy, fast):
+        for label in (-1, 3):
+            with pytest.raises((ValueError, IndexError), match="label"):
+                loss(np.zeros((1, 3)), np.array([label]))
+
+
+def differentiated_twice(x, a):
+    y = 3 * (2 * x).sum()
+    y.backward()
+    y.backward()
+
+
+def leaf_overwritten(x, a):
+    y = (x * x).sum()
+    x.data = a
+    y.backward()
+
+
+def constant_overwritten(x, a):
+    y = (x * a).sum()
+    a[:] = 9
+    y.backward()
+
+
+def constant_overwritten_through_a_view(x, a):
+    view = a[:]
+    y = (x * a).sum()
+    view *= 9
+    y.backward()
+
+
+def inner_node_changed(x, a):
+    h = 1 * x
+    y = (h * h).sum()
+    h += 10
+    y.backward()
+
+
+def other_gradient_zeroed(x, a):
+    other = Tensor(a)
+    (other + x).sum().backward()
+    other.grad *= 0
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"),
+    [
+        (differentiated_twice, [12, 12]),
+        (leaf_overwritten, [2, 4]),
+        (constant_overwritten, [5, 7]),
+        (constant_overwritten_through_a_view, [5, 7]),
+        (inner_node_changed, [2, 4]),
+        (other_gradient_zeroed, [1, 1]),
+    ],
+)
+def test_mutation_inside_a_compiled_step(step, expected):
+    x = Tensor([1, 2])
+    fast = ag.jit(lambda a: step(x, a), quiet=True)
+    for _ in range(3):
+        x.data, x.grad = [1, 2], None
+        fast(np.array([5.0, 7.0]))
+        assert_array_equal(x.grad, expected)
 
 
 @pytest.mark.parametrize("size", [3, 5000])
