@@ -54,9 +54,11 @@ def boxes(seeds=10):
     coarse, fine = (evolve.Substrate(*[evolve.grid(side, side)] * 2) for side in (11, 33))
     chance, rows = tasks.box_chance(zoom=3), []
     for seed in range(seeds):
-        run = functools.partial(evolve.hyperneat, tasks.boxes, coarse, seed=seed, progress=False)
-        first, last = run(generations=1), run(generations=60, target=tasks.BOXES_PERFECT)
-        start, end = (tasks.box_distances(result.best).mean() for result in (first, last))
+        run = functools.partial(evolve.hyperneat, substrate=coarse, seed=seed, progress=False)
+        # The first generation does not depend on the fitness, so this finds its closest network.
+        start = -run(lambda net: -tasks.box_distances(net).mean(), generations=1).fitness
+        last = run(tasks.boxes, generations=60, target=tasks.BOXES_PERFECT)
+        end = tasks.box_distances(last.best).mean()
         zoomed = tasks.box_distances(fine.network(last.cppn), zoom=3).mean()
         rows.append((start, end, zoomed))
         print(

@@ -2,9 +2,11 @@
 
 import functools
 import itertools
-from math import cos, radians, sin
+from math import radians
 
 import numpy as np
+
+from autograd import cos, jit, sin
 
 # XOR, scored as in the NEAT paper.
 
@@ -44,7 +46,7 @@ def accelerations(force, a, da, b, db):
 
 
 def tick(force, x, dx, a, da, b, db):
-    """One fourth-order Runge-Kutta step, written out because it is the inner loop."""
+    """One fourth-order Runge-Kutta step."""
     h, half = TICK, TICK / 2
     x1, a1, b1 = accelerations(force, a, da, b, db)
     da2, db2 = da + half * a1, db + half * b1
@@ -62,13 +64,19 @@ def tick(force, x, dx, a, da, b, db):
     )
 
 
+@jit
+def push(output, *state):
+    """The state after a network's output, from 0 to 1, has set the force for two ticks."""
+    force = 20 * (output - 0.5)
+    return tick(force, *tick(force, *state))
+
+
 def double_pole(net, steps=POLE_SOLVED, lean=0.07):
     """The steps survived, from a start with the long pole leaning by `lean` radians."""
     x, dx, a, da, b, db = 0.0, 0.0, lean, 0.0, 0.0, 0.0
     for step in range(steps):
         output = net.predict([x / 4.8, dx / 2, a / 0.52, da / 2, b / 0.52, db / 2]).item()
-        force = 20 * (output - 0.5)
-        x, dx, a, da, b, db = tick(force, *tick(force, x, dx, a, da, b, db))
+        x, dx, a, da, b, db = push(output, x, dx, a, da, b, db)
         if abs(x) > TRACK or abs(a) > FALLEN or abs(b) > FALLEN:
             return step
     return steps

@@ -54,6 +54,5 @@ def diagram(network: Network) -> Picture:
             color=color if math.isfinite(weight) else colors.NOT_FINITE,
             penwidth=f"{0.7 + 2.8 * min(1.0, abs(weight) / scale):.2f}",
             style="dashed" if delayed else "solid",
-            constraint=str(not delayed).lower(),
         )
     return Picture(graph)

@@ -67,11 +67,14 @@ class Bundle(NamedTuple):
 
     def gather(self, weight: Numeric) -> Numeric:
         """The bundle's weights: as a matrix, unless nearly all of that would be zeros."""
-        weights, entries = weight[self.synapses], self.shape[0] * self.shape[1]
+        entries = self.shape[0] * self.shape[1]
         if entries > SPARSEST_MATRIX * len(self.synapses):
-            return weights
+            return weight[self.synapses]
         places = self.starts * self.shape[1] + self.ends
-        return reshaped(scatter(weights, places, key=(ARRAY,), shape=(entries,)), shape=self.shape)
+        if entries == len(self.synapses):  # no gaps to fill with zeros
+            return weight[self.synapses[np.argsort(places, kind="stable")].reshape(self.shape)]
+        flat = scatter(weight[self.synapses], places, key=(ARRAY,), shape=(entries,))
+        return reshaped(flat, shape=self.shape)
 
     def carry(self, values: Numeric, weights: Numeric) -> Numeric:
         """What each neuron of the target group receives."""

@@ -6,6 +6,7 @@ lot, in weights and in structure, and a cool parent's child very little.
 
 from __future__ import annotations
 
+import itertools
 import math
 import random
 from dataclasses import dataclass
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 MOST_NEURONS_CHANGED = 3
 MOST_LINKS_CHANGED = 5
+STUCK = 0.1  # a population that covers less of its way to the target, in the time allowed
+MORE_PATIENCE = 1.25  # after each fresh start, in case the task is slow and not stuck
 OUTER_END = 0.2  # the chance that a new link's end is an input or an output, and not hidden
 
 
@@ -38,6 +41,7 @@ def gnarl(
     population: int = 50,
     hidden: int = 5,
     weight_power: float = 1.0,
+    stagnation: int = 40,
     activation: Any = "tanh",
     output_activation: Any = "sigmoid",
     executor: Executor | None = None,
@@ -49,7 +53,8 @@ def gnarl(
     survives, and each survivor has one child, whose weights get noise of standard deviation
     weight_power · √(U(0, 1) · temperature). With a `target`, the temperature is the share of the
     way from the first generation's median fitness to the target that the parent has yet to go.
-    Without one, it follows the parent's rank.
+    Without one, it follows the parent's rank. A population that gets hardly any nearer to the
+    target in `stagnation` generations gives way to a new one.
 
     >>> def fitness(net):  # the same input twice, and a different answer the second time
     ...     return -abs(net.predict([1.0, 1.0])[:, 0] - [0.3, 0.7]).max()
@@ -59,17 +64,23 @@ def gnarl(
     whole_number("n_in", n_in)
     whole_number("n_out", n_out)
     whole_number("hidden", hidden)
+    whole_number("stagnation", stagnation)
     whole_number("population", population, least=2)
     number("weight_power", weight_power, 0)
     activations = neuron_activation(activation), neuron_activation(output_activation)
     rng = new_random(seed)
 
     def each_generation() -> Method:
+        for attempt in itertools.count():
+            yield from until_stuck(round(stagnation * MORE_PATIENCE**attempt))
+
+    def until_stuck(patience: int) -> Method:
         children = [_random_wiring(n_in, n_out, hidden, rng) for _ in range(population)]
         parents: list[Wiring] = []
         parent_scores: list[float] = []
         baseline = -math.inf
-        while True:
+        records: list[float] = []
+        while not _is_stuck(records, patience, target):
             scores = yield [child.network(*activations) for child in children]
             if baseline == -math.inf:
                 baseline = sorted(scores)[len(scores) // 2]
@@ -80,12 +91,19 @@ def gnarl(
                 [everyone[i] for i in survivors],
                 [scores[i] for i in survivors],
             )
+            records.append(parent_scores[0])
             heats = _temperatures(parent_scores, baseline, target)
             children = [
                 parents[i].child(heats[i], weight_power, rng) for i in range(population // 2)
             ]
 
     return run("GNARL", each_generation(), fitness, target, generations, executor, progress)
+
+
+def _is_stuck(records: list[float], patience: int, target: float | None) -> bool:
+    if target is None or len(records) <= patience:
+        return False
+    return target - records[-1] >= (1 - STUCK) * (target - records[-1 - patience])
 
 
 def _temperatures(scores: list[float], baseline: float, target: float | None) -> list[float]:
@@ -105,13 +123,19 @@ class Wiring:
     weights: dict[tuple[int, int], float]
 
     def network(self, activation: Activation, output_activation: Activation) -> Network:
-        place = {neuron: self.n_in + i for i, neuron in enumerate(self.biases)}
-        sources = [place.get(source, source) for source, _ in self.weights]
-        targets = [place[target] for _, target in self.weights]
-        activations = [output_activation] * self.n_out + [activation] * len(self.hidden())
+        """The network, without the neurons that have no path to an output yet."""
         outputs = range(self.n_in, self.n_in + self.n_out)
+        heard = set(outputs)
+        while more := {source for source, target in self.weights if target in heard} - heard:
+            heard |= more
+        neurons = [neuron for neuron in self.biases if neuron in heard]
+        links = [link for link in self.weights if link[1] in heard]
+        place = {neuron: self.n_in + i for i, neuron in enumerate(neurons)}
+        sources, targets = ([place.get(link[end], link[end]) for link in links] for end in (0, 1))
+        activations = [output_activation if n in outputs else activation for n in neurons]
         topology = Topology(self.n_in, outputs, activations, sources, targets, stages=None)
-        return Network.of(topology, [*self.weights.values()], [*self.biases.values()])
+        weights = [self.weights[link] for link in links]
+        return Network.of(topology, weights, [self.biases[neuron] for neuron in neurons])
 
     def hidden(self) -> list[int]:
         return list(self.biases)[self.n_out :]

@@ -23,7 +23,7 @@ from nn.network import Network
 from nn.network_activations import neuron_activation
 from nn.network_topology import Topology
 
-CPPN_ACTIVATIONS = ("tanh", "sin", "gaussian", "identity")
+CPPN_ACTIVATIONS = ("tanh", "sin", "gaussian", "linear")
 MOST_SYNAPSES = 10_000_000
 QUERY_ROWS = 2**14  # put to the CPPN at once, so that its memory does not grow with the substrate
 
@@ -58,7 +58,7 @@ class Substrate:
         self,
         *layers: ArrayLike,
         activation: Any = "tanh",
-        output_activation: Any = "identity",
+        output_activation: Any = "linear",
         biases: bool = False,
         threshold: float = 0.2,
         max_weight: float = 3.0,

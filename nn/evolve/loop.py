@@ -37,7 +37,7 @@ def run(
     progress: bool,
 ) -> Result:
     """Score generation after generation, until the target, the last generation or Ctrl-C."""
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     if not callable(fitness):
         raise TypeError(f"fitness must be a function from a network to a number, not {fitness!r}")

@@ -1,0 +1,301 @@
+import functools
+import itertools
+import math
+import multiprocessing
+import random
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from scipy.integrate import solve_ivp
+
+import nn
+import optim
+from benchmarks import evolution_tasks as tasks
+from nn import evolve
+from nn.evolve.genome import BIAS, Genome, minimal_genome
+from nn.evolve.gnarl import _random_wiring, _temperatures
+from nn.network_activations import NAMED
+
+SUBSTRATE = evolve.Substrate(evolve.grid(2), evolve.grid(3), evolve.grid(1), biases=True)
+METHODS = {
+    "neat": functools.partial(evolve.neat, n_in=2, n_out=1),
+    "hyperneat": functools.partial(evolve.hyperneat, substrate=SUBSTRATE),
+    "sane": functools.partial(evolve.sane, n_in=2, n_out=1, neurons=60, hidden=3),
+    "gnarl": functools.partial(evolve.gnarl, n_in=2, n_out=1),
+}
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    return functools.partial(METHODS[request.param], population=20, generations=6, progress=False)
+
+
+def closeness(net):
+    """Always negative."""
+    return -1 - float(abs(net.predict(tasks.XOR_ROWS)[:, 0] - [0.1, 0.4, 0.6, 0.9]).sum())
+
+
+def outcome(result):
+    return result.best.synapses, result.fitness, result.evaluations, result.history.curves
+
+
+# What the methods share.
+
+
+def test_the_result_is_the_best_network_that_was_scored(method):
+    scores = []
+    result = method(lambda net: scores.append(closeness(net)) or scores[-1], generations=25)
+    assert result.fitness == max(scores) == closeness(result.best) == max(result.history["best"])
+    assert result.evaluations == len(scores) == result.history["evaluations"][-1]
+    assert result.history.epochs == 25 and not result.solved
+    assert result.history.plot(ax=Figure().subplots()).get_xlabel() == "generation"
+
+
+def test_selection_drives_the_outputs_up(method):
+    def height(net):
+        return float(net.predict(tasks.XOR_ROWS).sum()) - 100
+
+    medians = method(height, generations=25).history["median"]
+    assert medians[-1] > medians[0] + 0.5
+
+
+def test_the_seed_alone_decides_the_run(method):
+    def meddling(net):
+        random.seed(), random.random()
+        return closeness(net)
+
+    assert outcome(method(closeness, seed=3)) == outcome(method(meddling, seed=3))
+    assert outcome(method(closeness, seed=3)) != outcome(method(closeness, seed=4))
+    assert outcome(method(closeness, seed=None)) != outcome(method(closeness, seed=None))
+
+
+def test_it_stops_at_the_first_network_to_reach_the_target(method):
+    counter = itertools.count(1)
+    result = method(lambda net: next(counter), target=27)
+    assert (result.solved, result.evaluations, result.fitness) == (True, 27, 27)
+
+
+def test_an_executor_changes_nothing(method):
+    target = method(closeness).fitness
+    with ThreadPoolExecutor(2) as pool:
+        threaded = method(closeness, target=target, executor=pool)
+    assert outcome(threaded) == outcome(method(closeness, target=target))
+
+
+def test_processes_give_the_same_results():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        for method in METHODS.values():
+            run = functools.partial(method, tasks.xor, population=20, generations=3, progress=False)
+            assert outcome(run(executor=pool)) == outcome(run())
+
+
+def test_ctrl_c_returns_the_best_so_far(method):
+    scores = []
+
+    def fitness(net):
+        if len(scores) == 25:
+            raise KeyboardInterrupt
+        scores.append(closeness(net))
+        return scores[-1]
+
+    result = method(fitness)
+    assert (result.message, result.evaluations) == ("interrupted", 25)
+    assert closeness(result.best) == max(scores)
+    with pytest.raises(KeyboardInterrupt):  # with nothing scored, there is nothing to return
+        method(fitness)
+
+
+@pytest.mark.parametrize("target", [None, 1])
+@pytest.mark.parametrize("score", [0, -3.0, -math.inf, False, np.zeros(1)])
+def test_equal_fitness_keeps_the_population_alive(method, score, target):
+    result = method(lambda net: score, generations=18, population=6, target=target)
+    assert result.fitness == score and result.history.epochs == 18
+    assert min(np.diff(result.history["evaluations"])) >= 3
+
+
+def test_fitness_may_be_a_node(method):
+    result = method(lambda net: -nn.mse_loss(net(tasks.XOR_ROWS), tasks.XOR_ANSWERS), generations=1)
+    assert result.fitness == pytest.approx(
+        -nn.mse_loss(result.best.predict(tasks.XOR_ROWS), tasks.XOR_ANSWERS)
+    )
+
+
+def test_bad_fitness_and_settings_are_named(method):
+    with pytest.raises(ValueError, match="NaN in generation 1"):
+        method(lambda net: math.nan)
+    for score in (None, "3", [1.0, 2.0]):
+        with pytest.raises(TypeError, match="must return one number"):
+            method(lambda net, score=score: score)
+    bad = {"population": 1, "generations": 0, "target": math.nan, "seed": 0.5, "activation": "?"}
+    for name, value in bad.items():
+        with pytest.raises(ValueError, match=name):
+            method(closeness, **{name: value})
+
+
+def test_progress_is_shown_unless_turned_off(method, capsys):
+    method(closeness)
+    assert capsys.readouterr().err == ""
+    method(closeness, progress=True)
+    assert "6/6" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        functools.partial(evolve.neat, n_in=2, n_out=2, add_neuron=0.4, add_link=0.9),
+        functools.partial(evolve.neat, n_in=2, n_out=2, add_neuron=0.4, recurrent=True),
+        functools.partial(evolve.sane, n_in=2, n_out=2, neurons=30),
+        functools.partial(evolve.gnarl, n_in=2, n_out=2),
+        METHODS["hyperneat"],
+    ],
+)
+def test_evolved_wiring_passes_the_constructors_checks(method):
+    def fitness(net):
+        parts = net.neurons, net.inputs, net.outputs, net.synapses, net.biases
+        checked = nn.Network(*parts, recurrent=net.recurrent)
+        assert np.allclose(checked.predict(tasks.XOR_ROWS), net.predict(tasks.XOR_ROWS))
+        return len(net.synapses)
+
+    history = method(fitness, population=15, generations=20, progress=False).history
+    assert history["synapses"][-1] >= history["synapses"][0]
+
+
+# NEAT
+
+
+def genome(weights):
+    hidden = {target for _, target in weights}
+    return Genome(1, 1, False, dict.fromkeys([1, *hidden], NAMED["tanh"]), weights, set())
+
+
+def test_distance_and_crossover_align_genes_by_origin():
+    fitter = genome({(0, 1): 1.0, (BIAS, 1): 0.0, (0, 2): 5.0, (2, 1): 6.0})
+    weaker = genome({(BIAS, 1): 1.0, (0, 1): 4.0, (0, 3): 7.0})
+    assert fitter.distance(weaker, 0.4) == pytest.approx(3 + 0.4 * (3 + 1) / 2)
+    children = [fitter.cross(weaker, random.Random(seed)).weights for seed in range(30)]
+    assert all(child.keys() == fitter.weights.keys() and child[0, 2] == 5 for child in children)
+    assert {child[0, 1] for child in children} == {1.0, 2.5, 4.0}
+
+
+def test_the_same_split_gets_the_same_neuron_in_every_genome():
+    rng, numbers = random.Random(0), {}
+    first, second = (minimal_genome(1, 1, NAMED["linear"], False, rng) for _ in range(2))
+    before = first.network().predict([2.0])
+    for each in (first, second):
+        each.add_neuron(NAMED["linear"], numbers, rng)
+    assert first.weights.keys() == second.weights.keys() and first.disabled == {(0, 1)}
+    assert first.network().predict([2.0]) == pytest.approx(before)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_neat_solves_xor(seed):
+    result = evolve.neat(tasks.xor, 2, 1, target=16, generations=100, seed=seed, progress=False)
+    assert result.best.predict(tasks.XOR_ROWS).round().ravel().tolist() == [0, 1, 1, 0]
+
+
+def test_levenberg_marquardt_lowers_the_error_of_an_evolved_network():
+    x, y = tasks.XOR_ROWS, tasks.XOR_ANSWERS
+    net = evolve.neat(tasks.xor, 2, 1, target=16, progress=False).best
+    evolved = nn.mse_loss(net.predict(x), y)
+    nn.fit(net, x, y, optimizer=optim.LevenbergMarquardt(net.parameters()), progress=False)
+    assert nn.mse_loss(net.predict(x), y) < evolved / 100
+
+
+# The double pole
+
+
+def test_the_pole_simulation_matches_scipy():
+    def slope(t, s):
+        return np.ravel([s[1::2], tasks.accelerations(2.0, *s[2:])], order="F")
+
+    state = start = (0.1, -0.2, 0.07, 0.3, -0.05, 0.4)
+    for _ in range(5):
+        state = tasks.push(0.6, *state)
+    exact = solve_ivp(slope, (0, 0.1), start, rtol=1e-10, atol=1e-12).y[:, -1]
+    np.testing.assert_allclose(state, exact, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", [evolve.neat, evolve.sane])
+def test_the_double_pole_stays_up_far_longer_than_at_first(method):
+    fitness = functools.partial(tasks.double_pole, steps=200)
+    result = method(fitness, 6, 1, target=200, generations=80, progress=False)
+    assert result.solved and result.history["best"][0] < 100
+
+
+# HyperNEAT
+
+
+def test_the_substrate_paints_the_published_weights():
+    cppn = nn.Network(
+        {"o": "linear"}, ["p", "q", "q-p"], ["o"], [("p", "o", 0.1), ("q-p", "o", 0.5)]
+    )
+    net = evolve.Substrate([0.0, 1.0], [-1.0, 1.0]).network(cppn)
+    # o is −0.5, 0.5, −0.9 and 0.1; the last is under the threshold.
+    expected = [(0, 2, -3 * 0.3 / 0.8), (0, 3, 3 * 0.3 / 0.8), (1, 2, -3 * 0.7 / 0.8)]
+    np.testing.assert_allclose(net.synapses, expected)
+
+
+def test_bad_substrates_are_named():
+    with pytest.raises(ValueError, match="equally many coordinates"):
+        evolve.Substrate(evolve.grid(2, 2), evolve.grid(2))
+    with pytest.raises(ValueError, match="the limit is"):
+        evolve.Substrate(evolve.grid(60, 60), evolve.grid(60, 60))
+    with pytest.raises(ValueError, match=r"result\.cppn"):
+        SUBSTRATE.network(nn.Network({"y": "tanh"}, ["x"], ["y"], []))
+
+
+def test_hyperneat_finds_boxes_and_carries_over_to_a_finer_grid():
+    coarse, fine = (evolve.Substrate(*[evolve.grid(side, side)] * 2) for side in (11, 33))
+    result = evolve.hyperneat(tasks.boxes, coarse, generations=12, progress=False)
+    assert result.fitness > result.history["best"][0]
+    assert tasks.box_distances(fine.network(result.cppn), 3).mean() < tasks.box_chance(3)
+
+
+# GNARL
+
+
+def test_temperature_follows_the_target_or_else_the_rank():
+    assert _temperatures([9.0, 5.0, -4.0], 0.0, 10.0) == [0.1, 0.5, 1.0]
+    assert _temperatures([-1.0, -5.0], -10.0, 0.0) == [0.1, 0.5]
+    assert _temperatures([7.0, 7.0, 7.0, 7.0], 0.0, None) == [0.25, 0.5, 0.75, 1.0]
+
+
+def test_gnarl_starts_afresh_only_when_stuck_short_of_a_target():
+    def sizes(fitness, target):
+        settings = {"generations": 6, "population": 10, "stagnation": 2, "progress": False}
+        history = evolve.gnarl(fitness, 1, 1, target=target, **settings).history
+        return np.diff(history["evaluations"]).tolist()
+
+    counter = itertools.count()
+    assert sizes(lambda net: 0, target=1) == [5, 5, 10, 5, 5]
+    assert sizes(lambda net: 0, target=None) == [5] * 5
+    assert sizes(lambda net: next(counter), target=50) == [5] * 5
+
+
+def test_what_gnarl_adds_leaves_behaviour_unchanged():
+    rng, activations, grown = random.Random(0), (NAMED["tanh"], NAMED["sigmoid"]), 0
+    for _ in range(300):
+        parent = _random_wiring(2, 1, 4, rng)
+        child = parent.child(1.0, 0.0, rng)
+        if parent.weights.items() < child.weights.items():
+            found, expected = (
+                w.network(*activations).predict(tasks.XOR_ROWS) for w in (child, parent)
+            )
+            grown += 1
+            np.testing.assert_allclose(found, expected)
+    assert grown > 5
+
+
+def test_the_tomita_strings_are_counted_once_and_balanced():
+    _, members, weights = tasks.tomita_strings(2, 1, 4)
+    assert weights[members].sum() == pytest.approx(0.5) and weights.sum() == pytest.approx(1)
+    assert weights[0b1010].tolist() == pytest.approx([1 / 56 / 8, 1 / 4 / 4, 1 / 56 / 2, 1 / 4])
+
+
+@pytest.mark.parametrize("language", [1, 2])
+def test_gnarl_learns_a_tomita_language(language):
+    fitness = functools.partial(tasks.tomita, language=language)
+    result = evolve.gnarl(fitness, 1, 1, target=0.985, generations=600, progress=False)
+    assert tasks.tomita_accuracy(result.best, language, longest=10) >= 0.95
