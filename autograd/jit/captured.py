@@ -328,7 +328,6 @@ def _parts(thing: Any) -> list[Any] | None:
     return [] if inspect.isdatadescriptor(thing) and not is_users(type(thing)) else None
 
 
-@functools.lru_cache(maxsize=1024)
 def _slots(cls: type) -> set[str]:
     return {
         name

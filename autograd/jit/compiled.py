@@ -1,4 +1,4 @@
-"""`jit`: keep a function's traces, pick the one whose guards hold, and make a new one if none does."""
+"""`jit`: keep a function's traces, run the one whose guards hold, or else make a new one."""
 
 from __future__ import annotations
 

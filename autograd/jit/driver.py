@@ -1,10 +1,11 @@
 """The native entry points: check a call's arrays, then run the steps of a tape one by one.
 
 A call passes one Python tuple of arrays. The first is the workspace, which starts with a header:
-the tape's address, where on the tape to begin, the tuple, and the table of the arrays' addresses. Reading the
-tuple and the arrays here, instead of in Python, is what keeps a call under a microsecond. It
-relies on two layouts that CPython and NumPy keep stable: a tuple's items follow its fixed part,
-and an array's fields follow the object header in the order of NumPy's `PyArrayObject_fields`.
+the tape's address, where on the tape to begin, the tuple, and the table of the arrays' addresses.
+Reading the tuple and the arrays here, instead of in Python, is what keeps a call under a
+microsecond. It relies on two layouts that CPython and NumPy keep stable: a tuple's items follow its
+fixed part, and an array's fields follow the object header in the order of NumPy's
+`PyArrayObject_fields`.
 """
 
 from __future__ import annotations

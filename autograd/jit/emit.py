@@ -67,14 +67,14 @@ class Lanes:
     __eq__, __ne__ = _comparison("oeq", "eq"), _comparison("une", "ne")
 
     def __neg__(self) -> Lanes:
-        return self.new(f"fneg {self}") if self.dtype.kind == "f" else self.like(0) - self  # type: ignore[no-any-return]
+        return self.new(f"fneg {self}") if self.dtype.kind == "f" else self.like(0) - self
 
     def __abs__(self) -> Lanes:
-        return self.intrinsic("fabs") if self.dtype.kind == "f" else (self < 0).select(-self, self)  # type: ignore[no-any-return]
+        return self.intrinsic("fabs") if self.dtype.kind == "f" else (self < 0).select(-self, self)
 
     def select(self, if_true: Any, if_false: Any) -> Lanes:
         model = if_true if isinstance(if_true, Lanes) else if_false
-        return model.new(f"select {self}, {model.like(if_true)}, {model.like(if_false)}")  # type: ignore[no-any-return]
+        return model.new(f"select {self}, {model.like(if_true)}, {model.like(if_false)}")
 
     def intrinsic(self, name: str, *others: Any) -> Lanes:
         args = [str(self.like(x)) for x in (self, *others)]

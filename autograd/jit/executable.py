@@ -12,7 +12,7 @@ import numpy as np
 
 from autograd import random
 from autograd.jit import driver
-from autograd.jit.machine import machine_code
+from autograd.jit.machine import Kernel, machine_code
 from autograd.jit.plan import Plan, Step
 from autograd.jit.program import Untraceable
 from autograd.jit.translate import Call
@@ -27,7 +27,7 @@ REPEAT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
 
 
 def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[int, list[Buffer]]:
-    """Give each buffer its start in the workspace, from `end` on. Returns the size, and all of them.
+    """Place the buffers in the workspace, from `end` on. Returns its size, and the buffers.
 
     When a buffer has been read for the last time, the next one of its size takes its place, while
     that memory is still in the cache.
@@ -61,7 +61,7 @@ class Executable:
             plan.steps, [plan.floats_in.buffer, plan.floats_out.buffer], header
         )
         self.constants = [buffer for buffer in buffers if buffer.contents is not None]
-        entry_points = [driver.Run(), driver.Repeat(), driver.Bind(), driver.Stop()]
+        entry_points: list[Kernel] = [driver.Run(), driver.Repeat(), driver.Bind(), driver.Stop()]
         kernels = [step.kernel for step in plan.steps if not isinstance(step.kernel, Call)]
         self.code = machine_code([*entry_points, *kernels])
         self.run = RUN(self.code[driver.Run()].address)
@@ -79,7 +79,8 @@ class Executable:
             self.tape.frombytes(array("I", [*offsets, *[0] * (len(offsets) % 2)]).tobytes())
 
         if self.arrays:
-            specs, lengths = [], []
+            specs: list[int] = []
+            lengths: list[int] = []
             for view in self.arrays:
                 specs += [
                     id(_canonical(view)),
@@ -117,7 +118,10 @@ class Executable:
                 return status
             arrays = (
                 arrays[0],
-                *(np.require(x, requirements="CAE").view(_canonical(v)) for x, v in given),
+                *(
+                    np.require(x, requirements=["C", "A", "E"]).view(_canonical(v))
+                    for x, v in given
+                ),
             )
             status = self.run(arrays)
         generator = random.generator().bit_generator
@@ -141,10 +145,10 @@ def _canonical(view: View) -> np.dtype[Any]:
 
 
 def _run_call(call: Call, operands: list[Any]) -> bool:
-    """Run an op in Python. It fails like a guard if its result has a new shape, as `x[mask]` may."""
+    """Run an op in Python. A result of a new shape, as `x[mask]` may give, fails like a guard."""
     *args, out = operands
     if call.op is matmul:
-        quiet().run(np.matmul, *args, out=out)
+        quiet().run(matmul.array, *args, out=out)
         return True
     values = [x.item() if is_float else x for x, is_float in zip(args, call.floats, strict=True)]
     try:

@@ -80,10 +80,10 @@ def _compile(kernels: list[Kernel]) -> list[MachineCode]:
     target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=host.name, features=host.features, opt=2, jit=True
     )
-    with llvm.create_context() as context:
-        with llvm.parse_assembly("\n".join([*sorted(declarations), *functions]), context) as module:
-            module.triple, module.data_layout = target.triple, str(target.target_data)
-            binary = target.emit_object(module)
+    text = "\n".join([*sorted(declarations), *functions])
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = target.triple, str(target.target_data)
+        binary = target.emit_object(module)
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target)
     engine.add_object_file(llvm.ObjectFileRef.from_data(binary))
     engine.finalize_object()

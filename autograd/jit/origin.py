@@ -17,6 +17,7 @@ class Origin(enum.Enum):
     USER = enum.auto()
 
 
+GENERATED = "<stepgrad jit>"  # the file name of the source that `jit` writes
 _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _LIBRARIES = (
@@ -28,7 +29,7 @@ _LIBRARIES = (
 
 @functools.cache
 def origin_of(filename: str) -> Origin:
-    if filename.startswith(_ENGINE):
+    if filename.startswith((_ENGINE, GENERATED)):
         return Origin.ENGINE
     standard = filename.startswith(_STANDARD) and "-packages" not in filename
     return Origin.LIBRARY if standard or filename.startswith(_LIBRARIES) else Origin.USER

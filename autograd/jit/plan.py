@@ -10,7 +10,7 @@ from autograd.jit.fuse import Group, fuse_pairs, loop_groups
 from autograd.jit.loops import Loop, merged_axes
 from autograd.jit.lowering import is_elementwise
 from autograd.jit.product import Product
-from autograd.jit.program import FLOAT, REDUCTIONS, VIEWS, Program, Term
+from autograd.jit.program import FLOAT, NEED_GUARDS, REDUCTIONS, VIEWS, Program, Term
 from autograd.jit.routines import REGISTER, Clear, Copy, Indexed, RunningSum, ScalarBatch
 from autograd.jit.translate import Call
 from autograd.jit.views import Buffer, View, dense
@@ -81,8 +81,8 @@ class Plan:
             if self._groups[term].terms[0] is term:
                 self._loop(self._groups[term])
         elif op != "input":
-            if op in ("call", "gather", "scatter_add"):
-                self._flush()  # the guards before it keep it from seeing bad input
+            if op in NEED_GUARDS:
+                self._flush()
             if op == "stack":
                 self._collect(term.args, self._result(term))
             else:

@@ -12,6 +12,7 @@ from autograd.shapes import Shape
 FLOAT, INT, BOOL = np.dtype(np.float64), np.dtype(np.int64), np.dtype(np.bool_)
 
 VIEWS = frozenset({"reshape", "transpose", "broadcast_to", "index"})  # they move no numbers
+NEED_GUARDS = frozenset({"call", "gather", "scatter_add"})  # earlier guards keep bad input out
 REDUCTIONS = {"sum": "+", "prod": "*", "max": "maximum", "min": "minimum", "any": "|", "all": "&"}
 
 

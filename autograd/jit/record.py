@@ -32,7 +32,7 @@ def describe(function: Callable[..., Any], args: Any, kwargs: Any) -> str:
 
 @contextmanager
 def _without_collector() -> Iterator[None]:
-    """The collector would rescan a growing trace for nothing, and run finalizers inside the watch."""
+    """The collector would rescan a growing trace for nothing, and run finalizers in the watch."""
     was_on = gc.isenabled()
     gc.disable()
     try:

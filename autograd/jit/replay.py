@@ -11,6 +11,7 @@ import numpy as np
 
 from autograd.jit.compiled import MISS
 from autograd.jit.executable import Executable
+from autograd.jit.origin import GENERATED
 from autograd.jit.plan import Plan
 from autograd.jit.program import Term
 from autograd.jit.source import HELPERS, Source
@@ -111,5 +112,5 @@ class Replay:
     def _define(self, run: str, more: str) -> Callable[..., Any]:
         text = TEMPLATE.format(run=run.format(**self._parts), more=more, **self._parts)
         defined: dict[str, Callable[..., Any]] = {}
-        exec(compile(text, "<stepgrad jit>", "exec"), self._namespace, defined)
+        exec(compile(text, GENERATED, "exec"), self._namespace, defined)
         return defined["run"]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.jit.program import BOOL, Term
+from autograd.jit.program import BOOL, NEED_GUARDS, Term
 from autograd.shapes import Shape
 
 DType = np.dtype[Any]
@@ -27,11 +27,14 @@ class Builder:
     def __init__(self) -> None:
         self.terms: list[Term] = []
         self._known: dict[Any, Term] = {}
+        self._open_checks: dict[Shape, Term] = {}  # guards that nothing has relied on so far
 
     def unique(
         self, op: str, args: tuple[Term, ...], shape: Shape, dtype: DType, param: Any = None
     ) -> Term:
         """A new term, even if an equal one exists."""
+        if op in NEED_GUARDS:
+            self._open_checks.clear()
         term = Term(op, args, shape, dtype, param)
         self.terms.append(term)
         return term
@@ -57,8 +60,20 @@ class Builder:
         return self._known[key]
 
     def guard(self, term: Term, expected: bool) -> None:
-        if number_of(term) is None:
-            self.shared("guard", (self.reshape(self.cast(term, BOOL), ()),), (), BOOL, expected)
+        """End the run here unless the term's truth value is the expected one."""
+        if number_of(term) is not None:
+            return
+        term = self.reshape(self.cast(term, BOOL), ())
+        if expected and term.op == "all":
+            # Checks of whole arrays of one shape become one check, and so share one loop.
+            mask = term.args[0]
+            if (earlier := self._open_checks.get(mask.shape)) is not None:
+                earlier.op = "merged"  # not a guard any more, and nothing uses it
+                both = self.elementwise("&", earlier.args[0].args[0], mask)
+                term = self.reduce("all", both, term.param, ())
+            self._open_checks[mask.shape] = self.unique("guard", (term,), (), BOOL, True)
+        else:
+            self.shared("guard", (term,), (), BOOL, expected)
 
     def cast(self, x: Term, dtype: DType) -> Term:
         if x.dtype == dtype:
@@ -124,9 +139,9 @@ class Builder:
             return args[0]
         if op == "**" and last is not None:
             return self._power(args[0], last)
-        if op == "/" and last and args[1].op == "constant" and abs(math.frexp(last)[0]) == 0.5:
-            if 1e-30 < abs(last) < 1e30:  # a power of two has an exact reciprocal
-                return self.elementwise("*", args[0], self.constant(1 / last, args[1].dtype))
+        if op == "/" and last and abs(math.frexp(last)[0]) == 0.5 and 1e-30 < abs(last) < 1e30:
+            inverse = self.constant(1 / last, args[1].dtype)  # exact, for a power of two
+            return self.elementwise("*", args[0], inverse)
         return None
 
     def _power(self, x: Term, exponent: float) -> Term | None:

@@ -51,6 +51,11 @@ def _result_node(data: Any, op: Primitive | None, tracked: bool, label: str, gra
     return node
 
 
+def _scalar(numbers: Any) -> Any:
+    """A node may hold a NumPy scalar in place of a 0-d array, and that is cheaper to make."""
+    return numbers[()] if isinstance(numbers, np.ndarray) and not numbers.ndim else numbers
+
+
 def _same_mode(a: Mode, b: Mode) -> bool:
     return all(getattr(a, field) is getattr(b, field) for field in Mode.__slots__)
 
@@ -132,7 +137,7 @@ class Source:
         """An expression for a term's value, of the same type as the `numbers` in the trace."""
         if term is None:
             return "None"
-        if term.op == "constant" and type(numbers) in (float, bool):
+        if term.op == "constant" and isinstance(numbers, float | bool | np.generic):
             return self.guards.name(numbers)
         if type(numbers) in (float, bool) or (
             not term.shape and term.dtype.kind == "f" and owner != "state"
@@ -156,6 +161,15 @@ class Source:
             self.commit.append(f"{self._node(node)}.{field} = {value}")
         return value
 
+    def _new_result(self, node: Node) -> str:
+        name, trace = self.guards.name, self._trace
+        data = self._numbers(trace.term(node), node._data, id(node))
+        if trace.is_stand_in(node):
+            return data
+        grad = self._numbers(trace.term(node, "_grad"), _scalar(node._grad), id(node))
+        op, label = name(node.op and SEALED), name(node.label)
+        return f"result_node({data}, {op}, {node.requires_grad}, {label}, {grad})"
+
     def _expression(self, x: Any) -> str:
         """An expression that builds what the plain call would return in place of `x`."""
         name, trace = self.guards.name, self._trace
@@ -165,16 +179,8 @@ class Source:
             if x._serial < trace.start:
                 return name(x)
             if id(x) not in self._made:
-                value = self._numbers(trace.term(x), x._data, id(x))
-                if not trace.is_stand_in(x):
-                    grad = (
-                        self._numbers(trace.term(x, "_grad"), x._grad, id(x))
-                        if x.op is None or x._grad is not None
-                        else "None"
-                    )
-                    value = f"result_node({value}, {name(x.op and SEALED)}, {x.requires_grad}, {name(x.label)}, {grad})"
                 self._made[id(x)] = f"r{len(self._made)}"
-                self.commit.append(f"{self._made[id(x)]} = {value}")
+                self.commit.append(f"{self._made[id(x)]} = {self._new_result(x)}")
             return self._made[id(x)]
         if isinstance(x, CONSTANT) or self._arguments.captured.holds(x):
             return name(x)

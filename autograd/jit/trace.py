@@ -14,7 +14,7 @@ import numpy as np
 
 from autograd import random, shapes
 from autograd.evaluate import evaluate
-from autograd.jit.program import FLOAT, VIEWS, Term, Untraceable
+from autograd.jit.program import FLOAT, VIEWS, Term
 from autograd.jit.simplify import Builder
 from autograd.jit.translate import COMPOSITE, translate
 from autograd.jit.watch import Watch

@@ -93,7 +93,7 @@ def _lowered(
         return build.reduce(name, build.cast(x, dtype), tuple(axes), shape)
     if name in ("stack", "concatenate"):
         return _joined(build, name, [build.cast(arg, dtype) for arg in args], params["axis"], shape)
-    if name in ("index", "scatter") and dtype != BOOL or name == "index":
+    if (name in ("index", "scatter") and dtype != BOOL) or name == "index":
         return _indexed(build, name, x, args[1:], params["key"], shape)
     if dtype.kind == "f" and name == "@":
         return _product(build, build.cast(x, dtype), build.cast(args[1], dtype), shape)

@@ -110,7 +110,7 @@ def test_an_argument_that_is_also_captured(compiled):
 def test_a_fresh_closure_is_guarded_by_what_it_holds(compiled):
     fast = compiled(lambda f, x: f(x))
     for k in (2.0, 2.0, 7.0, 2.0):
-        assert fast((lambda k: lambda x: k * x)(k), 1.0) == k
+        assert fast((lambda held: lambda x: held * x)(k), 1.0) == k
     assert fast(lambda x, k=3.0: k * x, 1.0) == 3
 
 

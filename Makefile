@@ -1,0 +1,31 @@
+# Each target sets up what it needs in a local virtual environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint lab bench
+
+demo: $(VENV)/with-sklearn
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/with-test
+	$(BIN)/python -m pytest -q -n auto
+
+lint: $(VENV)/with-test $(VENV)/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(VENV)/with-lab
+	$(BIN)/jupyter lab notebooks
+
+bench: $(VENV)/with-bench
+	$(BIN)/python -m benchmarks.run
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# with-NAME marks that the extra NAME of pyproject.toml is installed.
+$(VENV)/with-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

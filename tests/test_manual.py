@@ -1,0 +1,66 @@
+"""Everything that a reader is shown runs: the pages, the demo and the notebooks."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+
+
+def name(path):
+    return path.name
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=name
+)
+def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    for block in re.finditer(r"^```python\n(.*?)^```", text, re.S | re.M):
+        if re.search(r"^import .*\btorch\b", block[1], re.M):
+            pytest.importorskip("torch")
+        padding = "\n" * text.count("\n", 0, block.start(1))  # so that errors name the page's line
+        exec(compile(padding + block[1], str(page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=name)
+def test_a_notebook_runs_and_is_saved_with_its_outputs(path, tmp_path):
+    notebook = nbformat.read(path, as_version=4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert all(cell.execution_count for cell in code) and any(cell.outputs for cell in code)
+    assert path.stat().st_size < 1_000_000
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+
+
+def test_the_demo(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    demo = runpy.run_path(str(ROOT / "examples" / "demo.py"))
+    assert "df/dx = -4, df/dy = -4, df/dz = 3" in capsys.readouterr().out
+    assert (tmp_path / "graph.png").read_bytes().startswith(b"\x89PNG")
+    assert demo["loss"].item() < 1e-3 and demo["step"].eager_reason is None
+
+
+def test_importing_loads_no_library_but_numpy():
+    script = (
+        "import sys; before = set(sys.modules); import autograd, nn, optim\n"
+        "print(*{m.split('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).split()
+    assert {name for name in loaded if name[0] != "_"} == {"autograd", "nn", "optim", "numpy"}
