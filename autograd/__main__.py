@@ -7,6 +7,7 @@ import io
 import sys
 from collections.abc import Sequence
 
+from autograd.node import Node
 from autograd.show.drawing import draw
 from autograd.show.expression import FUNCTIONS, build
 from autograd.show.render import FORMATS, format_of
@@ -19,17 +20,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # argparse would take "-x**2" for an option, but not with a space in front.
     options = parser.parse_intermixed_args([x if _is_option(x) else _shielded(x) for x in given])
     try:
-        result = build(options.expression, _values(options.values))
-        if options.output is None:
-            print(Stepper(result))
-        elif format_of(options.output, STEPPER_FORMATS) in FORMATS and not options.quiz:
-            draw(result).save(options.output)
-        else:
-            stepper = Stepper(result, quiz=options.quiz)
-            is_picture = format_of(options.output, STEPPER_FORMATS) in FORMATS
-            (stepper.worksheet() if is_picture else stepper).save(options.output)
+        _show(build(options.expression, _values(options.values)), options.output, options.quiz)
     except (ValueError, OSError) as error:
         parser.error(str(error))
+
+
+def _show(result: Node, path: str | None, quiz: bool) -> None:
+    format = None if path is None else format_of(path, STEPPER_FORMATS)
+    if quiz and format not in ("html", *FORMATS):
+        raise ValueError("--quiz needs a page or a picture to go in: add -o quiz.html")
+    if path is None:
+        print(Stepper(result))
+    elif format in FORMATS:
+        (Stepper(result).worksheet() if quiz else draw(result)).save(path)
+    else:
+        Stepper(result, quiz=quiz).save(path)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -12,14 +12,16 @@ from autograd.show.scene import Arrow, Box, Scene
 Cell = tuple[str, str | None]  # text and fill
 
 # Each kind differs in outline as well as in colour.
+_ROUND = {"style": "rounded,filled", "color": colors.LINE, "fillcolor": colors.PAPER}
 STYLES = {
-    "input":     {"style": "rounded,filled", "color": "#2c8a63", "fillcolor": "#e9f6ef", "penwidth": "2"},
+    "op": _ROUND,
+    "input": _ROUND | {"color": "#2c8a63", "fillcolor": "#e9f6ef", "penwidth": "2"},
     "parameter": {"style": "filled", "color": "#7456b8", "fillcolor": "#f3effc", "penwidth": "1.6"},
-    "constant":  {"style": "rounded,filled,dashed", "color": colors.LINE, "fillcolor": colors.PAPER},
-    "op":        {"style": "rounded,filled", "color": colors.LINE, "fillcolor": colors.PAPER},
-    "output":    {"style": "rounded,filled", "color": colors.INK, "fillcolor": "#fffbea", "peripheries": "2"},
-    "folded":    {"style": "filled", "shape": "box3d", "color": colors.FAINT, "fillcolor": colors.PAPER},
-}  # fmt: skip
+    "constant": _ROUND | {"style": "rounded,filled,dashed"},
+    "output": _ROUND | {"color": colors.INK, "fillcolor": "#fffbea", "peripheries": "2"},
+    "folded": _ROUND
+    | {"style": "filled", "shape": "box3d", "color": colors.FAINT, "margin": "0.12,0.08"},
+}
 CHARACTER = 0.6  # a generous width for one, relative to the font's size
 _CLEAR = "#ffffff01"  # Graphviz leaves out a shape that is wholly transparent
 

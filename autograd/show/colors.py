@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-INK, FAINT, LINE, PAPER, BLANK = "#1b2430", "#566170", "#7d8794", "#ffffff", "#f1f2f4"
+INK, FAINT, LINE, PAPER, BLANK = "#1b2430", "#566170", "#7d8794", "#ffffff", "#e1e4e9"
 POSITIVE, NEGATIVE, NOT_FINITE = "#f5962e", "#5aa9ea", "#ff8fd0"
 FORWARD, BACKWARD = "#00805e", "#c2185b"  # what is lit in each pass
 

@@ -32,9 +32,10 @@ class Layout:
         if self.direction == "TB":
             self.crossing = set()  # there, modules in steps save height
         self._title_side = "r" if self.direction == "LR" else "l"  # away from incoming arrows
-        # Graphviz stacks the clusters of a rightward graph, and all in them, from the bottom up.
-        self._upward = -1 if self.direction == "LR" and scene.graph.groups else 1
         self._with_rows = {box.group for box in scene.boxes if box.path}
+        # Graphviz stacks the clusters of a rightward graph, and all in them, from the bottom up.
+        self._upward = -1 if self.direction == "LR" and self._with_rows else 1
+        self._fan_in = Counter(a.head.id for a in scene.arrows if a.tail.kind == "folded")
 
     def digraph(self, look: Look) -> graphviz.Digraph:
         import graphviz
@@ -55,7 +56,7 @@ class Layout:
         return digraph
 
     def _has_lane(self, arrow: Arrow) -> bool:
-        """Graphviz would lead an arrow all round a module, so it gets a lane past the parameters."""
+        """Graphviz would lead an arrow all round a module, so it gets a lane past the weights."""
         return arrow.id in self.crossing and arrow.head.group in self._with_rows
 
     def _add_group(self, parent: Any, group: Group | None, look: Look) -> None:
@@ -99,13 +100,18 @@ class Layout:
         backward = lit and look.backward
         if self._has_lane(arrow):
             lane = f"{arrow.id}-lane"
-            start = {"dir": "back" if backward else "none", "minlen": "2"}
+            start = {"dir": "back" if backward else "none", "minlen": "3"}
             digraph.edge(f"{tail}:e", f"{lane}:w", id=f"{arrow.id}-start", **start, **style)
             tail = f"{lane}:e"
             style["dir"] = "none" if backward else "forward"
         else:
             style |= {"dir": "back"} if backward else {}
-            style |= {"minlen": "2"} if arrow.id in self.crossing else {}
+            if arrow.tail.kind == "folded" and self._fan_in[head] > 1:
+                style["minlen"] = "3"  # room for the wires between two layers
+            elif arrow.id in self.crossing:
+                style["minlen"] = "2"
+        if arrow.tail.path and self.direction == "LR":
+            style["tailport"] = "e"
         if arrow.slope is not None:
             style["label"] = f"<{arrow_label(arrow, look)}>"
         digraph.edge(tail, head, id=arrow.id, **style)
@@ -113,8 +119,7 @@ class Layout:
     def _best_direction(self) -> str:
         """Rightward, unless that is too wide for a page and downward is narrower."""
         columns: Counter[str] = Counter()  # counted from the output
-        age = {box.id: index for index, box in enumerate(self.scene.boxes)}  # inputs come first
-        for arrow in sorted(self.scene.arrows, key=lambda arrow: -age[arrow.head.id]):
+        for arrow in sorted(self.scene.arrows, key=lambda arrow: -arrow.head.nodes[-1]._serial):
             reach = columns[arrow.head.id] + 1 + (arrow.id in self.crossing)
             columns[arrow.tail.id] = max(columns[arrow.tail.id], reach)
         widths: dict[int, list[float]] = {}

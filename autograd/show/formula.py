@@ -150,7 +150,8 @@ def derive(result: Formula, out: Formula, g: Formula, positions: Sequence[int]) 
             if not op.custom:
                 raise
             # A user's rule may call any library, and then it runs on numbers only.
-            share = Formula(result.args[position].value, f"the rule of {op.name}")
+            numbers = [x.value for x in (g, out, *result.args)]
+            share = Formula(op.rules[position](*numbers, **result.params), f"the rule of {op.name}")
         wanted = result.args[position].shape
         formulas.append(
             as_formula(share if shape_of(share) == wanted else unbroadcast(share, wanted))

@@ -32,14 +32,15 @@ class Graph:
         self.nodes = self.leaves + self.inner
         self.homes, self.groups = find_homes(self.inner)
 
-        variables = caller_variables()
+        variables = caller_variables(self.root)
         self.parameters = name_modules(self.groups, variables, set(self.leaves))
         known = variable_names(variables) | self.parameters
         self.names = {node: known[node] for node in self.nodes if node in known}
         for node in self.nodes:
             # A module labels its own parameters "w0" or "bias"; their path says that and more.
             path = self.parameters.get(node, "").replace(".", "")
-            if node.label and not path.endswith(label := str(node.label)):
+            label = str(node.label or "")
+            if label and (path == label or not path.endswith(label)):
                 self.names[node] = label
         self._taken = set(self.names.values())
         self._made_up: dict[Any, str] = {}
@@ -92,7 +93,8 @@ class Graph:
         name, home = self.name(node), self.homes.get(node)
         if home is None or name != self.parameters.get(node):
             return name
-        return str(node.label) or name.removeprefix(f"{home.path}.")
+        rest = name.removeprefix(f"{home.path}.") if home.path else name
+        return str(node.label) if rest.replace(".", "") == node.label else rest
 
     def definition(self, node: Node, short: bool = False) -> Formula:
         """The node's op applied to the names of its inputs."""

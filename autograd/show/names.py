@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Container, Iterator, Sequence
+from types import FrameType
 from typing import Any
 
 from autograd.node import Node
@@ -14,19 +15,31 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LONGEST_CONTAINER = 1000
 
 
-def caller_variables() -> dict[str, Any]:
-    """The variables of the nearest caller outside this package, its local ones first."""
+def caller_variables(node: Node) -> dict[str, Any]:
+    """The variables of the nearest caller outside this package, its local ones first.
+
+    A function that was only handed the node, such as `def show(node): ...`, defers to its caller.
+    """
     frame = sys._getframe()
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
-    found = dict(frame.f_locals)
-    found |= {name: x for name, x in frame.f_globals.items() if name not in found}
+    frames = [frame]
+    while frame.f_back is not None and _is_argument(node, frame):
+        frames.insert(0, frame := frame.f_back)
+    found: dict[str, Any] = {}
+    for scope in [each.f_locals for each in frames] + [frame.f_globals]:
+        found |= {name: x for name, x in scope.items() if name not in found}
     # A notebook keeps its past results in _, _1 and Out, and pytest its own in @py_assert1.
     return {
         name: x
         for name, x in found.items()
         if name.isidentifier() and not name.startswith("_") and name != "Out"
     }
+
+
+def _is_argument(node: Node, frame: FrameType) -> bool:
+    names = frame.f_code.co_varnames[: frame.f_code.co_argcount]
+    return any(frame.f_locals.get(name) is node for name in names)
 
 
 def variable_names(variables: dict[str, Any]) -> dict[Node, str]:

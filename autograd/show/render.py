@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import sys
@@ -12,11 +13,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     import graphviz
+    from PIL import Image
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 FORMATS = ("svg", "png", "pdf", "dot")
 FONT = "Helvetica,Arial,sans-serif"
+_LONGEST_LINE = 200
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _one_at_a_time = threading.Lock()  # Graphviz keeps global state
 
@@ -34,8 +37,10 @@ class Picture:
     def __init__(self, digraph: graphviz.Digraph) -> None:
         self.digraph = digraph
 
-    def render(self, format: str, dpi: float = 144) -> bytes:
-        """The picture in one of Graphviz's output formats. `dpi` applies to PNG."""
+    def render(self, format: str, dpi: float = 144, pixels: int = 10_000) -> bytes:
+        """The picture in one of Graphviz's formats. A PNG shrinks to `pixels` a side at most."""
+        if not dpi > 0:
+            raise ValueError(f"dpi must be a positive number, not {dpi!r}")
         if format == "dot":
             return str(self.digraph.source).encode()
         import pygraphviz
@@ -43,7 +48,7 @@ class Picture:
         with _one_at_a_time, _without_font_warnings():
             graph = pygraphviz.AGraph(string=self.digraph.source)
             if format == "png":
-                graph.graph_attr["dpi"] = dpi
+                graph.graph_attr.update(dpi=dpi, size=graph.graph_attr.get("size") or pixels / dpi)
             return bytes(graph.draw(format=format, prog=self.digraph.engine))
 
     def svg(self) -> str:
@@ -55,9 +60,22 @@ class Picture:
         """Write an SVG, PNG, PDF or DOT file, as the name's ending says."""
         write(path, self.render(format_of(path, FORMATS), dpi))
 
+    def preview(self) -> bytes:
+        """A PNG for the screen, in 256 colours so that notebooks stay small."""
+        file = io.BytesIO()
+        self.image(dpi=96, pixels=2000).save(file, "PNG")
+        return file.getvalue()
+
+    def image(self, dpi: float, pixels: int) -> Image.Image:
+        """The picture as a Pillow image with a palette."""
+        from PIL import Image
+
+        with Image.open(io.BytesIO(self.render("png", dpi, pixels))) as full:
+            return full.convert("RGB").quantize()
+
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
         # An untrusted notebook shows no SVG, and falls back on the PNG.
-        return {"image/svg+xml": self.svg(), "image/png": as_base64(self.render("png", dpi=96))}
+        return {"image/svg+xml": self.svg(), "image/png": as_base64(self.preview())}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: show it in a notebook, or call .save('graph.png')>"
@@ -76,9 +94,13 @@ def escape(text: object) -> str:
     """
     import html
 
-    # Graphviz expands \N and its kin even here, and rejects an element with nothing in it.
-    escaped = html.escape(printable(text), quote=False).replace("\\", "\\\\").replace('"', "&quot;")
-    return "<br/>".join(line or " " for line in escaped.split("\n"))
+    # Graphviz cannot read a very long line, or an empty one, and expands \N and its kin even here.
+    lines = [
+        html.escape(line[start : start + _LONGEST_LINE] or " ", quote=False)
+        for line in printable(text).split("\n")
+        for start in range(0, len(line) or 1, _LONGEST_LINE)
+    ]
+    return "<br/>".join(lines).replace("\\", "\\\\").replace('"', "&quot;")
 
 
 def format_of(path: FilePath, known: Sequence[str]) -> str:

@@ -19,7 +19,7 @@ from autograd.show.notation import TEXT
 from autograd.show.numbers import counted, extent, number, shape_text, summary
 from autograd.sources import source_of
 
-_LONGEST_DEFINITION = 26
+_LONGEST_DEFINITION = 32
 _WORDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power", "@": "matmul"}
 _MOST_CONSTANTS = 8  # on one op; more than these share a box
 
@@ -85,7 +85,7 @@ class Scene:
             if box.id in self._gradients:
                 box.tint = colors.tint(self._gradients[box.id], self.scale)
         self.folded = folding.how and (
-            f"{len(graph.nodes):,} nodes folded into {len(by_key)} boxes: {folding.how}"
+            f"{len(graph.nodes):,} nodes folded into {len(by_key)}: {folding.how}"
         )
 
     def add_slopes(self) -> None:
@@ -122,7 +122,7 @@ class Scene:
         graph = self.graph
         box = self._new_box(graph.kind(node), graph.name(node), group=graph.homes.get(node))
         if box.kind == "parameter" and box.group and not np.ndim(node._data):
-            box.name, box.path = graph.short_name(node), box.name
+            box.name, box.path = graph.short_name(node), graph.parameters[node]
         if node.op is not None:
             box.detail = " = " + self._definition(node)
         if shape := np.shape(node._data):
@@ -201,6 +201,7 @@ class Scene:
         if np.ndim(x):
             remarks = [f"shape {shape_text(x.shape)}"]
             box = self._new_box("constant", str(shared), remarks=remarks, value=summary(x))
+            box.group = None if self.graph.variable_holding(x) else user.group
         else:
             name = str(bool(x)) if isinstance(x, bool | np.bool_) else number(x)
             box = self._new_box("constant", name, group=user.group if shared is None else None)

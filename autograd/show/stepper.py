@@ -173,8 +173,6 @@ class Stepper(Sequence[Step]):
         return Drawing(self._layout, Look(self._frames.cells(len(self)), self._frames.widths))
 
     def _gif(self, seconds: float) -> bytes:
-        from PIL import Image
-
         if len(self) > MAX_GIF_STEPS:
             raise ValueError(
                 f"a GIF can have {MAX_GIF_STEPS} steps, and this has {len(self)}; save it as .html"
@@ -182,14 +180,7 @@ class Stepper(Sequence[Step]):
         if not 0.02 <= seconds <= 200:
             raise ValueError(f"a step of a GIF lasts from 0.02 to 200 seconds, not {seconds}")
 
-        def frame(index: int, dpi: float) -> Any:
-            return Image.open(io.BytesIO(self.draw(index).render("png", dpi))).convert("RGB")
-
-        dpi = min(120, 72 * _GIF_SIZE / max(frame(0, 72).size))
-        first, *others = (
-            frame(index, dpi).quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
-            for index in range(len(self))
-        )
+        first, *others = (self.draw(index).image(120, _GIF_SIZE) for index in range(len(self)))
         durations = [1000 * seconds] * len(others) + [3000 * seconds]  # it rests at the end
         file = io.BytesIO()
         first.save(file, "GIF", save_all=True, append_images=others, duration=durations, loop=0)
@@ -210,7 +201,7 @@ class Stepper(Sequence[Step]):
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
         from autograd.show.page import notebook_html, page
 
-        png = (self.worksheet() if self.quiz else self._finished()).render("png", dpi=96)
+        png = (self.worksheet() if self.quiz else self._finished()).preview()
         summary = "The answers" if self.quiz else "The steps as text"
         document, height = page(self._layout, self._frames, self.quiz)
         return {

@@ -117,6 +117,11 @@ def _conventions(step: Step, g: Numeric, local: Selected, sources: Sequence[Any]
         times = "twice" if uses == 2 else f"{uses} times"
         yield f"{name} takes {source} {times}, and each edge sends a share of its own."
 
+    if op.custom and step.slope is not None:
+        product = float(step.upstream) * step.slope
+        if abs(product - step.share) > 1e-5 * abs(product):
+            yield f"The rule of {op.name} does not return g times a slope, so this is no product."
+
     kinks = np.asarray(op.kink(*values[1:], **params) if op.kink else False)
     if kinks.any():
         place = f"at {kinks.sum()} of {kinks.size} entries" if kinks.size > 1 else "here"

@@ -81,8 +81,8 @@ def test_edges_show_local_derivatives():
 
 def test_the_kinds_of_node_differ_without_colour():
     neuron = nn.Neuron(1, nonlin=False)
-    nodes = parsed(draw(neuron([Value(1.0)]) * 2)).nodes()
-    outlines = {tuple(n.attr[key] for key in ("style", "penwidth", "peripheries")) for n in nodes}
+    graph = parsed(draw(neuron([Value(1.0)]) * 2))
+    outlines = {tuple(n.attr[key] for key in ("style", "penwidth", "peripheries")) for n in graph}
     assert len(outlines) >= 5  # parameter, input, op, constant, output
 
 
@@ -211,6 +211,20 @@ def test_labels_appear_as_typed(label):
     picture = draw(Value(1.0, label=label).exp().named(label + "!"))
     assert {label, label + "!"} == set(cards(picture))
     assert "<script" not in picture.svg()
+
+
+def test_a_very_long_label_wraps():
+    label = "0123456789" * 2000
+    assert "".join(texts(xml.fromstring(draw(Value(1.0, label=label)).svg()))).count(label) == 1
+
+
+def test_a_helper_passes_on_its_callers_names():
+    def show(node):
+        return draw(node)
+
+    x = Value(1.0)
+    y = x.exp()
+    assert set(cards(show(y))) == {"x", "y"}
 
 
 def test_control_characters_are_spelled_out():

@@ -50,6 +50,7 @@ def test_expressions(text, value):
         (["tanh(x, x)", "x=1"], "takes 1 argument"),
         (["print(x)", "x=1"], "unknown function print"),
         (["x.data", "x=1"], "is not allowed"),
+        (["x", "x=1", "--quiz"], "needs a page or a picture"),
         (["import os"], "is not allowed"),
         (["+".join("x" * 5000), "x=1"], "too long"),
         (["x", "x=1", "-o", "graph.bmp"], "unknown format"),

@@ -98,7 +98,8 @@ def every_op():
     values = [Value(0.1), Value(0.2), 0.3]
     yield from (autograd.sum(values), autograd.logsumexp(values), autograd.dot(values, values, 1.0))
     t = Tensor(np.arange(1.0, 7.0).reshape(2, 3))
-    for name in ["sum", "mean", "prod", "max", "min", "var", "std", "norm", "cumsum", "logsumexp", "softmax", "log_softmax"]:
+    reductions = "sum mean prod max min var std norm cumsum logsumexp softmax log_softmax"
+    for name in reductions.split():
         yield from (getattr(autograd, name)(t, axis) for axis in (0, None))
     yield from (t.T, t.reshape(6), t[0], t[[0, 0], 1:], t[t > 2], t @ t.T, t[0] @ t.T, t @ t[0])
     yield from (autograd.linear(t, t, t[:, 0]), autograd.linear(t[0], t), t * Value(2.0))
