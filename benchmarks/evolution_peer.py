@@ -1,6 +1,6 @@
 """Wall time to solve XOR: our NEAT beside neat-python, with one fitness and one test of success.
 
-    python benchmarks/evolution_peer.py [--seeds 50]
+    python benchmarks/evolution_peer.py [--seeds 20]
 
 neat-python runs with the settings of its own XOR example. The two take turns, seed by seed. Each
 has a population of 150 and 300 generations; the time of a run that fails still counts.
@@ -79,7 +79,7 @@ def ours(seed, config):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=50)
+    parser.add_argument("--seeds", type=int, default=20)
     seeds = parser.parse_args().seeds
     runs = {"stepgrad": [], "neat-python": []}
     for seed in range(seeds):
