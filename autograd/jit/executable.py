@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import struct
+import sys
 from array import array
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,12 @@ from autograd.jit import driver
 from autograd.jit.machine import Kernel, machine_code
 from autograd.jit.plan import Plan, Step
 from autograd.jit.program import Untraceable
+from autograd.jit.simplify import DType
 from autograd.jit.translate import Call
 from autograd.jit.views import Buffer, View
 from autograd.mode import quiet
 from autograd.products import matmul
+from autograd.shapes import Shape
 
 ALIGNMENT = 64
 # Both release the interpreter lock, so other threads go on while a program runs.
@@ -48,6 +52,30 @@ def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[in
             if buffer in placed and not buffer.lasting and last_use[buffer] == i:
                 free.setdefault(placed[buffer], []).append(buffer.start)
     return end, list(placed)
+
+
+class Recycled:
+    """A source of large output arrays that takes back those that nothing refers to any more.
+
+    Fresh memory from the system costs a page fault for every 4 KB, on every call.
+    """
+
+    def __init__(self, shape: Shape, dtype: DType) -> None:
+        self.shape, self.dtype = shape, dtype
+        self.made = deque([np.empty(shape, dtype)], maxlen=3)
+        self.unused = next(self._references())[1]  # the count when only this class has the array
+
+    def _references(self) -> Iterator[tuple[Any, int]]:
+        for position in range(len(self.made)):
+            candidate = self.made[position]  # from here on, another thread counts this reference
+            yield candidate, sys.getrefcount(candidate)
+
+    def __call__(self) -> Any:
+        for candidate, count in self._references():
+            if count == self.unused and candidate.flags.writeable and candidate.shape == self.shape:
+                return candidate
+        self.made.append(fresh := np.empty(self.shape, self.dtype))
+        return fresh
 
 
 class Executable:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -10,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from autograd.jit.compiled import MISS
-from autograd.jit.executable import Executable
+from autograd.jit.executable import Executable, Recycled
 from autograd.jit.origin import GENERATED
 from autograd.jit.plan import Plan
 from autograd.jit.program import Term
 from autograd.jit.source import HELPERS, Source
 
+RECYCLE_FROM = 1 << 16  # bytes
 TEMPLATE = """
 def run(args, kwargs{more}):
     try:
@@ -57,6 +59,13 @@ def _names(items: list[tuple[Term, str]]) -> str:
     return "".join(f"{name}, " for _, name in items)
 
 
+def _new_array(term: Term, name: Callable[[Any], str]) -> str:
+    dtype = np.dtype(term.dtype.char)
+    if math.prod(term.shape) * dtype.itemsize >= RECYCLE_FROM:
+        return f"{name(Recycled(term.shape, dtype))}()"
+    return f"empty({term.shape[0] if len(term.shape) == 1 else term.shape}, {name(dtype)})"
+
+
 class Replay:
     """`run(args, kwargs)` gives what the traced function would, or MISS without any effect."""
 
@@ -81,9 +90,7 @@ class Replay:
         self._parts = {
             "guards": "\n        ".join(source.guards.lines),
             "load": load if floats_in else "",
-            "allocate": "; ".join(
-                f"{x} = empty({t.shape}, {name(np.dtype(t.dtype.char))})" for t, x in arrays_out
-            ),
+            "allocate": "; ".join(f"{x} = {_new_array(t, name)}" for t, x in arrays_out),
             "inputs": _names(arrays_in),
             "outputs": _names(arrays_out),
             "unload": unload if floats_out else "",

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd import random, shapes
+from autograd import logic, random, shapes
 from autograd.evaluate import evaluate
 from autograd.jit.program import FLOAT, VIEWS, Term
 from autograd.jit.simplify import Builder
@@ -89,6 +89,8 @@ class Trace:
             plain = op.discrete or self.stand_ins.issuperset(nodes)
             if plain and op.scalar is not None:
                 operands = _as_numpy_would(operands, nodes)
+            if op is logic.invert and type(nodes[0]._data) is bool:
+                raise self.watch.refusal("~ on a Python bool gives -1 or -2; use np.logical_not")
             if not operands:
                 return self._draw(op, params)
             node = evaluate(op, operands, params, always_node=True)

@@ -142,6 +142,14 @@ def test_results_are_not_overwritten_or_shared(compiled):
     assert second[3].tolist() == [1, 1]
 
 
+def test_large_results_are_reused_only_once_they_are_dropped(compiled):
+    fast, x = compiled(lambda x, k: x * k), np.ones(50_000)
+    views = [fast(x, float(k))[:2] for k in range(6)]
+    for _ in range(6):
+        fast(x, -1.0)
+    assert [view[0] for view in views] == list(range(6))
+
+
 # Captured things
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import autograd
+import nn  # noqa: F401 - or collecting doctests would load its modules a second time
 
 
 @pytest.fixture(autouse=True)
