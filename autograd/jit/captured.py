@@ -190,18 +190,8 @@ class Captured:
             )
 
         self._link(name, unchanged, restore)
-        if not guarded:
-            return
-        guards = self.guards
-        itself = guards.name(container)
-        if type(container) is list and len(keys) <= 32:
-            guards.require(f"len({itself}) == {len(keys)}")
-            for position, item in enumerate(keys):
-                guards.require_same(f"{itself}[{position}]", item)
-        else:
-            guards.require(f"same_items({itself}, {guards.name(keys)})")
-            if values:
-                guards.require(f"same_items({itself}.values(), {guards.name(values)})")
+        if guarded:
+            self.guards.require_items(container)
 
     def _add_function(self, function: types.FunctionType) -> None:
         code = function.__code__

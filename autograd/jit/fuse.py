@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from autograd.jit.lowering import is_elementwise
-from autograd.jit.program import REDUCTIONS, Program, Term
+from autograd.jit.program import REDUCTIONS, VIEWS, Program, Term
 
 MAX_GROUP = 48  # keeps LLVM's time in proportion, and lets the groups of an unrolled loop repeat
 
@@ -33,8 +33,12 @@ def loop_groups(program: Program) -> dict[Term, Group]:
                 group = Group(term, position)
             groups[term] = group
         need = (position if group is None else group.position, group)
+        if term.op in VIEWS and term.shape:  # it needs its source only when it is needed itself
+            need = (first_need.get(term, (len(program.terms), None))[0], None)
         for arg in term.args:
-            if arg.shape and (arg not in first_need or need[0] < first_need[arg][0]):
+            earlier = first_need.get(arg)
+            # A loop that reads a term through a view as well cannot also be computing it.
+            if arg.shape and (earlier is None or need[0] < earlier[0] + (need[1] is None)):
                 first_need[arg] = need
     return groups
 

@@ -7,6 +7,7 @@ several times as fast as a loop over a list of checks.
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ def same_value(a: Any, b: Any) -> bool:
     return isinstance(a, (*VALUE_TYPES, slice)) and bool(a == b)
 
 
-def same_items(items: Any, before: tuple[Any, ...]) -> bool:
+def same_items(items: Any, before: Sequence[Any]) -> bool:
     return len(items) == len(before) and (
         all(map(operator.is_, items, before)) or all(map(same_value, items, before))
     )
@@ -73,3 +74,31 @@ class Guards:
             self.require(f"{expression} is {name} or same_value({expression}, {name})")
         else:
             self.require(f"{expression} is {name}")
+
+    def require_items(self, container: Any) -> None:
+        """The list, dict, set or deque holds what it holds now."""
+        itself, items = self.name(container), list(container)
+        if type(container) is list and all(map(_equality_is_enough, items)):
+            self.require(f"{itself} == {self.name(items)}")
+        elif type(container) in (list, dict) and len(items) <= 32:
+            keys = items if type(container) is dict else range(len(items))
+            if type(container) is list:
+                self.require(f"len({itself}) == {len(items)}")
+            elif all(map(_equality_is_enough, items)):
+                self.require(f"[*{itself}] == {self.name(items)}")
+            else:
+                self.require(f"same_items({itself}, {self.name(items)})")
+            for key in keys:
+                where = key if type(key) is int else self.name(key)
+                self.require_same(f"{itself}[{where}]", container[key])
+        else:
+            self.require(f"same_items({itself}, {self.name(items)})")
+            if isinstance(container, dict):
+                self.require(f"same_items({itself}.values(), {self.name([*container.values()])})")
+
+
+def _equality_is_enough(item: Any) -> bool:
+    """Whether whatever equals `item` gives the same numbers. Not so for nodes, arrays or 0.0."""
+    if type(item) is tuple:
+        return all(map(_equality_is_enough, item))
+    return type(item) in (int, str, slice) or type(item).__eq__ is object.__eq__

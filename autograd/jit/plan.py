@@ -74,7 +74,7 @@ class Plan:
             depths = [self._waiting.get(arg, 0) for arg in term.args]
             self._waiting[term] = 1 + max(depths)
         elif op in VIEWS:
-            # A view of a waiting scalar waits too, so as not to cut its batch short.
+            # A view of something that is not computed yet waits until a step needs it.
             if term.args[0] in self._views or not term.shape:
                 self._view(term)
         elif term in self._groups:
