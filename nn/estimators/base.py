@@ -23,6 +23,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     """An average of tanh networks, trained from different starts on standardised inputs."""
 
     _methods: ClassVar[tuple[str, ...]]
+    _saved_as: ClassVar[str]
     networks_: list[Any]
 
     def __init__(
@@ -106,12 +107,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if not isinstance(self.random_state, int | np.integer):
             settings["random_state"] = None
         header: dict[str, Any] = {"class": self._saved_as, "settings": settings}
-        header |= {"plain": {}, "labels": {}}
+        header |= {"plain": {}, "labels": {}, "lists": {}}
         arrays = {}
         for name, value in vars(self).items():
             if not name.endswith("_") or name == "networks_":
                 continue
-            if not isinstance(value, np.ndarray):
+            if isinstance(value, list):
+                arrays |= {f"{name}/{i}": array for i, array in enumerate(value)}
+                header["lists"][name] = len(value)
+            elif not isinstance(value, np.ndarray):
                 header["plain"][name] = value
             elif value.dtype.kind in "biuf":
                 arrays[name] = value
@@ -119,20 +123,20 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 header["labels"][name] = [value.tolist(), value.dtype.str]
         return Sequential(*(Sequential(*group) for group in self.networks_)), header, arrays
 
-    _saved_as: ClassVar[str]
-
     @classmethod
     def _from_file(cls, networks: Any, header: dict[str, Any], arrays: dict[str, Array]) -> Self:
         estimator = cls(**{name: _unlisted(v) for name, v in header["settings"].items()})
         fitted = {name: _unlisted(value) for name, value in header["plain"].items()} | arrays
         fitted |= {name: np.array(*labels) for name, labels in header["labels"].items()}
+        for name, length in header["lists"].items():
+            fitted[name] = [arrays[f"{name}/{i}"] for i in range(length)]
         vars(estimator).update({name: v for name, v in fitted.items() if name.endswith("_")})
         estimator.networks_ = [list(group) for group in networks]
         return estimator
 
 
 def _unlisted(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
+    return tuple(map(_unlisted, value)) if isinstance(value, list) else value
 
 
 def rounded(scaled: Array) -> Array:

@@ -18,7 +18,7 @@ from nn.estimators import adam
 from nn.estimators.base import Estimator, merged, new_network, output_of, size_of_network
 from nn.linear import Sequential
 from nn.losses import cross_entropy
-from nn.penalties import l2_penalty
+from nn.penalties import l2_penalty, weights_of
 from optim.quasi_newton import LBFGS
 
 Rows = tuple[Array, Array, Array]  # x, labels, weights
@@ -32,9 +32,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     """Tells classes apart, from features in any units and labels of any type.
 
     It averages the probabilities of a few tanh networks. Small problems get L-BFGS with an L2
-    penalty, whose strength `alpha_` is chosen by cross-validation (`method="lbfgs"`). Large ones get
-    Adam with early stopping (`method="adam"`). A setting left at None follows from the problem's
-    size. `max_iter` counts steps for "lbfgs", and epochs for "adam".
+    penalty, whose strength `alpha_` is chosen by cross-validation (`method="lbfgs"`). Large ones
+    get Adam with early stopping (`method="adam"`). A setting left at None follows from the
+    problem's size. `max_iter` counts steps for "lbfgs", and epochs for "adam".
 
     >>> x = [[0, 0], [0, 1], [1, 0], [1, 1]]
     >>> Classifier(random_state=0).fit(x, ["same", "differ", "differ", "same"]).predict(x).tolist()
@@ -100,15 +100,16 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
 def _train(network: Sequential, rows: Rows, strength: float, max_steps: int) -> int:
     """Minimise the penalised cross-entropy, and return the number of steps made."""
+    connections = weights_of(network)
 
     def loss(x: Numeric, labels: Numeric, weights: Numeric, strength: Numeric) -> Numeric:
         misfit = cross_entropy(network(x), labels, sample_weight=weights, reduction="sum")
-        return misfit + strength * l2_penalty(network)
+        return misfit + strength * l2_penalty(connections)
 
     losses: list[float] = []
-    for value in itertools.islice(
-        LBFGS(network.parameters()).iterate(loss, *rows, strength), max_steps
-    ):
+    optimizer = LBFGS(network.parameters())
+    optimizer.compile_after = 100  # most runs are too short to repay tracing
+    for value in itertools.islice(optimizer.iterate(loss, *rows, strength), max_steps):
         losses.append(value)
         if len(losses) > 10 and losses[-11] - value <= 2e-3 * value:
             break

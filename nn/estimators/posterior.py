@@ -6,7 +6,7 @@ residuals' standard deviation: 1 where sigma is known, and estimated otherwise.
 
 from __future__ import annotations
 
-import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from autograd.per_sample import parameter_jacobian
 from autograd.primitive import Numeric
 from nn.data import Array
 from nn.estimators import adam
-from nn.estimators.base import in_chunks, new_network, output_of, size_of_network
+from nn.estimators.base import new_network, output_of, size_of_network
 from nn.linear import Linear, Sequential
 from nn.losses import mse_loss
 from optim.levenberg_marquardt import LevenbergMarquardt
@@ -24,7 +24,9 @@ from optim.levenberg_marquardt import LevenbergMarquardt
 # Work is counted in multiplications, not seconds, so that every machine gives the same fit.
 WORK = 4e10
 FEWEST_NETWORKS, MOST_NETWORKS = 3, 10
-_FEWEST_STEPS, _MOST_STEPS = 40, 300
+_FEWEST_STEPS, _TRIAL_STEPS, _MOST_STEPS = 30, 40, 300
+_FOLDS = 4
+_LOOSE, _FIRM = 1e-3, 1.0  # weight decays from which the evidence rule sets out
 
 
 class Rows(NamedTuple):
@@ -38,6 +40,13 @@ class Rows(NamedTuple):
 
     def column(self, j: int) -> Rows:
         return self._replace(y=self.y[:, [j]], sigma=self.sigma[:, [j]])
+
+    def chosen(self, rows: Array) -> Rows:
+        return Rows(self.weights[rows], self.x[rows], self.y[rows], self.sigma[rows], self.known)
+
+    @property
+    def repeats(self) -> Array | None:
+        return None if (self.weights == 1).all() else self.weights
 
 
 class Member(NamedTuple):
@@ -59,47 +68,92 @@ def work_of_step(rows: int, sizes: Sequence[int]) -> float:
 
 def by_levenberg_marquardt(
     rows: Rows,
-    sizes: Sequence[int],
+    candidates: Sequence[Sequence[int]],
     count: int | None,
     max_steps: int | None,
     random: np.random.Generator,
 ) -> list[list[Member]]:
-    """For each target, `count` networks, or else as many as its share of the work allows."""
-    targets = rows.y.shape[1]
-    affordable = WORK / targets / work_of_step(len(rows.x), sizes)
-    max_steps = max_steps or int(np.clip(affordable / FEWEST_NETWORKS, 100, _MOST_STEPS))
-    groups = []
-    for target in range(targets):
+    """For each target, `count` networks, or else as many as its share of the work allows.
+
+    `candidates` are the layer sizes to choose from, the largest last.
+    """
+    targets, groups = rows.y.shape[1], []
+    trial_steps = min(max_steps or _TRIAL_STEPS, _TRIAL_STEPS)
+    for column in map(rows.column, range(targets)):
+        sizes, decay = _best_start(column, candidates, trial_steps, random)
+        affordable = WORK / targets / work_of_step(len(rows.x), sizes)
+        limit = max_steps or int(np.clip(affordable / FEWEST_NETWORKS, 100, _MOST_STEPS))
         members: list[Member] = []
         while len(members) < (count or MOST_NETWORKS):
-            members.append(
-                _bayesian_fit(new_network(sizes, random), rows.column(target), max_steps)
-            )
+            members.append(_bayesian_fit(new_network(sizes, random), column, decay, limit))
             spent = sum(member.steps for member in members)
             if count is None and len(members) >= FEWEST_NETWORKS and spent >= affordable:
                 break
-        groups.append(_without_stuck(members, rows.column(target)))
+        groups.append(_without_stuck(members, column))
     return groups
 
 
-def _bayesian_fit(network: Sequential, rows: Rows, max_steps: int) -> Member:
-    def residuals(x: Numeric, y: Numeric, sigma: Numeric) -> Numeric:
-        return (network(x) - y) / sigma
+def _best_start(
+    rows: Rows, candidates: Sequence[Sequence[int]], max_steps: int, random: np.random.Generator
+) -> tuple[Sequence[int], float]:
+    """The layer sizes and the first weight decay that best predict held-out rows.
 
-    data = rows.x, rows.y, rows.sigma
-    weights = None if (rows.weights == 1).all() else rows.weights
+    The evidence rule alone is not enough where the weights are about as many as the rows: it can
+    settle on a curve through every point, and conclude that there is no noise.
+    """
+    count, largest = len(rows.x), candidates[-1]
+    if count >= 10 * size_of_network(largest):
+        return largest, _LOOSE
+    if count < 2 * _FOLDS:
+        return candidates[0], _LOOSE
+    starts = [(sizes, _LOOSE) for sizes in candidates] + [(largest, _FIRM)]
+    misses = np.zeros(len(starts))
+    # The rows are sorted, so every fourth one covers the whole range.
+    for fold in range(min(_FOLDS, math.ceil(150 * _FOLDS / count))):
+        is_held = (np.arange(count) + 2) % _FOLDS == fold
+        kept, held = rows.chosen(~is_held), rows.chosen(is_held)
+        for i, (sizes, decay) in enumerate(starts):
+            # Two networks, because averaging helps the large ones more than the small ones.
+            pair = [new_network(sizes, random) for _ in range(2)]
+            for network in pair:
+                _descend(network, kept, decay, max_steps)
+            mean = np.mean([output_of(network, held.x) for network in pair], axis=0)
+            misses[i] += chi_squared(mean, held).item()
+    return starts[int(misses.argmin())]
+
+
+def _residuals(network: Sequential, rows: Rows) -> tuple[Any, ...]:
+    """The closure and its data, as the optimizer takes them."""
+    return (lambda x, y, sigma: (network(x) - y) / sigma), rows.x, rows.y, rows.sigma
+
+
+def _descend(
+    network: Sequential, rows: Rows, decay: float, max_steps: int
+) -> tuple[LevenbergMarquardt, int]:
     optimizer = LevenbergMarquardt(
-        network.parameters(), bayesian=True, noise=1.0 if rows.known else None
+        network.parameters(),
+        weight_decay=decay / float(np.median(rows.sigma)) ** 2,
+        bayesian=True,
+        noise=1.0 if rows.known else None,
     )
+    optimizer.compile_after = 100  # most runs are too short to repay tracing
     losses = []
-    for loss in itertools.islice(optimizer.iterate(residuals, *data, weights=weights), max_steps):
+    for loss in optimizer.iterate(*_residuals(network, rows), weights=rows.repeats):
         losses.append(loss)
-        # The last few percent take many steps, which are better spent on another network.
-        if len(losses) >= _FEWEST_STEPS and abs(losses[-11] - loss) <= 0.05 * loss:
+        # The last gains take many steps, which are better spent on another network.
+        is_level = len(losses) >= _FEWEST_STEPS and abs(losses[-11] - loss) <= 0.1 * loss
+        # Near a curve through every point, more steps than were validated only fit the noise.
+        is_tight = len(losses) >= _TRIAL_STEPS and optimizer.effective_parameters > len(rows.x) / 2
+        if is_level or is_tight or len(losses) == max_steps:
             break
-    covariance = optimizer.covariance(residuals, *data, weights=weights)
+    return optimizer, len(losses)
+
+
+def _bayesian_fit(network: Sequential, rows: Rows, decay: float, max_steps: int) -> Member:
+    optimizer, steps = _descend(network, rows, decay, max_steps)
+    covariance = optimizer.covariance(*_residuals(network, rows), weights=rows.repeats)
     noise = (2 * optimizer.beta) ** -0.5 if optimizer.beta else 0.0
-    return Member(network, covariance, noise, optimizer.effective_parameters, len(losses))
+    return Member(network, covariance, noise, optimizer.effective_parameters, steps)
 
 
 def _without_stuck(members: list[Member], rows: Rows) -> list[Member]:
@@ -132,7 +186,7 @@ def by_adam(
     for _ in range(count or adam.NETWORKS):
         network = new_network([*sizes[:-1], targets], random)
         steps, held = adam.train_by_adam(network, loss, data, epochs, random)
-        held_out = Rows(*(part[held] for part in rows[:4]), rows.known)  # type: ignore[arg-type, call-arg]
+        held_out = rows.chosen(held)
         misses = chi_squared(output_of(network, held_out.x), held_out) / held_out.weights.sum()
         for target, group in enumerate(groups):
             noise = 1.0 if rows.known else max(float(misses[target]) ** 0.5, 1e-8)
@@ -147,13 +201,8 @@ def _last_layer_posterior(
     head = Linear(weight.size, 1, init=lambda shape: (weight, bias))
     single = network[:-1].freeze().append(head)
     decay = noise**2 / float(np.mean(np.append(weight, bias) ** 2))
-    covariance = LevenbergMarquardt(head.parameters(), weight_decay=decay, noise=noise).covariance(
-        lambda x, y, sigma: (single(x) - y) / sigma,
-        rows.x,
-        rows.y,
-        rows.sigma,
-        weights=rows.weights,
-    )
+    optimizer = LevenbergMarquardt(head.parameters(), weight_decay=decay, noise=noise)
+    covariance = optimizer.covariance(*_residuals(single, rows), weights=rows.repeats)
     effective = len(covariance) - decay * float(np.trace(covariance)) / noise**2
     return Member(single, covariance, noise, effective, steps)
 
@@ -161,9 +210,5 @@ def _last_layer_posterior(
 def output_variance(network: Sequential, covariance: Array, x: Array) -> Array:
     """J C Jᵀ for each row: how far the output moves as the weights vary over their posterior."""
     free = [parameter for parameter in network.parameters() if parameter.requires_grad]
-
-    def variance(rows: Array) -> Any:
-        jacobian = parameter_jacobian(network(rows), free)
-        return np.einsum("ij,ij->i", jacobian @ covariance, jacobian)
-
-    return np.maximum(in_chunks(variance, x), 0.0)
+    jacobian = parameter_jacobian(network(x), free)
+    return np.asarray(np.maximum(np.einsum("ij,ij->i", jacobian @ covariance, jacobian), 0.0))

@@ -53,13 +53,12 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def _fit(self, *data: Any) -> None:
         rows = self._standardized(*data)
-        self.method_, self.hidden_layer_sizes_ = self._plan(rows)
-        train = posterior.by_adam if self.method_ == "adam" else posterior.by_levenberg_marquardt
-        sizes = (self.n_features_in_, *self.hidden_layer_sizes_, 1)
-        groups = train(rows, sizes, self.n_networks, self.max_iter, self._random())
+        self.method_, groups = self._trained(rows)
         members = [member for group in groups for member in group]
         self.networks_ = [[member.network for member in group] for group in groups]
-        self.covariances_ = np.array([member.covariance for member in members])
+        self.covariances_ = [member.covariance for member in members]
+        hidden = [tuple(layer.out_features for layer in g[0].network[:-1:2]) for g in groups]
+        self.hidden_layer_sizes_ = hidden[0] if len(groups) == 1 else tuple(hidden)
         self.n_iter_ = max(member.steps for member in members)
 
         count = rows.weights.sum()
@@ -91,19 +90,20 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         weights, x, y, sigma = merged(weights, x, y, sigma)
         return posterior.Rows(weights, x, y, sigma, known)
 
-    def _plan(self, rows: posterior.Rows) -> tuple[str, tuple[int, ...]]:
-        """The method and the hidden layers that suit the problem's size."""
+    def _trained(self, rows: posterior.Rows) -> tuple[str, list[list[posterior.Member]]]:
+        """The method that suits the problem's size, and its networks for each target."""
         (count, inputs), targets = rows.x.shape, rows.y.shape[1]
         width = int(np.clip(600 // inputs, 4, 12))
-        hidden = self._hidden((width, width))
-        sizes = (inputs, *hidden, 1)
+        ladder = [(units,) for units in (2, 4, 8) if units <= width] + [(width, width)]
+        candidates = list(dict.fromkeys((inputs, *self._hidden(h), 1) for h in ladder))
         is_small = (
-            size_of_network(sizes) <= 1500
-            and targets * posterior.work_of_step(count, sizes) <= posterior.WORK / 30
+            size_of_network(candidates[-1]) <= 1500
+            and targets * posterior.work_of_step(count, candidates[-1]) <= posterior.WORK / 30
         )
+        effort = self.n_networks, self.max_iter, self._random()
         if self.method == "lm" or (self.method == "auto" and is_small):
-            return "lm", hidden
-        return "adam", self._hidden(adam.HIDDEN)
+            return "lm", posterior.by_levenberg_marquardt(rows, candidates, *effort)
+        return "adam", posterior.by_adam(rows, (inputs, *self._hidden(adam.HIDDEN), 1), *effort)
 
     def _mean(self, x: Array) -> Array:
         """The average output for each target, in standardised units."""
@@ -122,14 +122,19 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         if not return_std:
             return prediction
         noise = self.noise_std_ if sigma is None else _checked_sigma(sigma, mean.shape, True)
-        covariances, variance = iter(self.covariances_), np.zeros_like(mean)
         with changed_mode(recording=True):
-            for target, group in enumerate(self.networks_):
-                for network in group:  # the variance of a mixture: within members, and between
-                    within = posterior.output_variance(network, next(covariances), x)
-                    between = (output_of(network, x)[:, 0] - mean[:, target]) ** 2
-                    variance[:, target] += (within + between) / len(group)
+            variance = in_chunks(self._variance, x)
         return prediction, self._shaped(np.hypot(self.y_scale_ * np.sqrt(variance), noise))
+
+    def _variance(self, x: Array) -> Array:
+        """The curve's variance for each target: within a network's posterior, and between them."""
+        covariances, columns = iter(self.covariances_), []
+        for group in self.networks_:
+            within = [posterior.output_variance(net, next(covariances), x) for net in group]
+            between = np.var([output_of(net, x)[:, 0] for net in group], axis=0)
+            # The median, since one network with almost no weight decay claims to know nothing.
+            columns.append(np.median(within, axis=0) + between)
+        return np.column_stack(columns)
 
     def predict_gradient(self, X: Any) -> Array:
         """∂prediction/∂X in the data's units: (rows, inputs), or (rows, targets, inputs)."""
