@@ -53,12 +53,20 @@ def as_variables(f: Callable[..., Any], args: Sequence[Any]) -> list[Any]:
 
     Integers are taken for labels, sizes and axes, unless there is nothing else to differentiate.
     """
+    args = [_as_floats(x) for x in args]
     given = named_leaves(f, args)
     others = [f, *(x for _, x in given + captured(f))]
     has_floats = any(map(is_module, others)) or any(_kind(x) == "f" for _, x in given)
     kinds = "f" if has_floats else "iu"
     leaves = [_leaf(x, name) if _kind(x) in kinds else x for name, x in given]
     return list(rebuilt(list(args), leaves))
+
+
+def _as_floats(x: Any) -> Any:
+    """In a list such as [1, 2.5], the integers are floats that were typed without a point."""
+    if type(x) is list and set(map(type, x)) == {int, float}:
+        return list(map(float, x))
+    return x
 
 
 def _kind(x: Any) -> str:

@@ -49,17 +49,21 @@ def compare(
     upstream: Array,
     claimed: Array,
     noise: Array,
+    grain: Array,
     last_step: float,
 ) -> Comparison:
     """Judge `claimed`, the slope at 0 of `upstream @ change(t)`, where change(t) = F(t) − F(0).
 
-    `noise` bounds the rounding error of `upstream @ F(0)`.
+    `noise` bounds the rounding error of `upstream @ F(0)`. A change below `grain` may be lost
+    altogether inside a kernel, as it is in log(1 + 1e-20).
     """
     rungs, estimates, doubted = [], [], False
     step = FIRST_STEP
     while step >= last_step:
         right, left = change(step), change(-step)
-        error = noise + EPSILON * (abs(upstream) @ (abs(right) + abs(left)))
+        moved = abs(upstream) @ (abs(right) + abs(left))
+        grain = np.where(moved > 0, np.minimum(grain, moved), grain)  # this much did register
+        error = noise + EPSILON * moved
         rungs.append((np.full(len(claimed), step), upstream @ right, upstream @ left, error))
         step /= 2
         if len(rungs) < 3:
@@ -74,7 +78,8 @@ def compare(
             return Comparison(new.slope, close, no, no, no)
         if not doubted and last_step > 1e-20 and _is_steady(estimates):
             break  # exactly on a kink; only a tiny input could still be merely beside one
-    return _weigh(Estimate(*map(np.array, zip(*estimates, strict=True))), claimed)
+    ladder = Estimate(*map(np.array, zip(*estimates, strict=True)))
+    return _weigh(ladder._replace(rounding=ladder.rounding + 4 * grain / ladder.step), claimed)
 
 
 def _is_steady(estimates: list[Estimate]) -> bool:

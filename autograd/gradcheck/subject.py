@@ -15,7 +15,7 @@ from autograd.node import Node
 from autograd.primitive import Numeric
 from autograd.rehearsal import rehearsal
 from autograd.shapes import concatenate
-from autograd.state import assign
+from autograd.state import assign, is_tracked
 from autograd.tree import leaves_of, tree_map
 
 
@@ -34,7 +34,10 @@ class Subject:
         # Names come from the first of these that has one. Modules are searched, and not only the
         # graph, because a parameter whose gradient is cut is in no graph.
         callers = {id(call.owner): call.owner for x in first.order for call in calls_of(x)[:1]}
-        found = [("", f), *named_leaves(f, self.args), *captured(f)]
+        found = [("", f), *named_leaves(f, self.args)]
+        # What the function captures but keeps wholly out of the graph is meant as a constant.
+        used = set(filter(is_tracked, first.outside))
+        found += [item for item in captured(f) if any(x in used for _, x in _nodes_in(*item))]
         found += [("", owner) for owner in callers.values()]
         found += [(x.label or f"an unnamed {type(x).__name__}", x) for x in first.outside]
         self.names: dict[Node, str] = {}

@@ -27,7 +27,8 @@ class Claims(NamedTuple):
 
     upstream: Array  # the gradient that was sent into the outputs
     slopes: Array  # the gradient that arrived at the variables
-    noise: Array
+    noise: Array  # see `compare` for these two
+    grain: Array
 
 
 class Mismatch(NamedTuple):
@@ -65,6 +66,10 @@ def flat(items: Sequence[Numeric]) -> Array:
     """The numbers of some nodes, arrays and floats as one float64 vector."""
     arrays = [np.ravel(x._data if isinstance(x, Node) else x) for x in items]
     return np.concatenate([np.zeros(0), *arrays])
+
+
+def _finite_sum(numbers: Array) -> float:
+    return float(numbers[np.isfinite(numbers)].sum())
 
 
 class Trial:
@@ -119,17 +124,17 @@ class Trial:
     def claims(self, outputs: Sequence[int]) -> Claims:
         """Backward passes from each of these outputs alone, and then from all at once, twice."""
         upstream = np.vstack([np.equal.outer(outputs, np.arange(self.live.size)), self.weights])
-        slopes, noise = [], []
+        slopes, noise, grain = [], [], []
         for row in upstream:
             grads = self.base.gradients(row)
             slopes.append(flat([grads.get(x, zeros_like(x)) for x in self.variables]))
             # Rounding a node by ε · |value| moves the output by that times the node's gradient.
             precision = [np.finfo(node.dtype).eps for node in grads]
-            effects = abs(flat(list(grads)) * flat(list(grads.values())))
-            effects *= np.repeat(precision, list(map(size_of, grads)))
-            final = EPSILON * abs(row * self.base.numbers)[self.live].sum()
-            noise.append(final + effects[np.isfinite(effects)].sum())
-        return Claims(upstream, np.array(slopes), np.array(noise))
+            sway = abs(flat(list(grads.values()))) * np.repeat(precision, list(map(size_of, grads)))
+            final = EPSILON * _finite_sum(abs(row * self.base.numbers))
+            noise.append(final + _finite_sum(sway * abs(flat(list(grads)))))
+            grain.append(_finite_sum(sway))
+        return Claims(upstream, np.array(slopes), np.array(noise), np.array(grain))
 
     def change(self, entries: Array, shifts: Array) -> Array:
         """How far the outputs move. NaN if the shifted point is outside the function's domain."""
@@ -156,6 +161,7 @@ class Trial:
             claims.upstream,
             claims.slopes[:, entries] @ direction,
             claims.noise,
+            claims.grain,
             last_step,
         )
         unit = abs(direction[0])

@@ -128,6 +128,16 @@ def test_noise_that_the_graph_does_not_show(forward):
         failure(primitive("noisy", forward, lambda g, out, x: 1.1 * g * np.cos(x)), point)
 
 
+@pytest.mark.parametrize("gap", [20.0, 28.0, 32.0, 35.0, 37.0, 60.0])
+def test_a_slope_that_rounds_away_inside_a_kernel(gap):
+    assert gradcheck(lambda x: 1e6 * ag.log_softmax(x)[0], np.array([gap, 0.0]), order=2)
+
+
+def test_a_slope_where_the_function_is_flat():
+    ramp = primitive("ramp", lambda x: max(x, 0), lambda g, out, x: g * (1 if x > 0 else 1e-8))
+    assert failure(ramp, -1e-3).op == "ramp"
+
+
 def test_a_kernel_that_raises_outside_its_domain():
     assert gradcheck(primitive("ln", math.log, lambda g, out, x: g / x), 1e-6)
 
@@ -270,6 +280,8 @@ def test_a_compiled_function():
 def test_arguments_as_users_have_them():
     w = Tensor(X)
     assert gradcheck(lambda x: x**3, 2).entries == 1
+    assert gradcheck(lambda x: x[0] * x[1], [1, 2.5]).entries == 2
+    assert gradcheck(lambda x: x * w.data, 2.0).inputs == ("x",)
     assert gradcheck(lambda x, axis: x.max(axis), X, 1).inputs == ("x",)
     assert gradcheck(lambda x: {"a": x * w, "b": [x.sum()]}, w * 2).inputs == ("x", "w")
     assert gradcheck(lambda x: ag.log_softmax(x + np.array([0, -np.inf, 0])), X)
