@@ -99,25 +99,34 @@ def fit(
         watcher = Watcher(
             objective, history, rows, held_out, measures, patience, schedule, watchers
         )
-        model.train()
-        # Newton's method needs second derivatives, and least squares has pieces of its own.
-        first_derivatives_suffice = optimizer.needs != "residuals" and not isinstance(
-            optimizer, Newton
-        )
-        if first_derivatives_suffice and needs_pieces(model, rows[0], batches.size):
-            objective, compile = PiecewiseObjective(model, loss, penalty), False
-        run: GradientRun | ClosureRun
-        if optimizer.needs == "gradient":
-            step = Step(objective, optimizer, max_grad_norm, keep_gradients=bool(watchers))
-            run = GradientRun(step, batches, compile)
-        else:
-            run = ClosureRun(objective, optimizer, batches)
+        run = _run(objective, optimizer, batches, max_grad_norm, bool(watchers), compile)
         _train(run, watcher, epochs, progress)
         watcher.restore_best()
         model.zero_grad()
     if history.status in ("interrupted", "diverged"):
         warnings.warn(history.message, TrainingWarning, stacklevel=2)
     return history
+
+
+def _run(
+    objective: Objective,
+    optimizer: Optimizer,
+    batches: Batches,
+    max_grad_norm: float | None,
+    keep_gradients: bool,
+    compile: bool,
+) -> GradientRun | ClosureRun:
+    """What drives this optimizer over these batches. Switches the model to training."""
+    model = objective.model.train()
+    # Newton's method needs second derivatives, and least squares has pieces of its own.
+    slopes_suffice = optimizer.needs != "residuals" and not isinstance(optimizer, Newton)
+    if slopes_suffice and needs_pieces(model, batches.rows[0], batches.size):
+        objective, compile = PiecewiseObjective(model, objective.loss, objective.penalty), False
+    if len(batches.rows) == 3 and batches.size < batches.count:
+        objective.balance(batches.rows)
+    if optimizer.needs != "gradient":
+        return ClosureRun(objective, optimizer, batches)
+    return GradientRun(Step(objective, optimizer, max_grad_norm, keep_gradients), batches, compile)
 
 
 def _train(run: GradientRun | ClosureRun, watcher: Watcher, epochs: int, progress: bool) -> None:

@@ -15,7 +15,7 @@ from autograd.show.explain import explain
 from autograd.state import is_tracked
 from autograd.tensor import Tensor
 from nn.data import Array, as_finite, as_samples, as_weights, split
-from nn.evaluation import CHUNK_ROWS, outputs
+from nn.evaluation import CHUNK_ROWS, outputs, plain, predict
 from nn.module import Module
 
 Rows: TypeAlias = tuple[Array, ...]  # x and y, and the sample weights if there are any
@@ -31,9 +31,12 @@ class Objective:
         penalty: Callable[[Module], Numeric] | None,
     ) -> None:
         self.model, self.loss, self.penalty = model, loss, penalty
+        self.mean_weight: float | None = None  # see `balance`
 
     def __call__(self, x: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
         loss = self.data_loss(x, y, weights)
+        if self.mean_weight is not None:
+            loss = loss * (np.mean(weights) / self.mean_weight)
         return loss if self.penalty is None else loss + self.penalty(self.model)
 
     def data_loss(self, x: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
@@ -95,6 +98,18 @@ class Objective:
                 f"the loss must be one number, but has shape {loss.shape}; take its mean"
             )
         return rows
+
+    def balance(self, rows: Rows) -> None:
+        """Make each mini-batch count in proportion to its sample weights.
+
+        A weighted mean divides by the batch's own weights, and for a single row that cancels them.
+        Such a loss shows itself by not changing when all weights are doubled.
+        """
+        x, y, weights = rows
+        output = Tensor(predict(self.model, x))
+        once, twice = (plain(self.compare(output, y, k * weights)) for k in (1, 2))
+        if np.allclose(once, twice, rtol=1e-4, atol=0):
+            self.mean_weight = float(weights.mean())
 
     def held_out(self, rows: Rows, validation: Any) -> tuple[Rows, Rows | None]:
         """The rows to train on, and those to validate on."""

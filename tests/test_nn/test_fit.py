@@ -164,6 +164,17 @@ def test_scalar_models_train_like_their_array_twins(runs):
     assert (neuron.w[0].data, neuron.b.data) == pytest.approx((2, 1))
 
 
+@pytest.mark.parametrize("loss", [nn.mse_loss, nn.sse_loss])
+@pytest.mark.parametrize("batch_size", [1, 2, 4])
+def test_sample_weights_count_in_batches_of_any_size(runs, loss, batch_size):
+    model, y, repeats = nn.Linear(1, 1), [0, 0, 1, 1], [1, 1, 4, 4]
+    opt = optim.SGD(model.parameters(), 0.001)
+    settings = {"epochs": 4000, "batch_size": batch_size, "sample_weight": repeats}
+    fit(model, np.zeros(4), y, opt, loss, **settings)
+    assert model.bias.item() == pytest.approx(np.average(y, weights=repeats), abs=0.01)
+    assert runs[0].compiled.eager_reason is None
+
+
 def test_float32_and_frozen_layers_stay_so():
     model = network().astype("float32")
     before = model[0].freeze().weight.data
@@ -249,6 +260,25 @@ def test_closure_methods_report_the_loss_that_was_asked_for(name, loss):
     np.testing.assert_allclose(history.loss, history.val_loss)
     assert history.loss[-1] == pytest.approx(loss(model(X), y).item())
     assert fit(model, X, y, opt, loss, epochs=2, batch_size=25).epochs == 2
+
+
+def test_networks_of_any_topology_train_but_a_sequence_is_not_taken_for_rows():
+    synapses = [("a", "h"), ("h", "out"), ("a", "out")]
+    net = nn.Network({"h": "tanh", "out": "linear"}, ["a"], ["out"], synapses)
+    history = fit(net, X[:, 0], np.tanh(X[:, 0]) / 4 + 0.5)
+    assert history.loss[-1] < history.loss[0] / 5
+    with pytest.raises(ValueError, match="sequences, steps, inputs"):
+        fit(
+            nn.Network(
+                {"h": "tanh", "out": "linear"},
+                ["a"],
+                ["out"],
+                [*synapses, ("h", "h")],
+                recurrent=True,
+            ),
+            X[:, 0],
+            Y,
+        )
 
 
 def spoiled(array, at, value):
