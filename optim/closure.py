@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,7 @@ class ClosureOptimizer(Optimizer):
     writes inf or NaN, and is undone if the closure raises.
     """
 
-    needs = "loss"
+    needs: ClassVar[Literal["gradient", "loss", "residuals"]] = "loss"
     full_batch = True
     max_weights: float = math.inf
     compile_after = 2  # this many evaluations run eagerly
@@ -52,7 +52,8 @@ class ClosureOptimizer(Optimizer):
         self._free = free
         self._tracked = [node.requires_grad for node in self.parameters.nodes]
         self._objective = Objective(free)
-        self._reach = np.zeros(free.size)
+        self._reach = np.zeros(free.size)  # how far from zero each parameter has been
+        self._highest = 0.0
         self.reset()
 
     def share(self, objective: Objective, compile_after: int) -> None:
@@ -113,6 +114,10 @@ class ClosureOptimizer(Optimizer):
         try:
             with np.errstate(all="ignore"):  # trial points overflow and leave the domain
                 self.loss_before, point = self._advance(objective, resumed)
+            if self.status is None and self._is_running_off(point):
+                self.status = Status.UNBOUNDED
+            if self._eps > 1e-10 and abs(point).max() > np.finfo(np.float32).max:
+                self.status, self.loss, point = Status.UNBOUNDED, self.loss_before, objective.start
             if self.status is Status.NOT_FINITE:
                 objective.abandon()  # the running statistics may have taken in the NaN
             else:
@@ -137,6 +142,12 @@ class ClosureOptimizer(Optimizer):
     @property
     def _tolerance(self) -> float:
         return self.tolerance if self._eps < 1e-10 else max(self.tolerance, 3e-3)
+
+    def _is_running_off(self, point: Array) -> bool:
+        """Whether the loss fades away as e⁻ˣ does. Its underflow to 0 would pass for a minimum."""
+        self._highest = max(self._highest, self.loss_before)
+        has_faded = 0 < self.loss < min(1e-200, 1e-100 * self._highest)
+        return has_faded and bool((abs(point) > 1.0001 * self._reach).any())
 
     def _is_visible(self, step: Array, point: Array) -> bool:
         """Whether a step moves some parameter by more than rounding."""

@@ -18,9 +18,10 @@ class Status(enum.Enum):
         "stalled: no step lowers the loss, yet its gradient is not zero; look for a kink, noise, "
         "or the edge of the domain"
     )
+    FLAT = "the residuals do not respond to the parameters here; try another start"
     NOT_FINITE = "the loss or its derivatives are inf or NaN here; try another start"
     DIVERGED = "a step led to inf or NaN; lower the learning rate, or use a line search"
-    UNBOUNDED = "the loss falls without bound"
+    UNBOUNDED = "there is no minimum: the loss keeps falling as the parameters run off"
     MAX_ITER = "not converged within max_iter iterations"
     INTERRUPTED = "interrupted"
 
@@ -83,5 +84,5 @@ def lower_nearby(
     for direction in (*directions, *axes * size, *mixed * size):
         for near in (point + 1e-3 * direction, point - 1e-3 * direction):
             if -np.inf < loss_at(near) < loss - 64 * eps * abs(loss):
-                return near
+                return np.asarray(near)
     return None

@@ -140,7 +140,8 @@ class LineSearchMethod(GradientMethod):
     def _steepest(self, point: Array, gradient: Array) -> Array:
         """A step straight downhill. Its length comes from the point, as the loss has any scale."""
         direction = -self._metric * (gradient / abs(gradient).max())
-        return direction * (min(math.sqrt(point @ point) or 1.0, 1.0) / np.linalg.norm(direction))
+        length = min(math.sqrt(point @ point) or 1.0, 1.0)
+        return np.asarray(direction * (length / np.linalg.norm(direction)))
 
     def _restart(self, point: Array) -> None:
         """Start again with each parameter measured by its own size, in case those differ widely."""

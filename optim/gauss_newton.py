@@ -11,7 +11,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from optim.linear_algebra import Array, cholesky, invert_upper, solve_factored, solve_upper
+from optim.linear_algebra import (
+    Array,
+    cholesky,
+    invert_upper,
+    solve_factored,
+    solve_upper,
+    triangle_of,
+)
 from optim.residuals import Residuals
 
 SMALLEST_PIVOT = 1e-11  # as a share of its diagonal entry: about five digits of the step remain
@@ -55,7 +62,7 @@ class Linearization:
         """[R, Qᵀr] of J = QR, gathered chunk by chunk."""
         triangle = np.empty((0, len(self._point) + 1))
         for r, jacobian in self.blocks():
-            triangle = np.linalg.qr(np.vstack([triangle, np.column_stack([jacobian, r])]), "r")
+            triangle = triangle_of(np.vstack([triangle, np.column_stack([jacobian, r])]))
         return triangle
 
     @functools.cached_property
@@ -78,7 +85,7 @@ class Linearization:
             return -solve_factored(upper, self.gradient if pull is None else self.gradient + pull)
         root = np.sqrt(shift) * np.ones_like(self._point)
         damping = np.column_stack([np.diag(root), 0 * root if pull is None else pull / root])
-        both = np.linalg.qr(np.vstack([self._triangle, damping]), "r")[: len(root)]
+        both = triangle_of(np.vstack([self._triangle, damping]))[: len(root)]
         self._upper = np.asfortranarray(both[:, :-1])
         return -solve_upper(self._upper, both[:, -1])
 
@@ -122,7 +129,7 @@ class Linearization:
         size = len(self._point)
         if decay:
             rows = np.vstack([self._triangle[:, :-1], np.sqrt(decay) * np.eye(size)])
-            root = invert_upper(np.linalg.qr(rows, "r"))
+            root = invert_upper(triangle_of(rows))
             return root @ root.T, self.effective_parameters(decay)
         lengths = np.sqrt(np.where(self.columns > 0, self.columns, 1.0))  # so that units drop out
         _, values, directions = np.linalg.svd(self._triangle[:, :-1] / lengths)

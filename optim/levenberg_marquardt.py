@@ -17,6 +17,23 @@ from optim.optimizer import checked
 from optim.residuals import Residuals, checked_weights
 
 
+def _relative_units(sizes: Array, model: Linearization) -> Array:
+    """1 / size². A parameter at zero has no size, and is damped like the most influential one."""
+    influence = max(float((model.columns * sizes**2).max()), model.loss) or 1.0
+    units = np.where(sizes > 1e-100, 1 / sizes**2, model.columns / influence)
+    return np.where((units > 0) & np.isfinite(units), units, 1.0)
+
+
+def _one_parameter_step(model: Linearization, point: Array, decay: float) -> Array | None:
+    """Gauss-Newton in the most promising parameter alone, which no choice of units can hinder."""
+    gradient = model.gradient + decay * point
+    steps = np.nan_to_num(-gradient / (model.columns + decay), posinf=0, neginf=0)
+    best = np.argmin(steps * gradient)
+    if -steps[best] * gradient[best] <= 1e-6 * model.loss:
+        return None
+    return np.where(np.arange(point.size) == best, point + steps, point)
+
+
 class LevenbergMarquardt(ClosureOptimizer):
     """Minimises Σ weight · r² + weight_decay · Σ w², where the closure returns the residuals r.
 
@@ -25,6 +42,8 @@ class LevenbergMarquardt(ClosureOptimizer):
     until a step succeeds.
 
     - `geodesic` adds Transtrum and Sethna's correction for the bend of a narrow valley.
+    - `relative` damps each parameter's change relative to its size at the start, so that the steps
+      do not depend on its units. That suits physical constants, but not a network's weights.
     - `bayesian` sets the weight decay by MacKay's evidence rule, for the objective
       `beta` · Σ r² + `alpha` · Σ w². It also gives `effective_parameters`.
     - `noise` is the residuals' standard deviation, if that is known.
@@ -47,6 +66,7 @@ class LevenbergMarquardt(ClosureOptimizer):
         damping: float = 1e-3,
         *,
         geodesic: bool = False,
+        relative: bool = False,
         weight_decay: float = 0.0,
         bayesian: bool = False,
         noise: float | None = None,
@@ -54,7 +74,7 @@ class LevenbergMarquardt(ClosureOptimizer):
         self.damping = checked("damping", damping, above=0)
         self.weight_decay = checked("weight_decay", weight_decay, at_least=0)
         self.noise = None if noise is None else checked("noise", noise, above=0)
-        self.geodesic, self.bayesian = geodesic, bayesian
+        self.geodesic, self.relative, self.bayesian = geodesic, relative, bayesian
         self.count = 0.0  # the number of residuals, a weight counting as repeats
         self.effective_parameters = self.beta = 0.0
         self._weights: Array | None = None
@@ -62,7 +82,7 @@ class LevenbergMarquardt(ClosureOptimizer):
 
     def reset(self) -> None:
         self.mu = 0.0  # set by the next step
-        self._units = np.zeros(self._free.size)  # if not 0, μI becomes μ · diag(units)
+        self._units = np.ones(self._free.size)  # μI is really μ · diag(units)
         self._rescaled = False
 
     def _remembered(self) -> list[str]:
@@ -131,7 +151,10 @@ class LevenbergMarquardt(ClosureOptimizer):
 
         if self._rescaled:
             np.maximum(self._units, model.columns, out=self._units)
-        self.mu = self.mu or self.damping * (1.0 if self._rescaled else model.largest or 1.0)
+        elif not self.mu:
+            if self.relative:
+                self._units = _relative_units(self._reach, model)
+            self.mu = self.damping * (float((model.columns / self._units).max()) or 1.0)
         point, moved = self._search(model, residuals, start, self.geodesic)
         if not moved:
             # The damping may hide a direction with a small column. So try once more, starting from
@@ -150,16 +173,22 @@ class LevenbergMarquardt(ClosureOptimizer):
     ) -> Array:
         """No step helps. Say whether this is a minimum, or go on if it is a top or a saddle."""
 
+        decay, spans, here = self.weight_decay, self._spans(point), residuals.at(point)
+        loss, responses = float(here @ here + (decay * point) @ point), []
+
         def penalised(near: Array) -> float:
             r = residuals.at(near)
-            return float(r @ r + (self.weight_decay * near) @ near)
+            responses.append(not np.array_equal(r, here))
+            return float(r @ r + (decay * near) @ near)
 
-        if not self._is_stationary(model, residuals, start):
-            self.status = Status.STALLED
-            return point
-        lower = lower_nearby(penalised, point, penalised(point), self._spans(point), self._eps)
+        lower = _one_parameter_step(model, point, decay)
+        if lower is None or not penalised(lower) < loss * (1 - self._tolerance):
+            if not self._is_stationary(model, residuals, start):
+                self.status = Status.STALLED
+                return point
+            lower = lower_nearby(penalised, point, loss, spans, self._eps)
         if lower is None:
-            self.status = Status.CONVERGED
+            self.status = Status.CONVERGED if decay or any(responses) else Status.FLAT
             return point
         self.loss = float(np.sum(residuals.at(lower) ** 2))
         return lower
@@ -172,7 +201,7 @@ class LevenbergMarquardt(ClosureOptimizer):
         pull = decay * start if decay else None
         gradient = model.gradient if pull is None else model.gradient + pull
         before = model.loss + (float(pull @ start) if pull is not None else 0.0)
-        units = self._units if self._rescaled else 1.0
+        units = self._units if self._rescaled or self.relative else 1.0
         growth = 2.0
         while self.mu < 1e300:
             damping = self.mu * units

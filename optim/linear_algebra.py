@@ -7,7 +7,7 @@ slower than either. So all large work goes to NumPy, and SciPy gets only what it
 from __future__ import annotations
 
 import functools
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,9 +33,14 @@ def cholesky(matrix: Array, shift: Array | float = 0.0) -> Array | None:
         upper, failed = _scipy().lapack.dpotrf(shifted.T, 0, 1, 1)
         return None if failed else upper
     try:
-        return np.linalg.cholesky(shifted.T).T  # column-major, as LAPACK reads it fastest
+        return cast(Array, np.linalg.cholesky(shifted.T).T)  # column-major suits LAPACK
     except np.linalg.LinAlgError:
         return None
+
+
+def triangle_of(rows: Array) -> Array:
+    """The R of rows = QR. RᵀR is rowsᵀrows, without the digits lost in forming that."""
+    return cast(Array, np.linalg.qr(rows, "r"))
 
 
 def solve_upper(upper: Array, vector: Array, transposed: bool = False) -> Array:

@@ -130,7 +130,9 @@ class Objective:
 
         # Many seeds at once turn the scalar ops of a graph into array ops.
         ops = self._ops if getattr(derive, "many_seeds", False) else self._array_ops
-        return program if ops > MOST_OPS else jit(program, quiet=True, after=self.compile_after)
+        # Tracing costs about 40 plain calls, which on a long graph is worth waiting for.
+        after = self.compile_after + min(self._ops // 50, 40)
+        return program if ops > MOST_OPS else jit(program, quiet=True, after=after)
 
     def _survey(self, output: Numeric, start: int) -> None:
         order, leaves = sort([output] if is_tracked(output) else [])

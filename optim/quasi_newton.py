@@ -40,8 +40,10 @@ class DenseQuasiNewton(LineSearchMethod):
     def _learn(self, step: Array, change: Array) -> None:
         if not (curvature := _curvature(step, change)):
             return
-        if not self._updates:  # give H the loss's scale
-            self.inverse_hessian *= BOLD * float(step @ (step / self._metric)) / curvature
+        if not self._updates:
+            # Give H the loss's scale, and err on the large side: the first step sees mostly the
+            # stiffest directions, and the updates are slow to enlarge an H that is too small.
+            self.inverse_hessian *= 10 * float(step @ (step / self._metric)) / curvature
         left, right = self._update(step, change, self.inverse_hessian @ change, curvature)
         updated = np.array(left).T @ np.array(right)
         updated += self.inverse_hessian
@@ -52,9 +54,6 @@ class DenseQuasiNewton(LineSearchMethod):
     def _update(self, s: Array, y: Array, hy: Array, ys: float) -> tuple[list[Array], list[Array]]:
         """[a, b] and [c, d] such that H grows by a cᵀ + b dᵀ."""
         raise NotImplementedError
-
-
-BOLD = 1.0
 
 
 class BFGS(DenseQuasiNewton):
@@ -107,7 +106,7 @@ class LBFGS(LineSearchMethod):
     """
 
     def __init__(
-        self, params: Any, lr: float = 1.0, *, history_size: int = 50, **search: Any
+        self, params: Any, lr: float = 1.0, *, history_size: int = 100, **search: Any
     ) -> None:
         self.history_size = checked_count("history_size", history_size)
         super().__init__(params, lr, **search)

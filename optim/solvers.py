@@ -92,7 +92,6 @@ def least_squares(
     weights: Any = None,
     max_iter: int = 10_000,
     callback: Callable[[Any], Any] | None = None,
-    geodesic: bool = True,
     **settings: Any,
 ) -> Fit:
     """Minimise ½ Σ r² for the residuals r = `f(x, *args)`, by Levenberg-Marquardt.
@@ -110,9 +109,12 @@ def least_squares(
         closure, size = problem.closure, problem.parameters.size
         if sigma is not None:
             closure, settings = _in_sigmas(closure, sigma), {"noise": 1.0, **settings}
-        opt = LevenbergMarquardt(problem.parameters.nodes, geodesic=geodesic, **settings)
+        # A few parameters each have their own units; many are more likely weights of one kind.
+        settings = {"geodesic": True, "relative": size <= 30, **settings}
+        opt = LevenbergMarquardt(problem.parameters.nodes, **settings)
         found = problem.solve(opt, closure, history, max_iter, callback, weights=weights)
-        fit = Fit(**vars(found) | {"fun": None}, cost=found.fun)
+        fit = Fit(**vars(found), cost=found.fun)
+        fit.fun = None
         if size > LARGEST_SYSTEM:
             return fit  # the covariance would be a matrix that the method itself has avoided
         fit.cov = np.full((size, size), np.nan)

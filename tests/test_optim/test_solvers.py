@@ -75,6 +75,11 @@ def test_failures_are_reported_at_the_best_finite_point(method, name):
         assert f(result.x) == pytest.approx(result.fun) and result.fun == min(result.history) < f(1)
 
 
+@pytest.mark.parametrize("method", [*SECOND_ORDER, "lm"])
+def test_a_loss_that_only_fades_away_is_no_success(method):
+    assert minimize(lambda x: np.exp(-x), 0.0, method).status is Status.UNBOUNDED
+
+
 @pytest.mark.parametrize("method", SECOND_ORDER)
 def test_a_jam_on_a_kink_is_no_success(method):
     result = minimize(lambda x: 100 * abs(x[1] - x[0] ** 2) + abs(1 - x[0]), [-1.2, 1], method)
@@ -173,6 +178,7 @@ def test_a_fit_does_not_depend_on_units(scale, unit):
     plain = least_squares(lambda p: decay(T, *p) - Y, [1, 1])
     fit = least_squares(lambda p: scale * (decay(T, p[0] / unit, p[1]) - Y), [unit, 1])
     assert fit.success
+    np.testing.assert_allclose(fit.history.x[:4] / [unit, 1], plain.history.x[:4], rtol=1e-7)
     np.testing.assert_allclose(fit.x / [unit, 1], plain.x, rtol=1e-7)
     np.testing.assert_allclose(fit.stderr / [unit, 1], plain.stderr, rtol=1e-6)
 
@@ -222,10 +228,20 @@ def test_repeated_calls_reuse_machine_code_and_are_never_stale(monkeypatch):
     assert [(fast.eager_reason, fast._traces) for fast in programs] == [(None, 2)] * 2
 
 
+def test_a_vanishing_column_does_not_block_the_other_parameter():
+    def powell(p):
+        return [1e4 * p[0] * p[1] - 1, np.exp(-p).sum() - 1.0001]
+
+    fit = least_squares(powell, [0, 100], max_iter=30)
+    assert fit.cost < 1e-8 and not fit.success  # the root is near (1e-5, 9.1)
+
+
 def test_least_squares_reports_failures():
     nan = least_squares(lambda p: p * [1, np.nan], [1, 1])
     assert nan.status is Status.NOT_FINITE and nan.x.tolist() == [1, 1]
     assert np.isnan(nan.stderr).all()
+    far = least_squares(lambda p: p[0] * np.exp(-((T - p[1]) ** 2)) - Y, [1, 100])
+    assert far.status is Status.FLAT
     edge = least_squares(lambda p: p + 1 + 0 * np.log(p), 1.0)
     assert edge.status is Status.STALLED and 0 < edge.x < 1e-6
 
