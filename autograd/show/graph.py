@@ -157,9 +157,10 @@ def is_scalar_edge(node: Node, position: int) -> bool:
 
 
 def as_node(x: Any, function: str) -> Node:
-    if not isinstance(x, Node):
-        raise TypeError(
-            f"{function} needs a Value or a Tensor, but got {type(x).__name__}. Plain numbers have "
-            "no graph: compute from Value(2.0) in place of 2.0, and pass the result"
-        )
-    return x
+    if isinstance(x, Node):
+        return x
+    remedy = "Plain numbers have no graph: compute from Value(2.0) in place of 2.0"
+    if callable(x):
+        remedy = f"A model or a function has a graph once it is called: {function}(model(x))"
+        remedy += ", or see model.diagram()" if hasattr(x, "diagram") else ""
+    raise TypeError(f"{function} needs a Value or a Tensor, but got {type(x).__name__}. {remedy}")

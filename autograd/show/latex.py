@@ -96,8 +96,9 @@ def document(*parts: str) -> str:
 \usepackage{iftex}
 \ifPDFTeX \DeclareTextSymbolDefault{\textquotedbl}{OT1}\DeclareTextSymbol{\textquotedbl}{OT1}{34}
 \else \usepackage{fontspec} \fi
-\usepackage[margin=2cm]{geometry}
+\usepackage[margin=1.5cm]{geometry}
 \usepackage{amsmath, graphicx, tikz}
 \allowdisplaybreaks
-\begin{document}"""
+\begin{document}
+\small"""
     return "\n\n".join([preamble, *parts, "\\end{document}\n"])

@@ -263,6 +263,8 @@ def test_bad_input(tmp_path):
     assert not list(tmp_path.iterdir())
     with pytest.raises(TypeError, match="needs a Value or a Tensor"):
         draw(2.0)
+    with pytest.raises(TypeError, match=r"draw\(model\(x\)\)"):
+        draw(nn.Neuron(1))
     for option, value in [("depth", -1), ("max_nodes", 10**6), ("grads", "x"), ("direction", "up")]:
         with pytest.raises(ValueError, match=option):
             draw(x, **{option: value})
