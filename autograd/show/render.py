@@ -20,6 +20,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 FORMATS = ("svg", "png", "pdf", "dot")
 FONT = "Helvetica,Arial,sans-serif"
 _LONGEST_LINE = 200
+_NOTEBOOK_WIDTH = 620  # points
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _one_at_a_time = threading.Lock()  # Graphviz keeps global state
 
@@ -74,8 +75,13 @@ class Picture:
             return full.convert("RGB").quantize()
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+        svg = self.svg()
+        # An exported notebook cuts off a wide SVG, but fits one that states no size to the page.
+        size = re.match(r'<svg( width="(\d+)pt" height="\d+pt")', svg)
+        if size and int(size[2]) > _NOTEBOOK_WIDTH:
+            svg = svg.replace(size[1], "", 1)
         # An untrusted notebook shows no SVG, and falls back on the PNG.
-        return {"image/svg+xml": self.svg(), "image/png": as_base64(self.preview())}
+        return {"image/svg+xml": svg, "image/png": as_base64(self.preview())}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: show it in a notebook, or call .save('graph.png')>"

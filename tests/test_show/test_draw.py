@@ -248,6 +248,14 @@ def test_the_digraph_can_be_edited_and_shows_in_a_notebook():
     assert bundle["image/png"].startswith("iVBOR")
 
 
+def test_only_a_wide_picture_takes_the_width_of_the_notebook():
+    def states_its_width(node):
+        return "width" in xml.fromstring(draw(node)._repr_mimebundle_()["image/svg+xml"]).attrib
+
+    assert states_its_width(Value(1.0).exp())
+    assert not states_its_width(Value(1.0).sin().sin().sin().sin().sin().sin())
+
+
 def test_no_system_graphviz_is_needed_and_nothing_is_printed(tmp_path):
     code = f"import autograd; autograd.draw(autograd.Value(1)).save({str(tmp_path / 'g.png')!r})"
     env = os.environ | {"PATH": "", "PYTHONPATH": os.path.dirname(autograd.__path__[0])}
