@@ -77,7 +77,7 @@ def tomita(seeds=10):
     for language in tasks.TOMITA:
         fitness = functools.partial(tasks.tomita, language=language)
         results = [
-            evolve.gnarl(fitness, 1, 1, target=0.995, generations=1000, seed=seed, progress=False)
+            evolve.gnarl(fitness, 1, 1, target=0.999, generations=1000, seed=seed, progress=False)
             for seed in range(seeds)
         ]
         accuracies = [tasks.tomita_accuracy(result.best, language) for result in results]
