@@ -121,6 +121,7 @@ def nguyen_widrow(
     return weight, places * np.sign(directions[:, 0]) - weight @ ((low + high) / 2)
 
 
+_FACTORIES: tuple[object, ...] = (constant, uniform)
 BY_NAME: dict[str, Initialiser] = {
     "default": default,
     "zeros": zeros,
@@ -137,7 +138,7 @@ BY_NAME: dict[str, Initialiser] = {
 
 def draw(init: str | Initialiser, fan_in: int, fan_out: int) -> tuple[Array, Array]:
     """The starting weights, of shape (fan_out, fan_in), and biases of a layer."""
-    if init in (constant, uniform):
+    if any(init is factory for factory in _FACTORIES):
         raise ValueError("this initialiser needs its number, as in constant(0.5) or uniform(0.5)")
     if not callable(init) and not (isinstance(init, str) and init in BY_NAME):
         raise ValueError(f"init must be a function or one of {', '.join(BY_NAME)}; got {init!r}")

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from autograd.inputs import holds_nodes
 from autograd.node import Node
 from autograd.primitive import Numeric
 from autograd.state import data_of
@@ -69,7 +70,7 @@ class Scaler(Module):
     def _with_columns(self, x: Any) -> tuple[Numeric, Numeric, Numeric]:
         if not self._buffer_names:
             raise RuntimeError(f"this {type(self).__name__} has seen no data; call fit(x) first")
-        x = in_precision(x, None) if isinstance(x, Node) else as_finite(x)
+        x = in_precision(x, None) if holds_nodes(x) else as_finite(x)
         offset, scale = data_of(self.offset), data_of(self.scale)
         if x.shape[-1:] != offset.shape and (x.ndim > 1 or len(offset) > 1):
             raise ValueError(f"the scaler was fitted to {len(offset)} columns, but got {x.shape}")

@@ -36,7 +36,9 @@ def train_by_adam(
     epochs = epochs or int(np.clip(math.ceil(_STEPS * batch_size / len(kept)), 5, 200))
     # With many inputs, steps of the usual size add up to enough to saturate a unit at once.
     rate = 0.01 * min(1.0, 8 / math.sqrt(rows[0].shape[1]))
-    optimizer = AdamW(network.parameters(), lr=rate, weight_decay=0.02)
+    # Only decay removes the random start from the directions that few rows leave undetermined.
+    decay = float(np.clip(0.05 * network.num_parameters() / len(kept), 0.02, 2.0))
+    optimizer = AdamW(network.parameters(), lr=rate, weight_decay=decay)
     x, y, weights = (part[kept] for part in rows)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TrainingWarning)  # raised as errors below

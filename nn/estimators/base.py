@@ -98,7 +98,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _scaled(self, x: Any) -> Array:
         check_is_fitted(self)
-        return (self._table(x, reset=False) - self.x_mean_) / self.x_scale_
+        return np.asarray((self._table(x, reset=False) - self.x_mean_) / self.x_scale_)
 
     def _to_file(self) -> tuple[Sequential, dict[str, Any], dict[str, Array]]:
         """For `nn.save`: the networks in nested containers, a header, and the other arrays."""
@@ -108,7 +108,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             settings["random_state"] = None
         header: dict[str, Any] = {"class": self._saved_as, "settings": settings}
         header |= {"plain": {}, "labels": {}, "lists": {}}
-        arrays = {}
+        arrays: dict[str, Array] = {}
         for name, value in vars(self).items():
             if not name.endswith("_") or name == "networks_":
                 continue
@@ -130,7 +130,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         fitted |= {name: np.array(*labels) for name, labels in header["labels"].items()}
         for name, length in header["lists"].items():
             fitted[name] = [arrays[f"{name}/{i}"] for i in range(length)]
-        vars(estimator).update({name: v for name, v in fitted.items() if name.endswith("_")})
+        estimator.__dict__.update({name: v for name, v in fitted.items() if name.endswith("_")})
         estimator.networks_ = [list(group) for group in networks]
         return estimator
 

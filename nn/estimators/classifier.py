@@ -23,7 +23,7 @@ from optim.quasi_newton import LBFGS
 
 Rows = tuple[Array, Array, Array]  # x, labels, weights
 
-_STRENGTHS = (1.0, 0.2, 0.04, 0.008)  # of the penalty, beside the summed cross-entropy
+_STRENGTHS = (2.0, 0.3, 0.04, 0.004)  # of the penalty, beside the summed cross-entropy
 _FOLDS = 3
 _SMALL = 5e6  # rows times weights
 
@@ -51,7 +51,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def _fit(self, *data: Any) -> None:
         rows, random = self._standardized(*data), self._random()
         ends = self.n_features_in_, len(self.classes_)
-        hidden = self._hidden((32,))
+        hidden = self._hidden((16, 16) if ends[0] <= 8 else (32,))
         is_small = len(rows[0]) * size_of_network((ends[0], *hidden, ends[1])) <= _SMALL
         by_size = "lbfgs" if is_small else "adam"
         self.method_ = by_size if self.method == "auto" else self.method
@@ -65,7 +65,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
                 for network in networks
             ]
         else:
-            limit = self.max_iter or 200
+            limit = self.max_iter or 400
             self.alpha_ = _best_strength(sizes, rows, max(limit // 2, 1), random)
             steps = [_train(network, rows, self.alpha_, limit) for network in networks]
         self.networks_, self.n_iter_ = [networks], max(steps)

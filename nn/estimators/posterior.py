@@ -24,9 +24,9 @@ from optim.levenberg_marquardt import LevenbergMarquardt
 # Work is counted in multiplications, not seconds, so that every machine gives the same fit.
 WORK = 4e10
 FEWEST_NETWORKS, MOST_NETWORKS = 3, 10
-_FEWEST_STEPS, _TRIAL_STEPS, _MOST_STEPS = 30, 40, 300
+_FEWEST_STEPS, _TRIAL_STEPS, _MOST_STEPS = 28, 40, 300
 _FOLDS = 4
-_LOOSE, _FIRM = 1e-3, 1.0  # weight decays from which the evidence rule sets out
+_FIRST_DECAY = 1e-3  # from which the evidence rule sets out
 
 
 class Rows(NamedTuple):
@@ -80,12 +80,14 @@ def by_levenberg_marquardt(
     targets, groups = rows.y.shape[1], []
     trial_steps = min(max_steps or _TRIAL_STEPS, _TRIAL_STEPS)
     for column in map(rows.column, range(targets)):
-        sizes, decay = _best_start(column, candidates, trial_steps, random)
+        sizes = _best_sizes(column, candidates, trial_steps, random)
         affordable = WORK / targets / work_of_step(len(rows.x), sizes)
-        limit = max_steps or int(np.clip(affordable / FEWEST_NETWORKS, 100, _MOST_STEPS))
+        # Where rows are few, more networks help more than more steps do.
+        fewest = 100 if _has_plenty(rows, sizes) else _TRIAL_STEPS
+        limit = max_steps or int(np.clip(affordable / 8, fewest, _MOST_STEPS))
         members: list[Member] = []
         while len(members) < (count or MOST_NETWORKS):
-            members.append(_bayesian_fit(new_network(sizes, random), column, decay, limit))
+            members.append(_bayesian_fit(new_network(sizes, random), column, limit))
             spent = sum(member.steps for member in members)
             if count is None and len(members) >= FEWEST_NETWORKS and spent >= affordable:
                 break
@@ -93,33 +95,37 @@ def by_levenberg_marquardt(
     return groups
 
 
-def _best_start(
+def _has_plenty(rows: Rows, sizes: Sequence[int]) -> bool:
+    return len(rows.x) >= 10 * size_of_network(sizes)
+
+
+def _best_sizes(
     rows: Rows, candidates: Sequence[Sequence[int]], max_steps: int, random: np.random.Generator
-) -> tuple[Sequence[int], float]:
-    """The layer sizes and the first weight decay that best predict held-out rows.
+) -> Sequence[int]:
+    """The layer sizes that best predict held-out rows.
 
     The evidence rule alone is not enough where the weights are about as many as the rows: it can
     settle on a curve through every point, and conclude that there is no noise.
     """
     count, largest = len(rows.x), candidates[-1]
-    if count >= 10 * size_of_network(largest):
-        return largest, _LOOSE
+    if len(candidates) == 1 or _has_plenty(rows, largest):
+        return largest
     if count < 2 * _FOLDS:
-        return candidates[0], _LOOSE
-    starts = [(sizes, _LOOSE) for sizes in candidates] + [(largest, _FIRM)]
-    misses = np.zeros(len(starts))
+        return candidates[0]
+    misses = np.zeros(len(candidates))
     # The rows are sorted, so every fourth one covers the whole range.
     for fold in range(min(_FOLDS, math.ceil(150 * _FOLDS / count))):
         is_held = (np.arange(count) + 2) % _FOLDS == fold
         kept, held = rows.chosen(~is_held), rows.chosen(is_held)
-        for i, (sizes, decay) in enumerate(starts):
-            # Two networks, because averaging helps the large ones more than the small ones.
+        for i, sizes in enumerate(candidates):
             pair = [new_network(sizes, random) for _ in range(2)]
             for network in pair:
-                _descend(network, kept, decay, max_steps)
-            mean = np.mean([output_of(network, held.x) for network in pair], axis=0)
-            misses[i] += chi_squared(mean, held).item()
-    return starts[int(misses.argmin())]
+                _descend(network, kept, max_steps)
+            a, b = ((output_of(network, held.x) - held.y) / held.sigma for network in pair)
+            # Of the error that two networks do not share, an average of ten keeps a tenth.
+            misses[i] += (held.weights @ (0.9 * a * b + 0.1 * (a * a + b * b) / 2)).item()
+    misses[-1] *= 0.9  # the largest gains the most from the rows that were held out
+    return candidates[int(misses.argmin())]
 
 
 def _residuals(network: Sequential, rows: Rows) -> tuple[Any, ...]:
@@ -127,12 +133,10 @@ def _residuals(network: Sequential, rows: Rows) -> tuple[Any, ...]:
     return (lambda x, y, sigma: (network(x) - y) / sigma), rows.x, rows.y, rows.sigma
 
 
-def _descend(
-    network: Sequential, rows: Rows, decay: float, max_steps: int
-) -> tuple[LevenbergMarquardt, int]:
+def _descend(network: Sequential, rows: Rows, max_steps: int) -> tuple[LevenbergMarquardt, int]:
     optimizer = LevenbergMarquardt(
         network.parameters(),
-        weight_decay=decay / float(np.median(rows.sigma)) ** 2,
+        weight_decay=_FIRST_DECAY / float(np.median(rows.sigma)) ** 2,
         bayesian=True,
         noise=1.0 if rows.known else None,
     )
@@ -142,15 +146,15 @@ def _descend(
         losses.append(loss)
         # The last gains take many steps, which are better spent on another network.
         is_level = len(losses) >= _FEWEST_STEPS and abs(losses[-11] - loss) <= 0.1 * loss
-        # Near a curve through every point, more steps than were validated only fit the noise.
-        is_tight = len(losses) >= _TRIAL_STEPS and optimizer.effective_parameters > len(rows.x) / 2
+        # Near a curve through every point, further steps only fit the noise.
+        is_tight = len(losses) >= _FEWEST_STEPS and optimizer.effective_parameters > len(rows.x) / 2
         if is_level or is_tight or len(losses) == max_steps:
             break
     return optimizer, len(losses)
 
 
-def _bayesian_fit(network: Sequential, rows: Rows, decay: float, max_steps: int) -> Member:
-    optimizer, steps = _descend(network, rows, decay, max_steps)
+def _bayesian_fit(network: Sequential, rows: Rows, max_steps: int) -> Member:
+    optimizer, steps = _descend(network, rows, max_steps)
     covariance = optimizer.covariance(*_residuals(network, rows), weights=rows.repeats)
     noise = (2 * optimizer.beta) ** -0.5 if optimizer.beta else 0.0
     return Member(network, covariance, noise, optimizer.effective_parameters, steps)
