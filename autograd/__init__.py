@@ -48,8 +48,9 @@ from autograd.elementwise import (
     where,
 )
 from autograd.functional import grad, hvp, jvp, value_and_grad, vjp
+from autograd.gradcheck import GradcheckError, gradcheck
 from autograd.jacobian import hessian, jacobian
-from autograd.jit import jit
+from autograd.jit import EagerWarning, jit
 from autograd.mode import no_grad
 from autograd.node import Node
 from autograd.products import dot, linear, matmul
@@ -80,89 +81,24 @@ from autograd.shapes import (
     swapaxes,
     transpose,
 )
+from autograd.show.drawing import draw
+from autograd.show.explain import explain
+from autograd.show.stepper import Stepper
+from autograd.sources import record_sources, source_of
 from autograd.tensor import Tensor
 from autograd.value import Value
 
+# fmt: off
 __all__ = [
-    "Node",
-    "Tensor",
-    "Value",
-    "abs",
-    "add",
-    "arccos",
-    "arccosh",
-    "arcsin",
-    "arcsinh",
-    "arctan",
-    "arctan2",
-    "arctanh",
-    "astype",
-    "broadcast_to",
-    "clip",
-    "concatenate",
-    "cos",
-    "cosh",
-    "cumsum",
-    "detach",
-    "divide",
-    "dot",
-    "erf",
-    "exp",
-    "expand_dims",
-    "expm1",
-    "floor",
-    "grad",
-    "hessian",
-    "hvp",
-    "hypot",
-    "jacobian",
-    "jit",
-    "jvp",
-    "leaky_relu",
-    "linear",
-    "log",
-    "log1p",
-    "log_softmax",
-    "logsumexp",
-    "matmul",
-    "max",
-    "maximum",
-    "mean",
-    "min",
-    "minimum",
-    "multiply",
-    "negative",
-    "no_grad",
-    "norm",
-    "power",
-    "primitive",
-    "prod",
-    "random",
-    "ravel",
-    "relu",
-    "reshape",
-    "seed",
-    "sigmoid",
-    "sign",
-    "sin",
-    "sinh",
-    "softmax",
-    "softplus",
-    "sqrt",
-    "squeeze",
-    "stack",
-    "std",
-    "step",
-    "subtract",
-    "sum",
-    "swapaxes",
-    "tan",
-    "tanh",
-    "transpose",
-    "value_and_grad",
-    "var",
-    "vjp",
-    "where",
+    "EagerWarning", "GradcheckError", "Node", "Stepper", "Tensor", "Value", "abs", "add", "arccos",
+    "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "astype", "broadcast_to",
+    "clip", "concatenate", "cos", "cosh", "cumsum", "detach", "divide", "dot", "draw", "erf", "exp",
+    "expand_dims", "explain", "expm1", "floor", "grad", "gradcheck", "hessian", "hvp", "hypot",
+    "jacobian", "jit", "jvp", "leaky_relu", "linear", "log", "log1p", "log_softmax", "logsumexp",
+    "matmul", "max", "maximum", "mean", "min", "minimum", "multiply", "negative", "no_grad", "norm",
+    "power", "primitive", "prod", "random", "ravel", "record_sources", "relu", "reshape", "seed",
+    "sigmoid", "sign", "sin", "sinh", "softmax", "softplus", "source_of", "sqrt", "squeeze",
+    "stack", "std", "step", "subtract", "sum", "swapaxes", "tan", "tanh", "transpose",
+    "value_and_grad", "var", "vjp", "where",
 ]
-from autograd._public_checks import *  # noqa
-from autograd._public_show import *  # noqa
+# fmt: on
