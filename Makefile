@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint lab bench
+.PHONY: demo test lint reference lab bench
 
 demo: $(VENV)/with-sklearn
 	$(BIN)/python examples/demo.py
@@ -15,6 +15,9 @@ lint: $(VENV)/with-test $(VENV)/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+reference: $(VENV)/with-sklearn
+	$(BIN)/python docs/reference.py
 
 lab: $(VENV)/with-lab
 	$(BIN)/jupyter lab notebooks

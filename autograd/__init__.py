@@ -6,54 +6,14 @@ import autograd.evaluate  # noqa: F401
 # isort: split
 from autograd import random
 from autograd.custom import primitive
-from autograd.elementwise import absolute as abs
-from autograd.elementwise import (
-    add,
-    arccos,
-    arccosh,
-    arcsin,
-    arcsinh,
-    arctan,
-    arctan2,
-    arctanh,
-    clip,
-    cos,
-    cosh,
-    detach,
-    divide,
-    erf,
-    exp,
-    expm1,
-    floor,
-    hypot,
-    leaky_relu,
-    log,
-    log1p,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    power,
-    relu,
-    sigmoid,
-    sign,
-    sin,
-    sinh,
-    softplus,
-    sqrt,
-    step,
-    subtract,
-    tan,
-    tanh,
-    where,
-)
+from autograd.elementwise import clip, leaky_relu, step
 from autograd.functional import grad, hvp, jvp, value_and_grad, vjp
 from autograd.gradcheck import GradcheckError, gradcheck
 from autograd.jacobian import hessian, jacobian
 from autograd.jit import EagerWarning, jit
 from autograd.mode import no_grad
 from autograd.node import Node
-from autograd.products import dot, linear, matmul
+from autograd.products import dot, linear
 from autograd.random import seed
 from autograd.reductions import (
     cumsum,
@@ -84,6 +44,45 @@ from autograd.shapes import (
 from autograd.show.drawing import draw
 from autograd.show.explain import explain
 from autograd.show.stepper import Stepper
+from autograd.signatures import (
+    abs,
+    add,
+    arccos,
+    arccosh,
+    arcsin,
+    arcsinh,
+    arctan,
+    arctan2,
+    arctanh,
+    cos,
+    cosh,
+    detach,
+    divide,
+    erf,
+    exp,
+    expm1,
+    floor,
+    hypot,
+    log,
+    log1p,
+    matmul,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    power,
+    relu,
+    sigmoid,
+    sign,
+    sin,
+    sinh,
+    softplus,
+    sqrt,
+    subtract,
+    tan,
+    tanh,
+    where,
+)
 from autograd.sources import record_sources, source_of
 from autograd.tensor import Tensor
 from autograd.value import Value

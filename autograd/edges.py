@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Container, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -33,15 +34,13 @@ class Edges:
         arguments = [node, *map(_unchanged, sources, values[1:])] if self.as_nodes else values
         lead = leading(g, values[0])
         shares = op.rules[0](g, *arguments, **params) if op.variadic else None
-        pairs = []
+        pairs, wanted = [], self.wanted
         for position, source in enumerate(sources):
-            if source is None or not source.requires_grad:
-                continue
-            if self.wanted is not None and source not in self.wanted:
+            if source is None or not source.requires_grad or (wanted and source not in wanted):
                 continue
             if shares is not None:
                 share = shares[position]
-            elif position < len(op.rules) and op.rules[position] is not None:
+            elif position < len(op.rules) and op.rules[position]:
                 share = self.share(node, position, g, arguments, params)
             else:
                 continue
@@ -58,6 +57,8 @@ class Edges:
 
     def fit(self, share: Numeric, value: Any, lead: Shape) -> Numeric:
         """Give a share the shape and precision of the input `value` that it is for."""
+        if type(share) is type(value) is np.ndarray and share.dtype is value.dtype and not lead:
+            return share if share.shape == value.shape else unbroadcast(share, value.shape)
         shape = lead + shape_of(value)
         if shape_of(share) != shape:
             share = unbroadcast(share, shape, len(lead))
@@ -73,13 +74,19 @@ class Edges:
 
 def unbroadcast(share: Numeric, shape: Shape, kept: int = 0) -> Numeric:
     """Sum over the axes that broadcasting added or stretched, behind the first `kept` axes."""
-    actual = shape_of(share)
+    axes, drops_them = _broadcast_axes(shape_of(share), shape, kept)
+    if drops_them:  # the usual case: a bias, or a scalar
+        return summed(share, axis=axes, keepdims=False)
+    return reshaped(summed(share, axis=axes, keepdims=True) if axes else share, shape=shape)
+
+
+@functools.lru_cache(maxsize=1024)
+def _broadcast_axes(actual: Shape, shape: Shape, kept: int) -> tuple[Shape, bool]:
+    """The axes to sum over, and whether they are just the ones that broadcasting added."""
     added = len(actual) - len(shape)
     padded = shape[:kept] + (1,) * added + shape[kept:]
     axes = tuple([axis for axis in range(-len(actual), 0) if actual[axis] != padded[axis]])
-    if axes == tuple(range(kept - len(actual), kept + added - len(actual))):
-        return summed(share, axis=axes, keepdims=False)  # the usual case: a bias, or a scalar
-    return reshaped(summed(share, axis=axes, keepdims=True) if axes else share, shape=shape)
+    return axes, axes == tuple(range(kept - len(actual), kept + added - len(actual)))
 
 
 def _unchanged(source: Any, value: Any) -> Numeric:

@@ -15,6 +15,8 @@ from autograd.primitive import Numeric, Primitive
 from autograd.tensor import Tensor, new_tensor, snapshot
 from autograd.value import Value, new_value
 
+_PLAIN = frozenset({float, bool, int, np.ndarray})
+
 
 def evaluate(
     op: Primitive, operands: Sequence[Any], params: dict[str, Any], always_node: bool = False
@@ -27,21 +29,21 @@ def evaluate(
     values: list[Any] = []
     for operand in operands:
         kind = type(operand)
-        source = None
+        source: Any = None
         if kind is Value:
             source, operand = operand, operand._data
             tracked = tracked or source.requires_grad
+        elif kind is Tensor or (kind not in _PLAIN and isinstance(operand, Node)):
+            source, operand = operand, operand._data
+            tracked = tracked or source.requires_grad
+            if type(operand) is np.ndarray and operand is source._lent_data:
+                borrowed.append(len(values))
         elif kind is float or kind is bool:
             pass
         elif kind is int:
             operand = float(operand)
-        elif isinstance(operand, Node):
-            source, operand = operand, operand._data
-            tracked = tracked or source.requires_grad
-            if isinstance(source, Tensor) and operand is source._lent_data:
-                borrowed.append(len(values))
         elif kind is np.ndarray:
-            operand = as_array(operand)
+            operand = operand if operand.dtype is Value.dtype else as_array(operand)
             borrowed.append(len(values))
         else:  # a NumPy scalar; like a float, it does not change a Tensor's precision
             number = as_array(operand)
@@ -52,7 +54,7 @@ def evaluate(
         values.append(operand)
 
     tracked = tracked and mode.recording and bool(op.rules)
-    if tracked:
+    if tracked and borrowed:
         for place in borrowed:
             if place or op is not take:  # x[i] in a loop must not copy all of x each time
                 values[place] = snapshot(values[place])

@@ -83,7 +83,10 @@ class Node(Operators):
 
     @grad.setter
     def grad(self, grad: Any) -> None:
-        self._set("_grad", grad)
+        if grad is None and current_mode().tracer is None:
+            self._grad = None  # as zero_grad() does for every parameter, on every step
+        else:
+            self._set("_grad", grad)
 
     def _lend(self, field: Any) -> Any:
         """The data or gradient, for the user to keep or change."""
@@ -168,12 +171,14 @@ class Node(Operators):
         """The gradient that a backward pass from this node starts with: 1, or `seed` checked."""
         shape = shape_of(self)
         if seed is None:
-            if np.size(self._data) != 1:
+            if not shape:
+                return 1.0 if type(self._data) is float else self._data.dtype.type(1)
+            if self._data.size != 1:
                 raise ValueError(
                     f"a gradient needs a single number to start from, but this result has shape "
                     f"{shape}; reduce it first, as with .sum(), or pass a seed of that shape"
                 )
-            return 1.0 if type(self._data) is float else np.ones(shape, self._data.dtype)
+            return np.ones(shape, self._data.dtype)
         seed = as_operand(seed)
         if shape_of(seed) != shape:
             raise ValueError(f"the seed has shape {shape_of(seed)}, but the result has {shape}")

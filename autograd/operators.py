@@ -11,6 +11,16 @@ from autograd import logic, numpy_names
 from autograd.indexing import index
 from autograd.primitive import Numeric, Primitive, Symbolic
 from autograd.products import matmul
+from autograd.signatures import Methods
+
+# The rows of the elementwise table that are also methods, as in `x.tanh()` and `x.maximum(y)`.
+UNARY = (
+    *(ops.absolute, ops.sign, ops.floor, ops.sqrt, ops.exp, ops.expm1, ops.log, ops.log1p),
+    *(ops.sin, ops.cos, ops.tan, ops.arcsin, ops.arccos, ops.arctan),
+    *(ops.sinh, ops.cosh, ops.tanh, ops.arcsinh, ops.arccosh, ops.arctanh),
+    *(ops.erf, ops.sigmoid, ops.softplus, ops.relu, ops.detach),
+)
+BINARY = (ops.arctan2, ops.hypot, ops.maximum, ops.minimum)
 
 
 def _method(op: Primitive) -> Callable[[Any], Numeric]:
@@ -33,7 +43,7 @@ def _holds_numbers(x: object) -> bool:
     return isinstance(x, (float, int, Symbolic, list, tuple, Real)) or hasattr(x, "__array__")
 
 
-class Operators(Symbolic):
+class Operators(Methods):
     """Arithmetic, comparisons, the elementwise functions as methods, and NumPy's dispatch."""
 
     __slots__ = ()
@@ -61,17 +71,6 @@ class Operators(Symbolic):
     # No two living objects share this hash, so a dict or set never gets to ask `==`.
     __hash__ = object.__hash__
 
-    abs, sign, sqrt = _method(ops.absolute), _method(ops.sign), _method(ops.sqrt)
-    exp, expm1 = _method(ops.exp), _method(ops.expm1)
-    log, log1p = _method(ops.log), _method(ops.log1p)
-    sin, cos, tan = _method(ops.sin), _method(ops.cos), _method(ops.tan)
-    arcsin, arccos, arctan = _method(ops.arcsin), _method(ops.arccos), _method(ops.arctan)
-    sinh, cosh, tanh = _method(ops.sinh), _method(ops.cosh), _method(ops.tanh)
-    arcsinh, arccosh, arctanh = _method(ops.arcsinh), _method(ops.arccosh), _method(ops.arctanh)
-    erf, sigmoid, softplus = _method(ops.erf), _method(ops.sigmoid), _method(ops.softplus)
-    relu, floor, detach = _method(ops.relu), _method(ops.floor), _method(ops.detach)
-    arctan2, hypot = _operator(ops.arctan2), _operator(ops.hypot)
-    maximum, minimum = _operator(ops.maximum), _operator(ops.minimum)
     leaky_relu, step, clip = ops.leaky_relu, ops.step, ops.clip
 
     def where(self, condition: Numeric, other: Numeric) -> Numeric:
@@ -81,6 +80,10 @@ class Operators(Symbolic):
     __array_ufunc__ = numpy_names.call_ufunc
     __array_function__ = numpy_names.call_function
     __pandas_priority__ = 5000  # `series * node` comes here, and is not applied entry by entry
+
+
+for _op in UNARY + BINARY:
+    setattr(Operators, _op.name, _operator(_op) if _op in BINARY else _method(_op))
 
 
 class Indexable:

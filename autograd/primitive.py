@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -14,6 +15,7 @@ from autograd.mode import quiet
 Numeric: TypeAlias = Any
 Rule: TypeAlias = Callable[..., Numeric]
 
+_ARRAY = np.ndarray
 PRIMITIVES: dict[str, Primitive] = {}  # every built-in row, by name
 
 
@@ -63,6 +65,15 @@ class Primitive:
         if not self.custom:
             PRIMITIVES[name] = self
 
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """For `help` and editors: the inputs have the names that the rules give them."""
+        rule = next(filter(None, self.rules), None)
+        names = list(inspect.signature(rule).parameters.values())[2:] if rule else []
+        inputs = names or [inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)]
+        first = [p.replace(kind=p.POSITIONAL_ONLY, annotation=p.empty) for p in inputs]
+        return inspect.Signature(inputs if self.variadic or self.custom else first)
+
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"
 
@@ -70,14 +81,14 @@ class Primitive:
         """Apply the operation: nodes give a node, and plain numbers give a plain number."""
         leader, has_ints = None, False
         for operand in operands:
-            if type(operand) is float or type(operand) is np.ndarray:
+            if type(operand) is _ARRAY or type(operand) is float:
                 continue
             if isinstance(operand, Symbolic):
                 if leader is None or operand._priority > leader._priority:
                     leader = operand
             elif type(operand) is int:
                 has_ints = True  # a tracer needs to see them, to keep `labels + 1` whole numbers
-            elif not isinstance(operand, bool | np.generic):
+            elif not isinstance(operand, (np.generic, bool)):
                 from autograd.inputs import as_operand  # lists, ints, DataFrames: the slow way in
 
                 return self(*map(as_operand, operands), **params)

@@ -30,8 +30,14 @@ def _matmul_right(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
     return matmul(swapaxes(a, -1, -2), g)
 
 
+def _matmul(a: Any, b: Any) -> Any:
+    # For two small matrices `dot` is the same product at half the overhead.
+    small = type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2 and a.size + b.size < 8192
+    return a.dot(b) if small else np.matmul(a, b)
+
+
 def _affine(x: Any, weight: Any, bias: Any) -> Any:
-    return x @ weight.T + bias
+    return _matmul(x, weight.T) + bias
 
 
 def _affine_weight(g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: Numeric) -> Numeric:
@@ -44,7 +50,7 @@ def _affine_weight(g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: 
 
 
 # fmt: off
-matmul = Primitive("@", None, np.matmul, _matmul_left, _matmul_right,
+matmul = Primitive("@", None, _matmul, _matmul_left, _matmul_right,
     doc="The matrix product x @ y, of vectors and of batches of matrices too")
 affine = Primitive("linear", None, _affine,
     lambda g, out, x, weight, bias: matmul(g, weight),

@@ -25,8 +25,8 @@ Axes: TypeAlias = int | Sequence[int] | None
 
 def leading(g: Numeric, out: Numeric) -> Shape:
     """The axes that the gradient has in front of the result's own."""
-    shape = shape_of(g)
-    return shape[: len(shape) - len(shape_of(out))]
+    extra = getattr(g, "ndim", 0) - getattr(out, "ndim", 0)
+    return g.shape[:extra] if extra else ()
 
 
 def operand(x: Any) -> Numeric:
@@ -51,9 +51,10 @@ def _as_shape(shape: int | Iterable[int]) -> Shape:
 
 
 def _broadcast(x: Any, shape: Shape) -> Any:
-    if np.ndim(x) > len(shape):
+    x = np.asarray(x)
+    if x.ndim > len(shape):
         raise ValueError(f"cannot broadcast to {shape}")
-    out = np.empty(shape, np.asarray(x).dtype)
+    out = np.empty(shape, x.dtype)
     out[...] = x
     return out
 

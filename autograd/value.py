@@ -11,6 +11,7 @@ from autograd import elementwise as ops
 from autograd.inputs import as_float_array
 from autograd.mode import current_mode
 from autograd.node import Node, next_serial
+from autograd.operators import UNARY
 from autograd.primitive import Numeric, Primitive
 from autograd.shapes import to_scalar
 
@@ -97,8 +98,6 @@ class Value(Node):
     __truediv__, __rtruediv__ = binary(ops.divide), binary(ops.divide, swapped=True)
     __pow__, __rpow__ = binary(ops.power), binary(ops.power, swapped=True)
     __neg__ = unary(ops.negative)
-    exp, log, sqrt, sin, cos = map(unary, (ops.exp, ops.log, ops.sqrt, ops.sin, ops.cos))
-    tanh, sigmoid, relu = map(unary, (ops.tanh, ops.sigmoid, ops.relu))
 
     def _lend(self, field: Any) -> Any:
         number = getattr(self, field)
@@ -119,3 +118,8 @@ class Value(Node):
     def __repr__(self) -> str:
         label = f", label={self.label!r}" if self.label else ""
         return f"Value(data={self._numbers('printing')}, grad={self._lend('_grad')}{label})"
+
+
+for _op in UNARY:
+    if _op.rules:
+        setattr(Value, _op.name, unary(_op))

@@ -1,11 +1,14 @@
 """Everything that a reader is shown runs: the pages, the demo and the notebooks."""
 
+import importlib
+import inspect
 import re
 import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import jedi
 import nbformat
 import pytest
 from nbclient import NotebookClient
@@ -13,6 +16,7 @@ from nbclient import NotebookClient
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
 def name(path):
@@ -64,3 +68,27 @@ def test_importing_loads_no_library_but_numpy():
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=ROOT).split()
     assert {name for name in loaded if name[0] != "_"} == {"autograd", "nn", "optim", "numpy"}
+
+
+def test_the_reference_and_the_stubs_are_up_to_date():
+    for path, write in runpy.run_path(str(ROOT / "docs" / "reference.py"))["FILES"].items():
+        assert (ROOT / path).read_text("utf-8") == write(), "run `make reference`"
+
+
+@pytest.mark.parametrize("package", ["autograd", "nn", "optim"])
+def test_an_editor_shows_a_signature_and_a_docstring_for_every_name(package):
+    module, project = importlib.import_module(package), jedi.Project(ROOT)
+    paths = {f"{package}.{name}": getattr(module, name) for name in module.__all__}
+    for kind in ("Value", "Tensor") if package == "autograd" else ():
+        cls = getattr(module, kind)
+        paths |= {f"autograd.{kind}(1).{n}": getattr(cls, n) for n in dir(cls) if n[0] != "_"}
+    for path, thing in paths.items():
+        if callable(thing):
+            (seen,) = jedi.Script(f"import {package}\n{path}", project=project).infer()
+            assert seen.docstring(raw=True).split()[:3] == thing.__doc__.split()[:3], path
+            if not isinstance(thing, type):
+                shown = [p for p in seen.get_signatures()[0].params if p.kind not in STARRED]
+                real = [
+                    p for p in inspect.signature(thing).parameters.values() if p.kind not in STARRED
+                ]
+                assert len(shown) == len(real) - ("(1)" in path), path  # less `self`

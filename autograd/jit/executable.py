@@ -176,7 +176,7 @@ def _run_call(call: Call, operands: list[Any]) -> bool:
     """Run an op in Python. A result of a new shape, as `x[mask]` may give, fails like a guard."""
     *args, out = operands
     if call.op is matmul:
-        quiet().run(matmul.array, *args, out=out)
+        quiet().run(lambda: np.matmul(args[0], args[1], out=out))
         return True
     values = [x.item() if is_float else x for x, is_float in zip(args, call.floats, strict=True)]
     try:
