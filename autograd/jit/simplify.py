@@ -63,7 +63,18 @@ class Builder:
         """End the run here unless the term's truth value is the expected one."""
         if number_of(term) is not None:
             return
-        term = self.reshape(self.cast(term, BOOL), ())
+        pending = [self.reshape(self.cast(term, BOOL), ())]
+        while pending:
+            term = pending.pop()
+            if term.op == ("&" if expected else "|"):
+                pending += term.args  # each part must hold by itself
+            elif term.op == "any" and not expected:
+                inverse = self.elementwise("~", term.args[0])
+                self._guard(self.reduce("all", inverse, term.param, ()), True)
+            else:
+                self._guard(term, expected)
+
+    def _guard(self, term: Term, expected: bool) -> None:
         if expected and term.op == "all":
             # Checks of whole arrays of one shape become one check, and so share one loop.
             mask = term.args[0]
