@@ -9,6 +9,9 @@ import numpy as np
 
 from optim.linear_algebra import Array
 
+NEARBY = 1e-3  # the first probes move the parameters by this share of their size
+MOST_CURVATURES = 20  # each costs two gradients
+
 
 class Status(enum.Enum):
     """The reason for stopping. Its `value` is a sentence for the user."""
@@ -18,7 +21,7 @@ class Status(enum.Enum):
         "stalled: no step lowers the loss, yet its gradient is not zero; look for a kink, noise, "
         "or the edge of the domain"
     )
-    FLAT = "the residuals do not respond to the parameters here; try another start"
+    FLAT = "the function does not respond to the parameters here; try another start"
     NOT_FINITE = "the loss or its derivatives are inf or NaN here; try another start"
     DIVERGED = "a step led to inf or NaN; lower the learning rate, or use a line search"
     UNBOUNDED = "there is no minimum: the loss keeps falling as the parameters run off"
@@ -66,6 +69,30 @@ def is_stationary(
     return bool((abs(gradient) <= allowed).all())
 
 
+def curvatures(
+    gradient_at: Callable[[Array], Array], point: Array, size: Array, eps: float
+) -> tuple[Array, Array]:
+    """The Hessian's eigenvalues, lowest first, and its eigenvectors as rows, in units of `size`.
+
+    They come from differences of the gradient. With many parameters they are those within the
+    span of v, Hv, H²v, …, where the extreme ones show first (Lanczos).
+    """
+    step, count = eps ** (1 / 3), min(point.size, MOST_CURVATURES)
+    basis, products = np.eye(count, point.size), np.zeros((count, point.size))
+    following = _directions(point.size)[0]
+    for k in range(count):
+        if count < point.size:
+            for _ in range(2):  # the second pass removes the first one's rounding
+                following = following - basis[:k] @ following @ basis[:k]
+            basis[k] = following / (np.linalg.norm(following) or 1.0)
+        shift = step * size * basis[k]
+        change = size * (gradient_at(point + shift) - gradient_at(point - shift)) / (2 * step)
+        following = products[k] = np.nan_to_num(change, posinf=0, neginf=0)
+    projected = basis @ products.T / 2
+    values, vectors = np.linalg.eigh(np.nan_to_num(projected + projected.T))
+    return values, vectors.T @ basis * size
+
+
 def lower_nearby(
     loss_at: Callable[[Array], float],
     point: Array,
@@ -74,15 +101,20 @@ def lower_nearby(
     eps: float,
     hints: Sequence[Array] = (),
 ) -> Array | None:
-    """A close point with a lower loss, if one is found: a zero gradient may be a top or a saddle.
+    """A point with a lower loss, if one is found: a zero gradient may be a top, saddle or plateau.
 
     `hints` are directions that are known to curve downwards.
     """
     axes = np.eye(min(point.size, 16), point.size)
     mixed = _directions(point.size)[: 2 * point.size - 2]
-    directions = [hint / abs(hint / size).max() for hint in hints]
-    for direction in (*directions, *axes * size, *mixed * size):
-        for near in (point + 1e-3 * direction, point - 1e-3 * direction):
-            if -np.inf < loss_at(near) < loss - 64 * eps * abs(loss):
+    ways = [*(hint / abs(hint / size).max() for hint in hints), *axes * size, *mixed * size]
+    level, rounding = [sign * way for way in ways for sign in (1, -1)], 64 * eps * abs(loss)
+    for distance in NEARBY * 2.0 ** np.arange(17):
+        ways, level = level, []
+        for way in ways:
+            change = loss_at(near := point + distance * way) - loss
+            if -np.inf < change < -rounding:
                 return np.asarray(near)
+            if abs(change) <= rounding:  # nothing to see yet, so look further this way
+                level.append(way)
     return None

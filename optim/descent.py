@@ -13,7 +13,7 @@ from autograd.per_sample import Graph, side_by_side
 from autograd.primitive import Numeric, shape_of
 from autograd.shapes import size_of, to_scalar
 from optim.closure import ClosureOptimizer
-from optim.convergence import Status, is_stationary, lower_nearby
+from optim.convergence import Status, curvatures, is_stationary, lower_nearby
 from optim.line_search import Line, Trial
 from optim.linear_algebra import Array
 from optim.objective import Objective, numbers_of
@@ -27,7 +27,7 @@ def loss_and_gradient(output: Numeric, parameters: Sequence[Node]) -> tuple[Nume
             "residuals to least_squares or LevenbergMarquardt"
         )
     gradient = side_by_side(Graph([output], parameters).gradient(output))
-    return to_scalar(numbers_of(output)), gradient
+    return to_scalar(numbers_of(output)), numbers_of(gradient)
 
 
 class GradientMethod(ClosureOptimizer):
@@ -49,17 +49,32 @@ class GradientMethod(ClosureOptimizer):
     def _is_stationary(self, point: Array, tolerance: float) -> bool:
         size = self._sizes(point)
         flat = 1000 * self._eps * abs(self.loss) / size  # too slight for the loss ever to show
-        return is_stationary(
-            lambda near: self._evaluate(near)[1], point, self._gradient, size, tolerance, flat
-        )
+        return is_stationary(self._gradient_at, point, self._gradient, size, tolerance, flat)
+
+    def _gradient_at(self, point: Array) -> Array:
+        return self._evaluate(point)[1]
+
+    def _along_valley(self, point: Array, values: Array, ways: Array) -> Array | None:
+        """A lower point that the curvatures `values` along `ways` lead to."""
+        return None
 
     def _conclude(self, point: Array, hints: Sequence[Array] = ()) -> Array:
         """At a stationary point: report success, unless there is a way down from it."""
-        near = lower_nearby(
-            lambda x: self._evaluate(x)[0], point, self.loss, self._spans(point), self._eps, hints
-        )
+        spans, seen = self._spans(point), {self.loss}
+
+        def loss_at(near: Array) -> float:
+            seen.add(loss := self._evaluate(near)[0])
+            return loss
+
+        values, ways = curvatures(self._gradient_at, point, spans, self._eps)
+        hints = [*hints, *ways[values < 0][:1]]
+        near = lower_nearby(loss_at, point, self.loss, spans, self._eps, hints)
+        if near is None and len(seen) == 1:  # a start such as 1e-17 says nothing of the scale
+            near = lower_nearby(loss_at, point, self.loss, np.maximum(spans, 1), self._eps)
         if near is None:
-            self.status = Status.CONVERGED
+            near = self._along_valley(point, values, ways)
+        if near is None:
+            self.status = Status.CONVERGED if len(seen) > 1 else Status.FLAT
             return point
         self.loss, self._gradient = self._evaluate(near)
         return near
@@ -136,6 +151,19 @@ class LineSearchMethod(GradientMethod):
         if line.unbounded:
             self.status = Status.UNBOUNDED
         return found
+
+    def _along_valley(self, point: Array, values: Array, ways: Array) -> Array | None:
+        """Newton's step. On a narrow valley's floor the gradient is tiny far from the minimum."""
+        lengths = np.nan_to_num(ways @ self._gradient / abs(values), posinf=0, neginf=0)
+        step = -lengths @ ways
+        if not (abs(step) > self._tolerance * self._spans(point)).any():
+            return None
+        line = Line(self._evaluate, point, self.loss, self._gradient, step, self._eps)
+        found = line.search(1.0, self.c1, self.c2) if -math.inf < line.origin.slope < 0 else None
+        if found is None or not found.loss < self.loss - 1e6 * self._eps * abs(self.loss):
+            return None
+        self._learn(found.point - point, found.gradient - self._gradient)
+        return found.point
 
     def _steepest(self, point: Array, gradient: Array) -> Array:
         """A step straight downhill. Its length comes from the point, as the loss has any scale."""

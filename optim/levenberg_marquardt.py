@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from optim.closure import ClosureOptimizer, as_data
-from optim.convergence import Status, is_stationary, lower_nearby
+from optim.convergence import NEARBY, Status, curvatures, is_stationary, lower_nearby
 from optim.gauss_newton import Linearization
 from optim.linear_algebra import Array
 from optim.objective import Closure, Objective
@@ -178,7 +178,8 @@ class LevenbergMarquardt(ClosureOptimizer):
 
         def penalised(near: Array) -> float:
             r = residuals.at(near)
-            responses.append(not np.array_equal(r, here))
+            if (abs(near - point) <= 1.5 * NEARBY * spans).all():
+                responses.append(not np.array_equal(r, here))
             return float(r @ r + (decay * near) @ near)
 
         lower = _one_parameter_step(model, point, decay)
@@ -186,7 +187,11 @@ class LevenbergMarquardt(ClosureOptimizer):
             if not self._is_stationary(model, residuals, start):
                 self.status = Status.STALLED
                 return point
-            lower = lower_nearby(penalised, point, loss, spans, self._eps)
+            hints = []
+            if not self.bayesian:  # a saddle does not show in JᵀJ, so measure the true curvature
+                values, ways = curvatures(self._gradient_of(residuals), point, spans, self._eps)
+                hints = list(ways[values < 0][:1])
+            lower = lower_nearby(penalised, point, loss, spans, self._eps, hints)
         if lower is None:
             self.status = Status.CONVERGED if decay or any(responses) else Status.FLAT
             return point
@@ -235,16 +240,15 @@ class LevenbergMarquardt(ClosureOptimizer):
         self.loss = model.loss
         return start, False
 
+    def _gradient_of(self, residuals: Residuals) -> Callable[[Array], Array]:
+        return lambda at: self.weight_decay * at + sum(r @ j for r, j in residuals.blocks(at))
+
     def _is_stationary(self, model: Linearization, residuals: Residuals, point: Array) -> bool:
         """Whether r is at right angles to every column of J, or the gradient is mere rounding."""
         decay, tolerance = self.weight_decay, self._tolerance
-
-        def gradient_at(near: Array) -> Array:
-            return decay * near + sum(r @ jacobian for r, jacobian in residuals.blocks(near))
-
         lengths = np.sqrt(model.columns + decay) * math.sqrt(model.loss + (decay * point) @ point)
         gradient = model.gradient + decay * point
-        sizes = self._spans(point)
+        sizes, gradient_at = self._spans(point), self._gradient_of(residuals)
         return is_stationary(gradient_at, point, gradient, sizes, tolerance, tolerance * lengths)
 
     def _weigh_evidence(self, model: Linearization, weights: Array) -> bool:

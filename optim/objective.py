@@ -157,7 +157,16 @@ class Objective:
 def recorded(closure: Closure, data: tuple[Any, ...]) -> Numeric:
     """The closure's result as one node, with its graph even inside `no_grad`."""
     with changed_mode(recording=True):
-        return as_output(closure(*data))
+        return joined(closure(*data))
+
+
+def joined(result: Any) -> Numeric:
+    """A result as one node. Blocks of different shapes, as of residuals, are laid end to end."""
+    if isinstance(result, list | tuple):
+        blocks = [as_output(block) for block in result]
+        if len({shape_of(block) for block in blocks}) > 1:
+            return np.concatenate([np.ravel(block) for block in blocks])
+    return as_output(result)
 
 
 def many_seeds(derive: Derive) -> Derive:

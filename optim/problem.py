@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from autograd.functional import as_output
 from autograd.inputs import as_float_array
 from autograd.primitive import shape_of
 from autograd.tensor import Tensor
@@ -18,7 +17,7 @@ from autograd.value import Value
 from optim.closure import ClosureOptimizer
 from optim.convergence import Status
 from optim.linear_algebra import Array
-from optim.objective import Closure, Objective, numbers_of, values
+from optim.objective import Closure, Objective, joined, numbers_of, values
 from optim.parameters import Parameters
 from optim.result import History, Result
 
@@ -142,4 +141,4 @@ class Problem:
         if not (0 < largest < 1e-60 or 1e60 < largest < math.inf):
             return closure, 1.0
         unit = 2.0 ** -max(math.frexp(largest)[1], -1000)
-        return lambda args: as_output(closure(args)) * unit, unit
+        return lambda args: joined(closure(args)) * unit, unit

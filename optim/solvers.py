@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from autograd.functional import as_output
 from autograd.inputs import as_float_array
 from autograd.primitive import Numeric, shape_of
 from autograd.shapes import size_of
@@ -18,6 +17,7 @@ from optim.descent import loss_and_gradient
 from optim.levenberg_marquardt import LevenbergMarquardt
 from optim.local_rates import DeltaBarDelta, Rprop
 from optim.newton import Newton
+from optim.objective import joined
 from optim.optimizer import Optimizer, checked, checked_count
 from optim.problem import problem_for
 from optim.quasi_newton import BFGS, DFP, LBFGS
@@ -33,7 +33,22 @@ METHODS: dict[str, type[Optimizer]] = {
         *(SGD, Adagrad, RMSprop, Adam, AdamW, QuickProp, DeltaBarDelta, Rprop),
         *(Newton, DFP, BFGS, LBFGS, LevenbergMarquardt),
     )
-} | {"lm": LevenbergMarquardt, "lbfgsb": LBFGS}
+} | {"lm": LevenbergMarquardt, "lbfgsb": LBFGS, "newtoncg": Newton}
+
+# What users of SciPy pass, and what to do instead.
+NOT_TAKEN = {
+    **dict.fromkeys(["jac", "hess", "hessp"], "the derivatives are exact, so leave it out"),
+    **dict.fromkeys(
+        ["bounds", "constraints"], "build it into f, as with np.exp(p) for a positive parameter"
+    ),
+    **dict.fromkeys(["disp", "verbose"], "print the result, or use callback"),
+}
+
+
+def _reject_scipy_settings(settings: dict[str, Any]) -> None:
+    for name in settings:
+        if name in NOT_TAKEN:
+            raise TypeError(f"there is no setting '{name}': {NOT_TAKEN[name]}")
 
 
 def _method(method: Any) -> type[Optimizer]:
@@ -70,6 +85,7 @@ def minimize(
     """
     kind, settings = _method(method), settings | (options or {})
     max_iter = settings.pop("maxiter", max_iter)  # as SciPy spells it
+    _reject_scipy_settings(settings)
     if issubclass(kind, LevenbergMarquardt):
         return least_squares(f, x0, args=args, max_iter=max_iter, callback=callback, **settings)
     max_iter, tol = checked_count("max_iter", max_iter), checked("tol", tol, above=0, below=0.1)
@@ -104,6 +120,7 @@ def least_squares(
     >>> fit.x.round(3), fit.stderr.round(3)
     (array([2.011, 0.646]), array([0.049, 0.033]))
     """
+    _reject_scipy_settings(settings)
     max_iter, history = checked_count("max_iter", max_iter), History("LevenbergMarquardt")
     with problem_for(f, x0, args) as problem:
         closure, size = problem.closure, problem.parameters.size
@@ -133,7 +150,7 @@ def _in_sigmas(f: Callable[..., Any], sigma: Any) -> Callable[..., Any]:
         raise ValueError("sigma must be finite and above 0; leave out a row to ignore it")
 
     def in_sigmas(*args: Any) -> Numeric:
-        residuals = as_output(f(*args))
+        residuals = joined(f(*args))
         reject_loss(residuals)
         reject_broadcast(residuals)
         shape = shape_of(residuals)

@@ -240,8 +240,11 @@ def test_least_squares_reports_failures():
     nan = least_squares(lambda p: p * [1, np.nan], [1, 1])
     assert nan.status is Status.NOT_FINITE and nan.x.tolist() == [1, 1]
     assert np.isnan(nan.stderr).all()
-    far = least_squares(lambda p: p[0] * np.exp(-((T - p[1]) ** 2)) - Y, [1, 100])
-    assert far.status is Status.FLAT
+    near, far, lost = (
+        least_squares(lambda p: p[0] * np.exp(-((T - p[1]) ** 2)) - Y, [1, centre])
+        for centre in (1, 100, 1e6)
+    )
+    assert far.cost == pytest.approx(near.cost) and lost.status is Status.FLAT
     edge = least_squares(lambda p: p + 1 + 0 * np.log(p), 1.0)
     assert edge.status is Status.STALLED and 0 < edge.x < 1e-6
 
@@ -253,3 +256,62 @@ def test_nist(data_dir, name):
         fit = least_squares(problem.residuals, start)
         assert fit.success and nist.digits(fit.x, problem.certified) >= 6
         assert name == "Lanczos1" or nist.digits(fit.stderr, problem.stderr) >= 3
+
+
+DEAD_ENDS = {  # the gradient is zero at the start; the last number is the true minimum
+    "narrow saddle": (lambda x: 100 * (x[0] - 3 * x[1]) ** 2 + (x[1] ** 2 - 1) ** 2, [0, 0], 0),
+    "one way down of 30": (lambda x: (x[:-1] ** 2).sum() + (x[-1] ** 2 - 1) ** 2, np.zeros(30), 0),
+    "blunt top": (lambda x: 1 - x**6 + x**8, 0, 1 - 27 / 256),
+    "top under an offset": (lambda x: 1e10 + np.cos(x), 0, 1e10 - 1),
+    "saturated": (lambda x: (np.tanh(x) - 0.5) ** 2, 30, 0),
+    "underflow": (lambda x: -np.exp(-((x - 50) ** 2)), 0, -1),
+    "a minimum, and a tiny start": (lambda x: 1 + x * x, 1e-17, 1),
+}
+
+
+@pytest.mark.parametrize("method", SECOND_ORDER)
+@pytest.mark.parametrize("name", DEAD_ENDS)
+def test_a_zero_gradient_is_not_taken_for_a_minimum(method, name):
+    f, start, lowest = DEAD_ENDS[name]
+    result = minimize(f, start, method)
+    assert result.success and result.fun == pytest.approx(lowest, rel=0, abs=1e-5)
+
+
+@pytest.mark.parametrize("method", ["bfgs", "newton", "adam"])
+def test_a_plateau_is_no_success(method):
+    assert minimize(lambda x: -np.exp(-((x - 1e4) ** 2)), 0, method).status is Status.FLAT
+
+
+def test_least_squares_leaves_a_saddle():
+    fit = least_squares(lambda p: [10 * (p[0] - 3 * p[1]), p[1] ** 2 - 1], [0, 0])
+    np.testing.assert_allclose(abs(fit.x), [3, 1])
+
+
+@pytest.mark.parametrize("method", SECOND_ORDER)
+@pytest.mark.parametrize(("size", "lowest"), [(9, 1.39976e-6), (12, 4.72238e-10)])
+def test_watsons_valley_is_followed_to_its_end(method, size, lowest):
+    """The minima are those of Moré, Garbow and Hillstrom (1981), problem 20."""
+    t, k = np.arange(1, 30)[:, None] / 29, np.arange(size)
+    powers, slopes = t**k, k * t ** (k - 1.0)
+
+    def watson(x):
+        inside = slopes @ x - (powers @ x) ** 2 - 1
+        return (inside**2).sum() + x[0] ** 2 + (x[1] - x[0] ** 2 - 1) ** 2
+
+    result = minimize(watson, np.zeros(size), method)
+    assert result.success and result.fun == pytest.approx(lowest, rel=1e-5, abs=0)
+    assert type(result.jac) is np.ndarray  # also once the function has been compiled
+
+
+def test_residuals_may_come_in_blocks_of_different_shapes():
+    fit = least_squares(lambda p: [p[0] * np.ones((3, 1)) - 1, p[0] - 5, p[1:] - 7], [0, 0])
+    np.testing.assert_allclose(fit.x, [2, 7])
+    with pytest.raises(ValueError, match="were broadcast"):
+        least_squares(lambda p: [p[0] * np.ones((3, 1)) - np.arange(3), p[0]], [0])
+
+
+@pytest.mark.parametrize("solve", [minimize, least_squares])
+@pytest.mark.parametrize(("name", "remedy"), [("jac", "exact"), ("bounds", "np.exp")])
+def test_scipys_settings_get_a_remedy(solve, name, remedy):
+    with pytest.raises(TypeError, match=f"'{name}'.*{remedy}"):
+        solve(lambda x: x * x, 1.0, **{name: [(0, 1)]})
