@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from autograd.jit.captured import ABSENT, Captured
+from autograd.jit.captured import Captured
+from autograd.jit.contents import ABSENT
 from autograd.jit.guards import Guards
 from autograd.jit.program import Term
 from autograd.jit.trace import Trace, bare_node
 from autograd.node import Node
+from autograd.tensor import Tensor
+from autograd.value import Value
 
 
 def is_input_array(x: Any) -> bool:
@@ -51,11 +54,14 @@ class Arguments:
             is_float = isinstance(x, float)
             if not is_float:
                 guards.require(f"{local}.shape == {x.shape}")
+                self.captured.arrays.append(x)
             term = trace.input(x, name)
             self.inputs.append((term, local, is_float))
             new = trace.stand_in(float(x) if is_float else x, term)
             trace.aliased.add(new)
-        elif isinstance(x, Node) and x not in self.pinned:
+            if type(x) is np.float64:
+                trace.float64s.add(new)
+        elif type(x) in (Value, Tensor) and x not in self.pinned:
             if x in self.doubles:
                 guards.require(f"{local} is {self.locals[id(self.doubles[x])]}")
                 return self.doubles[x]
@@ -64,6 +70,7 @@ class Arguments:
             new._grad, new._serial = x._grad, x._serial
             new.label, new.requires_grad = x.label, x.requires_grad
             trace.outside[new] = None
+            self.captured.watch_flags(new, name)
         elif type(x) in (list, tuple, dict) or (isinstance(x, tuple) and hasattr(x, "_fields")):
             new = self._container(x, local, name)
         else:
@@ -83,7 +90,7 @@ class Arguments:
             items = [
                 self.replace(item, f"{local}[{i}]", f"{name}[{i}]") for i, item in enumerate(x)
             ]
-            new = type(x)(*items) if hasattr(x, "_fields") else type(x)(items)
+            new = type(x)._make(items) if hasattr(x, "_fields") else type(x)(items)
         self.captured.add_container(new, name, guarded=False)
         return new
 
@@ -97,7 +104,7 @@ class Arguments:
         if isinstance(x, types.MethodType):
             guards.require(f"{path}.__func__ is {guards.name(x.__func__)}")
             guards.require(f"{path}.__self__ is {guards.name(x.__self__)}")
-        elif isinstance(x, types.FunctionType) and not x.__kwdefaults__ and depth < 4:
+        elif isinstance(x, types.FunctionType) and not (x.__kwdefaults__ or vars(x) or depth > 3):
             guards.require(f"{path}.__code__ is {guards.name(x.__code__)}")
             guards.require(f"{path}.__globals__ is {guards.name(x.__globals__)}")
             self._fix(x.__defaults__, f"{path}.__defaults__", name)

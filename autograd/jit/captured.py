@@ -7,13 +7,11 @@ code runs. It becomes a guard, and it shows afterwards whether the function chan
 
 from __future__ import annotations
 
-import dis
 import enum
 import functools
-import inspect
+import operator
 import os
 import random
-import sys
 import types
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -21,15 +19,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.jit.guards import VALUE_TYPES, Guards, same_array, same_items, same_value
+from autograd.jit.contents import (
+    ABSENT,
+    attribute_of,
+    imported_modules,
+    is_plain_object,
+    mentions,
+    parts_of,
+    slots_of,
+)
+from autograd.jit.disguise import BUILT_INS, is_replacement
+from autograd.jit.guards import VALUE_TYPES, Guards, same_array, same_items, same_state, same_value
 from autograd.jit.origin import Origin, is_users, origin_of
 from autograd.jit.program import Untraceable
 from autograd.node import Node
-from autograd.primitive import Primitive
+from autograd.tensor import Tensor
+from autograd.value import Value
 
 Place = tuple[str, int] | None
 MAX_LINKS = 1_000_000
-ABSENT = object()
 ANY_NAME = frozenset({"getattr", "setattr", "vars", "__dict__", "attrgetter", "__getattribute__"})
 CONSTANT = (*VALUE_TYPES, types.NoneType, types.EllipsisType, slice, enum.Enum, os.PathLike)
 
@@ -42,24 +50,11 @@ class Link(NamedTuple):
     restore: Callable[[], object]
 
 
-@functools.lru_cache(maxsize=1024)
-def _mentions(code: types.CodeType) -> list[tuple[str, str, int]]:
-    """(instruction, name, line) for each name that the code uses."""
-    return [
-        (
-            step.opname,
-            step.argval,
-            (step.positions and step.positions.lineno) or code.co_firstlineno,
-        )
-        for step in dis.get_instructions(code)
-        if step.opcode in dis.hasname or step.opcode in dis.hasfree
-    ]
-
-
 class Captured:
     def __init__(self, guards: Guards) -> None:
         self.guards = guards
         self.nodes: set[Node] = set()
+        self.arrays: list[Any] = []
         self._seen: dict[int, Any] = {}
         self._followed: set[tuple[int, str]] = set()
         self._objects: list[Any] = []
@@ -67,6 +62,7 @@ class Captured:
         self._every_attribute = False
         self._places: dict[str, Place] = {}
         self._links: list[Link] = []
+        self._importers: list[tuple[types.CodeType, dict[str, Any]]] = []
         self._pending: deque[tuple[Any, str]] = deque()
         self._add_generator(np.random, "np.random")
 
@@ -79,7 +75,7 @@ class Captured:
         while self._pending:
             thing, name = self._pending.popleft()
             if isinstance(thing, Node):
-                self.nodes.add(thing)
+                self._add_node(thing, name)
             elif not isinstance(thing, CONSTANT) and id(thing) not in self._seen:
                 self._seen[id(thing)] = thing
                 self._explore(thing, name)
@@ -88,25 +84,41 @@ class Captured:
         """This code is about to run for the first time."""
         if origin is Origin.ENGINE:
             return
-        new = set()
-        for instruction, name, line in _mentions(code):
+        # No code mentions `__mul__` or `__iter__`, but they have closures and defaults too.
+        new = {code.co_name} if origin is Origin.USER and code.co_name.startswith("__") else set()
+        for instruction, name, line in mentions(code):
             if origin is Origin.USER and (name not in self._places or "STORE" in instruction):
                 self._places[name] = (code.co_filename, line)
-            if name in ANY_NAME and not self._every_attribute:
-                self._every_attribute = True
-                new.add(name)
+            if name in ANY_NAME or instruction == "MATCH_CLASS":
+                self._follow_every_attribute()
             if instruction.endswith(("_ATTR", "_METHOD", "_FROM")):
                 new.add(name)
             elif origin is Origin.USER and instruction.endswith(("_GLOBAL", "LOAD_NAME")):
                 for key in list(scope) if name == "globals" else [name]:
                     self._follow_global(scope, key)
             elif origin is Origin.USER and instruction == "IMPORT_NAME":
-                self._pending.append((sys.modules.get(name), name))
+                self._importers.append((code, scope))
+        self.add_imported()
         if new := new - self._attributes:
             self._attributes |= new
             for thing in self._objects:
                 self._follow_attributes(thing, new)
         self.add(None, "")
+
+    def add_imported(self) -> None:
+        """Note the modules that the code imports. Called again whenever one has been loaded."""
+        for importer in self._importers:
+            for module in imported_modules(*importer):
+                self.add(module, "a module")
+
+    def watch_flags(self, node: Node, name: str) -> None:
+        """Freezing or renaming a node is an effect that no program has."""
+        flags = node.requires_grad, node.label
+
+        def restore() -> None:
+            node.requires_grad, node.label = flags
+
+        self._link(name, lambda: (node.requires_grad, node.label) == flags, restore)
 
     def undo_changes(self) -> Untraceable | None:
         """Put back whatever the function changed. If there was anything, it cannot be replayed."""
@@ -120,7 +132,11 @@ class Captured:
         return Untraceable(f"it changes the state of '{name}', which cannot be replayed", place)
 
     def _explore(self, thing: Any, name: str) -> None:
-        if isinstance(thing, np.random.Generator | np.random.RandomState | random.Random):
+        if isinstance(thing, types.CodeType):
+            return
+        if isinstance(thing, operator.attrgetter):
+            self._follow_every_attribute()
+        elif isinstance(thing, np.random.Generator | np.random.RandomState | random.Random):
             self._add_generator(thing, name)
         elif isinstance(thing, np.ndarray):
             self._add_array(thing, name)
@@ -133,9 +149,9 @@ class Captured:
         elif isinstance(thing, types.ModuleType | type):
             if is_users(thing):
                 self._add_object(thing)
-        elif (parts := _parts(thing)) is not None:
+        elif (parts := parts_of(thing)) is not None:
             self._pending.extend((part, name) for part in parts)
-        elif not isinstance(thing, Iterator) and _is_plain_object(thing):
+        elif not isinstance(thing, Iterator) and is_plain_object(thing):
             self._add_object(thing)
         elif not (callable(thing) and not is_users(type(thing))):
             kind = type(thing).__name__
@@ -149,22 +165,39 @@ class Captured:
             raise Untraceable(f"it can reach more than {MAX_LINKS:,} Python objects")
         self._links.append(Link(name, unchanged, restore))
 
+    def _follow_every_attribute(self) -> None:
+        if not self._every_attribute:
+            self._every_attribute = True
+            for thing in self._objects:
+                self._follow_attributes(thing, set())
+
+    def _add_node(self, node: Node, name: str) -> None:
+        if node not in self.nodes:
+            self.nodes.add(node)
+            self.watch_flags(node, name)
+            if type(node) not in (Value, Tensor) and hasattr(node, "__dict__"):
+                self._add_object(node)  # a subclass with attributes of its own
+
     def _add_generator(self, generator: Any, name: str) -> None:
         """Only a generator that was really used stands in the way, and its state tells."""
-        if isinstance(generator, random.Random):
-            return  # each draw is a C call, which the watch sees
         read: Callable[[], Any]
-        if isinstance(generator, np.random.Generator):
+        write: Callable[[Any], object]
+        if isinstance(generator, random.SystemRandom):
+            return  # it has no state, and the watch sees each draw
+        if isinstance(generator, random.Random):
+            read, write = generator.getstate, generator.setstate
+        elif isinstance(generator, np.random.Generator):
             read = functools.partial(getattr, generator.bit_generator, "state")
             write = functools.partial(setattr, generator.bit_generator, "state")
         else:
             read, write = functools.partial(generator.get_state, legacy=False), generator.set_state
         state = read()
-        self._link(name, lambda: _same_state(read(), state), lambda: write(state))
+        self._link(name, lambda: same_state(read(), state), lambda: write(state))
 
     def _add_array(self, array: Any, name: str) -> None:
         # NumPy may have computed anything from it outside the graph, so the contents are guarded.
         before, guards = array.copy(), self.guards
+        self.arrays.append(array)
         guards.require(f"same_array({guards.name(array)}, {guards.name(before)})")
         self._link(name, lambda: same_array(array, before), lambda: np.copyto(array, before))
         if array.dtype == object:
@@ -202,14 +235,16 @@ class Captured:
                 if getattr(function, attribute):
                     self._follow(function, attribute, function.__name__)
             self._objects.append(function)
+            if not {"<locals>", "<lambda>"} & set(code.co_qualname.split(".")):
+                self._follow(function, "__code__", function.__name__)  # as %autoreload changes it
             self._follow_attributes(function, self._attributes)
 
     def watch_cell(self, cell: types.CellType, name: str) -> Any:
         """What a closure's cell holds. The caller guards it; we only notice if it is rebound."""
-        value = _attribute(cell, "cell_contents")
+        value = attribute_of(cell, "cell_contents")
         self._link(
             name,
-            lambda: same_value(_attribute(cell, "cell_contents"), value),
+            lambda: same_value(attribute_of(cell, "cell_contents"), value),
             lambda: setattr(cell, "cell_contents", value),
         )
         return value
@@ -235,8 +270,19 @@ class Captured:
     def _follow_attributes(self, thing: Any, names: set[str]) -> None:
         if isinstance(thing, type):
             self._pending.extend((base, base.__name__) for base in thing.__bases__)
-        own = set(getattr(thing, "__dict__", ())) | _slots(type(thing))
+        own = set(getattr(thing, "__dict__", ())) | slots_of(type(thing))
         is_scope = isinstance(thing, types.ModuleType | type | types.FunctionType)
+        if isinstance(thing, type):  # a class could come to hide what it inherits from the user's
+            inherited = {
+                name for base in thing.__mro__[1:] if is_users(base) for name in vars(base)
+            }
+            for name in sorted(inherited & names - own):
+                if (id(thing), name) not in self._followed:
+                    self._followed.add((id(thing), name))
+                    self.guards.require(f"{name!r} not in {self.guards.name(vars(thing))}")
+        if self._every_attribute and isinstance(thing, types.ModuleType):
+            size = sum(not is_replacement(value) for value in vars(thing).values())
+            self.guards.require(f"len({self.guards.name(vars(thing))}) == {size}")
         if self._every_attribute:
             # `getattr(config, name)` could read anything but, in a module or class, its machinery.
             names = {name for name in own if not (is_scope and name.startswith(("__", "_abc_")))}
@@ -256,8 +302,10 @@ class Captured:
             direct = attribute.isidentifier() and not isinstance(owner, type)
             direct = direct and not hasattr(type(owner), attribute)
         else:
-            read, direct = functools.partial(_attribute, owner, attribute), True
+            read, direct = functools.partial(attribute_of, owner, attribute), True
         value = read()
+        if is_replacement(value):
+            return
 
         def restore() -> None:
             if value is ABSENT:
@@ -282,6 +330,8 @@ class Captured:
             return
         self._followed.add((id(scope), name))
         value = scope.get(name, ABSENT)
+        if name in BUILT_INS and (value is ABSENT or is_replacement(value)):
+            return
         self._link(
             name,
             lambda: same_value(scope.get(name, ABSENT), value),
@@ -290,54 +340,3 @@ class Captured:
         if value is not ABSENT:
             self.guards.require_same(f"{self.guards.name(scope)}[{name!r}]", value)
             self._pending.append((value, name))
-
-
-def _attribute(owner: Any, name: str) -> Any:
-    try:
-        return getattr(owner, name)
-    except (AttributeError, ValueError):  # an unset slot, or an empty cell
-        return ABSENT
-
-
-def _parts(thing: Any) -> list[Any] | None:
-    """What an unchanging wrapper holds, or None if `thing` is not one."""
-    if isinstance(thing, types.MethodType):
-        return [thing.__func__, thing.__self__]
-    if isinstance(thing, types.BuiltinMethodType | types.MethodWrapperType):
-        return [thing.__self__]
-    if isinstance(thing, functools.partial):
-        return [thing.func, thing.args, thing.keywords]
-    if isinstance(thing, property):
-        return [thing.fget, thing.fset]
-    if isinstance(thing, Primitive):
-        return list(getattr(thing, "given_rules", ()))
-    if isinstance(thing, staticmethod | classmethod) or type(thing).__module__.startswith(
-        "autograd.jit"
-    ):
-        return [getattr(thing, "__wrapped__", None)]
-    return [] if inspect.isdatadescriptor(thing) and not is_users(type(thing)) else None
-
-
-def _slots(cls: type) -> set[str]:
-    return {
-        name
-        for base in cls.__mro__
-        if "__slots__" in vars(base)
-        for name, member in vars(base).items()
-        if isinstance(member, types.MemberDescriptorType)
-    }
-
-
-def _is_plain_object(thing: Any) -> bool:
-    """Whether all of its state is in attributes, and none in the C code of a base class."""
-    return not any(
-        isinstance(vars(base).get("__new__"), types.BuiltinFunctionType)
-        for base in type(thing).__mro__
-        if base not in (object, types.SimpleNamespace)
-    )
-
-
-def _same_state(a: Any, b: Any) -> bool:
-    if isinstance(a, dict):
-        return all(_same_state(a[key], b[key]) for key in a)
-    return np.array_equal(a, b)

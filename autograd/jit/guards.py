@@ -43,6 +43,13 @@ def same_array(array: Any, before: Any) -> bool:
     return np.array_equal(array.view(bits), before.view(bits))
 
 
+def same_state(a: Any, b: Any) -> bool:
+    """Whether two states of a random generator are equal."""
+    if isinstance(a, dict):
+        return all(same_state(a[key], b[key]) for key in a)
+    return a == b if isinstance(a, tuple) else np.array_equal(a, b)
+
+
 class Guards:
     """Lines of source, and the objects that they refer to by name."""
 
@@ -101,4 +108,5 @@ def _equality_is_enough(item: Any) -> bool:
     """Whether whatever equals `item` gives the same numbers. Not so for nodes, arrays or 0.0."""
     if type(item) is tuple:
         return all(map(_equality_is_enough, item))
-    return type(item) in (int, str, slice) or type(item).__eq__ is object.__eq__
+    equals: object = type(item).__eq__
+    return type(item) in (int, str, slice) or equals is object.__eq__

@@ -199,6 +199,6 @@ class Source:
                 if type(x) is list
                 else f"({items})"
                 if type(x) is tuple
-                else f"{name(type(x))}({items})"
+                else f"{name(type(x))}._make(({items}))"
             )
         raise Untraceable(f"it returns a {type(x).__name__}, not numbers in lists, tuples or dicts")

@@ -14,7 +14,7 @@ import numpy as np
 
 from autograd import logic, random, shapes
 from autograd.evaluate import evaluate
-from autograd.jit.program import FLOAT, VIEWS, Term
+from autograd.jit.program import FLOAT, VIEWS, Term, Untraceable
 from autograd.jit.simplify import Builder
 from autograd.jit.translate import COMPOSITE, translate
 from autograd.jit.watch import Watch
@@ -49,6 +49,8 @@ class Trace:
         self.undo: dict[Slot, Any] = {}  # their fields that the call changes
         self.in_place: set[Slot] = set()
         self.aliased: set[Node] = set()  # stand-ins whose array shares memory with another
+        self.float64s: set[Node] = set()  # stand-ins for np.float64, which widens a float32
+        self.written: list[Any] = []  # arrays in the user's hands that the call changes
         self.draws = False
         self._lent: dict[Field, dict[Node, Node]] = {"_data": {}, "_grad": {}}
         self._lender: dict[Node, Slot] = {}
@@ -87,6 +89,10 @@ class Trace:
         with self.watch.unwatched if op.custom else self.watch.unheeded:
             nodes = [x for x in operands if isinstance(x, Node)]
             plain = op.discrete or self.stand_ins.issuperset(nodes)
+            # The engine's own rules, which run unwatched, take an np.float64 as a float.
+            wide = plain and not (self.float64s.isdisjoint(nodes) or self.watch.unwatched.hooks)
+            if wide and op.scalar is not None:
+                operands = [self._widened(x) for x in operands]
             if plain and op.scalar is not None:
                 operands = _as_numpy_would(operands, nodes)
             if op is logic.invert and type(nodes[0]._data) is bool:
@@ -106,9 +112,15 @@ class Trace:
             self.terms["_data"][node] = term
             if plain:
                 self.stand_ins.add(node)
+                if wide and type(node._data) is float:
+                    self.float64s.add(node)
                 if op.name in VIEWS:
                     self.aliased.update((node, nodes[0]))
             return node
+
+    def _widened(self, x: Any) -> Any:
+        narrow = x in self.stand_ins if isinstance(x, Node) else isinstance(x, np.ndarray)
+        return x.astype(FLOAT) if narrow and x.dtype == np.float32 else x
 
     def _inside(
         self, op: Primitive, operands: Sequence[Any], params: dict[str, Any], result: Any
@@ -180,10 +192,21 @@ class Trace:
         result = shapes.astype(result, node._data.dtype)
         self._store(node, "_data", result)
         if node in self._lender:
+            self._note_written(*self._lender[node])
             if self._lender[node] not in self.undo:
                 self.in_place.add(self._lender[node])
             self._store(*self._lender[node], result)
         return node
+
+    def _note_written(self, node: Node, field: Field) -> None:
+        """After `a = p.data`, `p.data -= step` changes `a` too, which the program would not see."""
+        lent = getattr(node, "_lent" + field, None)
+        if lent is not None:
+            self.written.append(lent)
+
+    def check_sharing(self, arrays: Sequence[Any]) -> None:
+        if any(np.may_share_memory(a, b) for a in self.written for b in arrays):
+            raise Untraceable("it changes a node's array in place, and reads it by another name")
 
     def decide(self, node: Node) -> bool:
         truth = bool(node._data)

@@ -7,13 +7,19 @@ the function can reach, and lets us stop before a side effect such as `print` ha
 from __future__ import annotations
 
 import dis
+import os
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from types import CodeType, FrameType
 from typing import Any
 
+import numpy as np
+
 from autograd import random
 from autograd.jit.captured import Captured
+from autograd.jit.contents import handles_errors
+from autograd.jit.disguise import disguise_for, is_stand_in
 from autograd.jit.origin import Origin, origin_of
 from autograd.jit.program import Untraceable
 
@@ -59,6 +65,7 @@ class Watch:
         self.unheeded, self.unwatched = _Unheeded(), _Unwatched()
         self.refused: Untraceable | None = None
         self._origins: dict[CodeType, Origin] = {}
+        self._disguises = ExitStack()
         self._importing: FrameType | None = None
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -68,6 +75,7 @@ class Watch:
             result = function(*args, **kwargs)
         finally:
             sys.setprofile(before if callable(before) else None)
+            self._disguises.close()
             if hasattr(before, "enable"):  # cProfile's hook is not a function
                 before.enable()  # type: ignore[union-attr]
         if self.refused is not None:  # a bare `except:` swallowed it
@@ -80,15 +88,24 @@ class Watch:
         if self._importing is not None:
             if event == "return" and frame is self._importing:
                 self._importing = None
+                self.captured.add_imported()
         elif event == "call":
             code = frame.f_code
             if code.co_filename.startswith("<frozen importlib"):
                 self._importing = frame  # happens once, so it is no effect of the function
             elif code is random.seed.__code__:
                 raise self.refusal("it calls seed()", frame)
+            elif code is np.isscalar.__code__ and any(map(is_stand_in, frame.f_locals.values())):
+                raise self.refusal("it asks np.isscalar(x); use np.ndim(x) == 0", frame)
             elif code not in self._origins:
                 self._origins[code] = origin_of(code.co_filename)
                 self.captured.add_code(code, frame.f_globals, self._origins[code])
+                if self._origins[code] is Origin.USER:
+                    disguise_for(code, frame.f_globals, self._disguises)
+                elif code is type(os.environ).__getitem__.__code__:
+                    self.captured.add(os.environ, "os.environ")
+            if self._origins.get(code) is Origin.USER and handles_errors(code):
+                self._watch_errors(frame)
         elif (
             event == "c_call"
             and self._origins.get(frame.f_code, Origin.ENGINE) is not Origin.ENGINE
@@ -99,6 +116,21 @@ class Watch:
                 raise self.refusal(f"it calls {name}(), which cannot be replayed", frame)
             if name in MUTATORS and self.captured.holds(owner):
                 raise self.refusal(f"it calls {name}() on a list from outside", frame)
+
+    def _watch_errors(self, frame: FrameType) -> None:
+        """A stand-in can do less than an array, so it may send the code into the wrong handler."""
+        if sys.gettrace() is not _ignore:
+            self._disguises.callback(sys.settrace, sys.gettrace())
+            sys.settrace(_ignore)
+        frame.f_trace, frame.f_trace_lines = self._note_error, False
+
+    def _note_error(self, frame: FrameType, event: str, details: Any) -> Any:
+        if event == "exception" and self.refused is None:
+            error = details[1]
+            missing_key = isinstance(error, KeyError) and any(map(is_stand_in, error.args))
+            if missing_key or isinstance(error, TypeError | AttributeError):
+                self.refusal(f"it catches a {type(error).__name__}", frame)
+        return self._note_error
 
     def refusal(self, reason: str, frame: FrameType | None = None) -> Untraceable:
         """The exception that ends the trace, naming the user's innermost line."""
@@ -126,6 +158,10 @@ class Watch:
                 and steps[later[0] - 1].opname == "CALL"
                 and any(step.argval == "item" for step in steps[later[0] - 3 : later[0]])
             )
+
+
+def _ignore(*event: Any) -> None:
+    """A frame's own trace function is called only while there is a global one."""
 
 
 def _defining_class(owner: Any, name: str) -> type:
