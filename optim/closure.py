@@ -125,8 +125,6 @@ class ClosureOptimizer(Optimizer):
         except BaseException:
             objective.abandon()
             raise
-        finally:
-            self.stop_reason = self.status and self.status.value
         return self.loss_before
 
     @property

@@ -21,12 +21,10 @@ class Optimizer:
     - `needs`: "gradient" if `step()` reads `.grad`; "loss" or "residuals" if `step(closure)`
       calls a function that returns those.
     - `full_batch`: the method assumes the same loss at every step, so it gets all rows at once.
-    - `stop_reason`: set once further steps on the same loss are pointless.
     """
 
     needs: ClassVar[Literal["gradient", "loss", "residuals"]] = "gradient"
     full_batch: ClassVar[bool] = False
-    stop_reason: str | None = None
 
     def __init__(self, params: Any) -> None:
         self.parameters = Parameters(params)

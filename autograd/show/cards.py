@@ -99,6 +99,8 @@ def _legend(scene: Scene) -> str:
     if any(box.grad is not None for box in scene.boxes):
         entries.append(("grad < 0", f'style="rounded" bgcolor="{colors.NEGATIVE}"'))
         entries.append(("grad > 0", f'style="rounded" bgcolor="{colors.POSITIVE}"'))
+    if any(box.tint == colors.NOT_FINITE for box in scene.boxes):
+        entries.append(("NaN or ∞", f'style="rounded" bgcolor="{colors.NOT_FINITE}"'))
     if any(arrow.slope is not None for arrow in scene.arrows):
         entries.append(("on arrows: local derivative", ""))
     if not entries:

@@ -12,14 +12,14 @@ POSITIVE, NEGATIVE, NOT_FINITE = "#f5962e", "#5aa9ea", "#ff8fd0"
 FORWARD, BACKWARD = "#00805e", "#c2185b"  # what is lit in each pass
 
 
-def size_of(gradient: Any) -> float:
+def _largest(gradient: Any) -> float:
     """The largest finite entry, without its sign."""
     magnitudes = np.abs(gradient)
     return float(np.max(magnitudes, where=np.isfinite(magnitudes), initial=0.0))
 
 
 def scale_of(gradients: Iterable[Any]) -> float:
-    return max(map(size_of, gradients), default=0.0) or 1.0
+    return max(map(_largest, gradients), default=0.0) or 1.0
 
 
 def tint(gradient: Any, scale: float) -> str:

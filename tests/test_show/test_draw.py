@@ -276,3 +276,8 @@ def test_bad_input(tmp_path):
     for option, value in [("depth", -1), ("max_nodes", 10**6), ("grads", "x"), ("direction", "up")]:
         with pytest.raises(ValueError, match=option):
             draw(x, **{option: value})
+
+
+def test_the_legend_explains_pink_only_where_it_is_used():
+    assert "NaN or ∞" in draw(Value(0.0).sqrt()).svg()
+    assert "NaN or ∞" not in draw(Value(1.0).sqrt()).svg()
