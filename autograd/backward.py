@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Iterable
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from autograd.edges import Edges, has_nan
+from autograd.edges import Edges, chooses, needs_care
 from autograd.mode import current_mode, quiet
 from autograd.primitive import Numeric
 from autograd.selection import Selected
@@ -21,31 +21,40 @@ if TYPE_CHECKING:
 NOTHING = float("0")  # the gradient of a node that has received no share yet, told by identity
 Send = Callable[["Node", Numeric], Iterable[tuple["Node | None", Numeric]]]
 _serial = attrgetter("_serial")
-_selects = attrgetter("op.selects")
+_PLAIN = Edges(None, as_nodes=False, careful=False)
 
 
-def sort(roots: Iterable[Node], since: int = 0) -> tuple[list[Node], list[Node]]:
+def sort(
+    roots: Iterable[Node], since: int = 0, blank: dict[Any, Numeric] | None = None
+) -> tuple[list[Node], list[Node]]:
     """The graph behind `roots`: its inner nodes, youngest first, and its leaves.
 
-    A node older than the serial number `since` counts as a leaf.
+    A node older than the serial number `since` counts as a leaf. `blank` receives an entry for
+    each node, ready for its gradient.
     """
     found = list(roots)
-    seen = {None, *found}  # None stands for a constant input
+    blank = {} if blank is None else blank
+    blank[None] = NOTHING  # None stands for a constant input
+    for root in found:
+        blank[root] = NOTHING
     inner, leaves = [], []
     for node in found:  # the list grows as we go
-        if node.op is None or node._serial < since:
+        if node.op is None or (since and node._serial < since):
             leaves.append(node)
             continue
         inner.append(node)
-        first = node._first
-        if type(first) is not tuple:
-            first = first, node._second
-        elif seen.issuperset(first):
-            continue  # as for most neurons, which share their weights and inputs with others
-        for source in first:
-            if source not in seen:
-                seen.add(source)
-                found.append(source)
+        if type(first := node._first) is tuple:
+            for source in first:
+                if source not in blank:
+                    blank[source] = NOTHING
+                    found.append(source)
+            continue
+        if first not in blank:
+            blank[first] = NOTHING
+            found.append(first)
+        if (second := node._second) not in blank:
+            blank[second] = NOTHING
+            found.append(second)
     inner.sort(key=_serial, reverse=True)
     return inner, leaves
 
@@ -54,17 +63,17 @@ def walk(order: list[Node], grads: dict[Any, Numeric], send: Send, shortcut: boo
     """Pass each node's gradient on to its inputs. `send(node, g)` yields (input, share) pairs."""
     node: Any
     for node in order:
-        g = grads[node]
-        if shortcut and type(g) is float and type(node._first) is not tuple:
+        g, y = grads[node], node._y
+        if shortcut and type(g) is float and type(y) is not dict:
             # The same step for one or two floats, without building a list of pairs.
-            rules, first, second, x, y = node.op.rules, node._first, node._second, node._x, node._y
+            rules = node.op.rules
             if y is None:
-                grads[first] += rules[0](g, node._data, x)
+                grads[node._first] += rules[0](g, node._data, node._x)
                 continue
-            if first is not None:
-                grads[first] += rules[0](g, node._data, x, y)
-            if second is not None:
-                grads[second] += rules[1](g, node._data, x, y)
+            if node._first is not None:
+                grads[node._first] += rules[0](g, node._data, node._x, y)
+            if node._second is not None:
+                grads[node._second] += rules[1](g, node._data, node._x, y)
         elif g is NOTHING:
             continue
         elif shortcut and type(g) is float and node.op.variadic and node.op.scalar:
@@ -75,6 +84,21 @@ def walk(order: list[Node], grads: dict[Any, Numeric], send: Send, shortcut: boo
             for source, share in send(node, g):
                 so_far = grads[source]
                 grads[source] = share if so_far is NOTHING else so_far + share
+
+
+def backpropagate(root: Node, seed: Numeric) -> tuple[list[Node], list[Node], dict[Any, Numeric]]:
+    """Sort and walk from one root, outside any trace: the inner nodes, the leaves, the gradients."""
+    grads: dict[Any, Numeric] = {}
+    seeds = {root: seed}
+    order, leaves = sort(seeds, 0, grads)
+    grads[root] = seed
+    try:
+        quiet().run(walk, order, grads, _PLAIN.send, True)
+        if not needs_care(grads, leaves, seeds, order):
+            return order, leaves, grads
+    except ZeroDivisionError:
+        pass
+    return order, leaves, _careful_pass(seeds, order, leaves, Edges(None, False, True))
 
 
 def gradients(
@@ -98,45 +122,45 @@ def gradients(
     mode = current_mode()
     builds_graph = as_nodes and mode.recording
     if mode.tracer is None:
-        return _passes(seeds, order, leaves, wanted, as_nodes, builds_graph, edges)
+        return _passes(seeds, order, leaves, edges, wanted, as_nodes, builds_graph)
     with mode.tracer.backward(order):
-        return _passes(seeds, order, leaves, wanted, True, builds_graph, edges)
+        return _passes(seeds, order, leaves, edges, wanted, True, builds_graph)
 
 
 def _passes(
     seeds: dict[Node, Numeric],
     order: list[Node],
     leaves: list[Node],
+    edges: type[Edges],
     wanted: Container[Node] | None,
     as_nodes: bool,
     builds_graph: bool,
-    edges: type[Edges],
 ) -> dict[Any, Numeric]:
-    blank = dict.fromkeys([None, *order, *leaves], NOTHING)
-    masked = Selected in map(type, seeds.values())
-
-    def run(start: dict[Node, Numeric], careful: bool) -> dict[Any, Numeric]:
-        grads = blank | start
-        send = edges(wanted, as_nodes, careful).send
-        if as_nodes:
-            walk(order, grads, send, False)
-        else:
-            quiet().run(walk, order, grads, send, edges is Edges and not careful)
-        return grads
-
-    try:
-        plain = {root: _value(seed) for root, seed in seeds.items()} if masked else seeds
-        if not (masked or any(map(_selects, order))):
-            return run(plain, False)
-        if not builds_graph:
-            grads = run(plain, False)
-            if not has_nan([grads[leaf] for leaf in leaves]):
+    if not (builds_graph and chooses(seeds, order)):
+        grads = dict.fromkeys(order + leaves, NOTHING)
+        for root, seed in seeds.items():
+            grads[root] = seed.value if type(seed) is Selected else seed
+        try:
+            _run(order, grads, edges(wanted, as_nodes, False))
+            if not needs_care(grads, leaves, seeds, order):
                 return grads
-    except ZeroDivisionError:  # Python's floats raise where IEEE has an answer
-        pass
-    marked = {root: s if type(s) is Selected else Selected(s) for root, s in seeds.items()}
-    return {node: _value(g) for node, g in run(marked, True).items()}
+        except ZeroDivisionError:  # Python's floats raise where IEEE has an answer
+            pass
+    return _careful_pass(seeds, order, leaves, edges(wanted, as_nodes, True))
 
 
-def _value(g: Numeric) -> Numeric:
-    return g.value if type(g) is Selected else g
+def _careful_pass(
+    seeds: dict[Node, Numeric], order: list[Node], leaves: list[Node], edges: Edges
+) -> dict[Any, Numeric]:
+    grads: dict[Any, Numeric] = dict.fromkeys(order + leaves, NOTHING)
+    grads |= {root: s if type(s) is Selected else Selected(s) for root, s in seeds.items()}
+    _run(order, grads, edges)
+    return {node: g.value if type(g) is Selected else g for node, g in grads.items()}
+
+
+def _run(order: list[Node], grads: dict[Any, Numeric], edges: Edges) -> None:
+    grads[None] = NOTHING  # where the shares of a variadic op's constants go
+    if edges.as_nodes:
+        walk(order, grads, edges.send, False)
+    else:
+        quiet().run(walk, order, grads, edges.send, edges.direct)

@@ -20,9 +20,12 @@ class Call(NamedTuple):
 
 def note_call(owner: Any, start: int, result: Any) -> None:
     """Note on the result, or on each node of a list, that `owner` computed it since `start`."""
-    for node in result if type(result) is list else (result,):
-        if isinstance(node, Node) and node._serial > start and node.op is not None:
-            node._call = (owner, start, node._call)
+    if isinstance(result, Node):
+        if result._serial > start and result.op is not None:
+            result._call = (owner, start, result._call)
+    elif type(result) is list:
+        for item in result:
+            note_call(owner, start, item)
 
 
 def calls_of(node: Node) -> list[Call]:

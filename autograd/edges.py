@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Container, Iterable, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from autograd import logic
+from autograd.kernels import total
 from autograd.primitive import Numeric, Symbolic, shape_of
 from autograd.reductions import summed
 from autograd.selection import Selected
@@ -17,6 +19,8 @@ from autograd.shapes import Shape, cast, leading, reshaped, to_scalar
 if TYPE_CHECKING:
     from autograd.node import Node
 
+_selects = attrgetter("op.selects")
+
 
 class Edges:
     """Runs a node's rules and fits each result to its input. Made anew for every pass.
@@ -24,27 +28,48 @@ class Edges:
     In a `careful` pass every gradient is a `Selected`.
     """
 
+    __slots__ = ("as_nodes", "careful", "direct", "wanted")
+
     def __init__(self, wanted: Container[Node] | None, as_nodes: bool, careful: bool) -> None:
         self.wanted, self.as_nodes, self.careful = wanted, as_nodes, careful
+        self.direct = type(self) is Edges and not (as_nodes or careful)  # nothing else has a say
 
     def send(self, node: Any, g: Numeric) -> Iterable[tuple[Node | None, Numeric]]:
         """(input, share of g) for the inputs that need a gradient."""
-        op = node.op
+        op, wanted = node.op, self.wanted
         sources, values, params = node.record
+        if (
+            self.direct
+            and not op.variadic
+            and getattr(g, "shape", 0) == getattr(values[0], "shape", 1)
+        ):
+            # The lines below, for an array's own gradient: most shares fit as they are.
+            pairs: list[tuple[Node | None, Numeric]] = []
+            for source, rule, value in zip(sources, op.rules, values[1:]):  # noqa: B905
+                if source is None or rule is None or not source.requires_grad:
+                    continue
+                if wanted is None or source in wanted:
+                    share = rule(g, *values, **params) if params else rule(g, *values)
+                    fits = type(share) is type(value) is np.ndarray and share.dtype is value.dtype
+                    if not fits:
+                        share = self.fit(share, value, ())
+                    elif share.shape != value.shape:
+                        share = unbroadcast(share, value.shape)
+                    pairs.append((source, share))
+            return pairs
         arguments = [node, *map(_unchanged, sources, values[1:])] if self.as_nodes else values
         lead = leading(g, values[0])
-        shares = op.rules[0](g, *arguments, **params) if op.variadic else None
-        pairs, wanted = [], self.wanted
-        for position, source in enumerate(sources):
-            if source is None or not source.requires_grad or (wanted and source not in wanted):
+        # A variadic op gives all its shares at once. Any other has a rule, or None, for each.
+        shares = op.rules[0](g, *arguments, **params) if op.variadic else op.rules
+        pairs = []
+        for position, share in enumerate(shares):
+            source = sources[position]
+            if source is None or share is None or not source.requires_grad:
                 continue
-            if shares is not None:
-                share = shares[position]
-            elif position < len(op.rules) and op.rules[position]:
-                share = self.share(node, position, g, arguments, params)
-            else:
-                continue
-            pairs.append((source, self.fit(share, values[position + 1], lead)))
+            if wanted is None or source in wanted:
+                if not op.variadic:
+                    share = self.share(node, position, g, arguments, params)
+                pairs.append((source, self.fit(share, values[position + 1], lead)))
         return pairs
 
     def share(
@@ -57,8 +82,6 @@ class Edges:
 
     def fit(self, share: Numeric, value: Any, lead: Shape) -> Numeric:
         """Give a share the shape and precision of the input `value` that it is for."""
-        if type(share) is type(value) is np.ndarray and share.dtype is value.dtype and not lead:
-            return share if share.shape == value.shape else unbroadcast(share, value.shape)
         shape = lead + shape_of(value)
         if shape_of(share) != shape:
             share = unbroadcast(share, shape, len(lead))
@@ -76,7 +99,7 @@ def unbroadcast(share: Numeric, shape: Shape, kept: int = 0) -> Numeric:
     """Sum over the axes that broadcasting added or stretched, behind the first `kept` axes."""
     axes, drops_them = _broadcast_axes(shape_of(share), shape, kept)
     if drops_them:  # the usual case: a bias, or a scalar
-        return summed(share, axis=axes, keepdims=False)
+        return (total if type(share) is np.ndarray else summed)(share, axis=axes, keepdims=False)
     return reshaped(summed(share, axis=axes, keepdims=True) if axes else share, shape=shape)
 
 
@@ -101,16 +124,28 @@ def _unchanged(source: Any, value: Any) -> Numeric:
     return source
 
 
-def has_nan(grads: Sequence[Numeric]) -> bool:
-    """Whether any of the gradients holds a NaN. Under `jit` the answer becomes one guard."""
+def chooses(seeds: dict[Node, Numeric], order: list[Node]) -> bool:
+    """Whether anything in a pass can be left unselected."""
+    return Selected in map(type, seeds.values()) or any(map(_selects, order))
+
+
+def needs_care(
+    grads: dict[Any, Numeric], leaves: list[Node], seeds: dict[Node, Numeric], order: list[Node]
+) -> bool:
+    """Whether a leaf got a NaN in a graph that chooses. Under `jit` the answer becomes a guard."""
+    others = []
+    for leaf in leaves:
+        if type(g := grads[leaf]) is not float:
+            others.append(g)
+        elif g != g:
+            return chooses(seeds, order)
+    if not (others and chooses(seeds, order)):  # looking through arrays costs more than asking
+        return False
     found: Numeric = False
-    for g in grads:
-        if type(g) is float:
-            if g != g:
-                return True
-        elif isinstance(g, Symbolic):
+    for g in others:
+        if isinstance(g, Symbolic):
             nan = logic.isnan(g)
             found = found | (logic.any_true(nan) if shape_of(g) else nan)
-        elif np.isnan(g).any():
+        elif (squares := np.vdot(g, g)) != squares:  # NaN only if an entry is, and in one pass
             return True
     return bool(found)

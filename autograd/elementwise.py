@@ -35,7 +35,7 @@ multiply = Primitive("*", operator.mul, np.multiply,
 divide = Primitive("/", operator.truediv, np.divide,
     lambda g, out, x, y: g / y,
     lambda g, out, x, y: -g * out / y, doc="x / y")
-power = Primitive("**", math.pow, np.power,
+power = Primitive("**", math.pow, kernels.power,
     lambda g, out, x, y: g * _power_slope(x, y),
     lambda g, out, x, y: g * out * log(where(x == 0, 1.0, x)),
     doc="xʸ; NaN where that is not real")
@@ -92,7 +92,7 @@ where = Primitive("where", kernels.scalar_where, np.where, None,
     lambda g, out, condition, x, y: where(condition, 0.0, g),
     selects=True, doc="where(condition, x, y): x where the condition holds, and y elsewhere")
 relu = Primitive("relu", kernels.scalar_relu, kernels.relu,
-    lambda g, out, x: where(out == 0, 0.0, g),
+    lambda g, out, x: _unless(out == 0, g),
     selects=True, kink=lambda x: x == 0, doc="max(x, 0); slope 0 at 0")
 leaky = Primitive("leaky_relu", kernels.scalar_leaky_relu, kernels.leaky_relu,
     lambda g, out, x, slope: where(x > 0, g, g * slope),
@@ -128,6 +128,13 @@ floor = Primitive("floor", lambda x: float(math.floor(x)), np.floor,
 identity = Primitive("identity", kernels.same, kernels.same, lambda g, out, x: g, doc="x itself")
 detach = Primitive("detach", kernels.same, kernels.same, doc="x as a constant: no gradient flows")
 # fmt: on
+
+
+def _unless(condition: Numeric, g: Numeric) -> Numeric:
+    """`where(condition, 0.0, g)`, without the detour when it is all plain floats."""
+    if type(g) is float and type(condition) is bool:
+        return 0.0 if condition else g
+    return where(condition, 0.0, g)
 
 
 def _power_slope(x: Numeric, y: Numeric) -> Numeric:

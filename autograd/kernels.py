@@ -5,6 +5,7 @@ They negate an array with `0.0 - x`, because `-x` would wrap around for unsigned
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -13,6 +14,11 @@ import numpy as np
 
 def same(x: Any) -> Any:
     return x
+
+
+def power(x: Any, y: Any) -> Any:
+    is_square = type(y) is float and y == 2 and type(x) is np.ndarray and x.dtype.kind == "f"
+    return x * x if is_square else np.power(x, y)
 
 
 def scalar_sigmoid(x: float) -> float:
@@ -78,6 +84,20 @@ def scalar_step(x: float, threshold: float) -> float:
 
 def step(x: Any, threshold: Any) -> Any:
     return np.where(x == threshold, 1.0, np.maximum(np.sign(x - threshold), 0.0))
+
+
+def total(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
+    """NumPy is slow to sum a matrix along one axis. A product with ones is several times as fast."""
+    if len(axis) == 1 and type(x) is np.ndarray and x.ndim == 2 and x.dtype.kind == "f":
+        rows, columns = x.shape
+        if axis[0] == -2 and rows <= 4096:
+            return _ones((1, rows) if keepdims else rows, x.dtype).dot(x)
+        if axis[0] == -1 and columns <= 128:
+            return x.dot(_ones((columns, 1) if keepdims else columns, x.dtype))
+    return np.add.reduce(x, axis, None, None, keepdims)
+
+
+_ones = functools.lru_cache(maxsize=64)(np.ones)
 
 
 def erf(x: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 import autograd.evaluate as evaluation  # makes nodes, so it cannot be imported by name yet
-from autograd.backward import NOTHING, gradients, sort
+from autograd.backward import NOTHING, backpropagate, gradients, sort
 from autograd.inputs import as_float_array, as_operand
 from autograd.mode import current_mode, no_grad
 from autograd.operators import Operators
@@ -42,10 +42,14 @@ class Node(Operators):
     _call: Any  # the module call that returned this node; see calls.py
     _source: Any  # set only on request; see sources.py
     op: Primitive | None
+    _holds_arrays = False
 
     def __init__(self, data: Any, label: str = "", requires_grad: bool = True) -> None:
         self._grad = self.op = self._first = self._second = self._x = self._y = self._call = None
         self.label, self.requires_grad, self._serial = label, requires_grad, next_serial()
+        if type(data) is float and not self._holds_arrays and current_mode().tracer is None:
+            self._data = data
+            return
         if isinstance(data, Node) and data.requires_grad:
             raise TypeError(
                 f"{type(self).__name__}(x) would cut the gradient of the node x. "
@@ -75,7 +79,9 @@ class Node(Operators):
         """∂output/∂node: on a leaf summed over all passes, elsewhere from the latest one."""
         tracer = current_mode().tracer
         if tracer is None:
-            return self._lend("_grad")
+            return (
+                self._grad if type(self._grad) is type(self._data) is float else self._lend("_grad")
+            )
         if (grad := tracer.read(self, "_grad")) is None:
             self._set("_grad", 0.0)
             grad = tracer.read(self, "_grad")
@@ -148,21 +154,20 @@ class Node(Operators):
                 "backward() needs a tracked result, but this one was computed inside no_grad(), "
                 "after detach(), or only from constants and leaves with requires_grad=False"
             )
-        seeds = {self: 1.0 if seed is None and type(self._data) is float else self.seed(seed)}
-        order, leaves = sort(seeds)
-        tracer = current_mode().tracer
-        if tracer is not None:
+        seed = 1.0 if seed is None and type(self._data) is float else self.seed(seed)
+        if (tracer := current_mode().tracer) is not None:
+            order, leaves = sort([self])
             with no_grad():
-                grads = gradients(seeds, order, leaves)
+                grads = gradients({self: seed}, order, leaves)
                 for node in order + leaves:
                     if node.requires_grad and (g := grads[node]) is not NOTHING:
                         so_far = None if node.op else tracer.read(node, "_grad")
                         tracer.write(node, "_grad", g if so_far is None else so_far + g)
             return
-        grads = gradients(seeds, order, leaves)
+        order, leaves, grads = backpropagate(self, seed)
         # Nothing is stored until the whole pass has succeeded.
         for node in order:
-            node._grad = None if (g := grads[node]) is NOTHING else g
+            node._grad = grads[node]
         for node in leaves:
             if node.requires_grad and (g := grads[node]) is not NOTHING:
                 node._grad = g if node._grad is None else node._grad + g

@@ -164,7 +164,7 @@ UFUNCS: dict[str, Callable[..., Numeric]] = {
     "matmul": products.matmul, "expit": ops.sigmoid, "fabs": ops.absolute,
     "float_power": ops.power, "positive": ops.identity, "conjugate": ops.identity,
     "bitwise_and": logic.both, "bitwise_or": logic.either, "logaddexp": _logaddexp,
-    "square": lambda x: ops.power(x, 2.0),
+    "square": lambda x: ops.power(x, 2.0) if x.dtype.kind == "f" else x * x,
     "reciprocal": lambda x: ops.divide(1.0, x),
     "exp2": lambda x: ops.power(2.0, x),
     "log2": lambda x: ops.log(x) / math.log(2),

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from autograd import elementwise as ops
 from autograd import logic, numpy_names
 from autograd.indexing import index
@@ -33,6 +35,8 @@ def _method(op: Primitive) -> Callable[[Any], Numeric]:
 
 def _operator(op: Primitive, swapped: bool = False) -> Callable[[Any, Numeric], Numeric]:
     def method(self: Symbolic, other: Numeric) -> Numeric:
+        if type(other) is type(self) or type(other) is float or type(other) is np.ndarray:
+            return self._apply(op, (other, self) if swapped else (self, other), {})
         return op(other, self) if swapped else op(self, other)
 
     method.__name__, method.__doc__ = op.name, op.__doc__

@@ -81,15 +81,16 @@ class Primitive:
         """Apply the operation: nodes give a node, and plain numbers give a plain number."""
         leader, has_ints = None, False
         for operand in operands:
-            if type(operand) is _ARRAY or type(operand) is float:
+            kind = type(operand)
+            if kind is _ARRAY or kind is float or kind is bool:
                 continue
             if isinstance(operand, Symbolic):
                 if leader is None or operand._priority > leader._priority:
                     leader = operand
-            elif type(operand) is int:
+            elif kind is int:
                 has_ints = True  # a tracer needs to see them, to keep `labels + 1` whole numbers
-            elif not isinstance(operand, (np.generic, bool)):
-                from autograd.inputs import as_operand  # lists, ints, DataFrames: the slow way in
+            elif not isinstance(operand, np.generic):
+                from autograd.inputs import as_operand  # lists, DataFrames: the slow way in
 
                 return self(*map(as_operand, operands), **params)
         if leader is not None:
@@ -106,14 +107,16 @@ class Primitive:
                     break
             else:
                 try:
-                    return self.scalar(*values, **params)
+                    return self.scalar(*values)
                 except (ArithmeticError, ValueError):
-                    return float(quiet().run(self.array, *values, **params))
+                    return float(quiet().run(self.array, *values))
         if len(values) > self._most_inputs:  # NumPy would store its result in the extra one
             raise TypeError(
                 f"'{self.name}' got {len(values)} inputs, but takes {self._most_inputs}"
             )
         try:
+            if not params:  # passing no keywords takes as long as a small kernel
+                return quiet().run(self.array, *values)
             return quiet().run(self.array, *values, **params)
         except ValueError as error:
             if self.custom:

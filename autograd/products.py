@@ -31,9 +31,9 @@ def _matmul_right(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
 
 
 def _matmul(a: Any, b: Any) -> Any:
-    # For two small matrices `dot` is the same product at half the overhead.
-    small = type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2 and a.size + b.size < 8192
-    return a.dot(b) if small else np.matmul(a, b)
+    if type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2:
+        return a.dot(b)  # the same product, at half the overhead
+    return np.matmul(a, b)
 
 
 def _affine(x: Any, weight: Any, bias: Any) -> Any:
@@ -46,14 +46,14 @@ def _affine_weight(g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: 
         rows = size_of(x, tuple(range(x.ndim - 1)))
         g = reshaped(g, shape=(*leading(g, out), rows, weight.shape[0]))
         x = reshaped(x, shape=(rows, weight.shape[1]))
-    return matmul(swapaxes(g, -1, -2), x)
+    return _matmul(g.T if g.ndim == 2 and type(g) is np.ndarray else swapaxes(g, -1, -2), x)
 
 
 # fmt: off
 matmul = Primitive("@", None, _matmul, _matmul_left, _matmul_right,
     doc="The matrix product x @ y, of vectors and of batches of matrices too")
 affine = Primitive("linear", None, _affine,
-    lambda g, out, x, weight, bias: matmul(g, weight),
+    lambda g, out, x, weight, bias: _matmul(g, weight),
     _affine_weight,
     lambda g, out, x, weight, bias: g)
 # fmt: on

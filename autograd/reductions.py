@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd import scalar_lists
+from autograd import kernels, scalar_lists
 from autograd.elementwise import absolute, detach, exp, log, sqrt, where
 from autograd.logic import isfinite, isnan
 from autograd.primitive import Numeric, Primitive, Symbolic, shape_of
@@ -39,6 +39,8 @@ def _kept(reduced: Numeric, axis: Shape, keepdims: bool) -> Numeric:
 
 
 def _sum_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
+    if isinstance(g, np.generic):  # as at the start of every pass from a loss
+        return broadcast.array(g, shape_of(x))
     spread = _kept(g, axis, keepdims) if shape_of(g) else g
     return broadcast(spread, shape=leading(g, out) + shape_of(x))
 
@@ -82,7 +84,12 @@ def _dropped(kept: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     """The inverse of `_kept`."""
     shape = shape_of(kept)
     remaining = tuple(n for a, n in enumerate(shape, -len(shape)) if a not in axis)
-    return kept if keepdims else reshaped(kept, shape=remaining)
+    return kept if keepdims else _unboxed(reshaped(kept, shape=remaining))
+
+
+def _unboxed(x: Numeric) -> Numeric:
+    """A NumPy scalar in place of an array without axes, as NumPy's reductions give."""
+    return x[()] if type(x) is np.ndarray and not x.ndim else x
 
 
 def _centered(x: Numeric, axis: Shape) -> Numeric:
@@ -92,6 +99,24 @@ def _centered(x: Numeric, axis: Shape) -> Numeric:
 
 def _freedom(x: Numeric, axis: Shape, ddof: float) -> float:
     return float(builtins.max(size_of(x, axis) - ddof, 0))
+
+
+def _mean(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
+    total = kernels.total if type(x) is np.ndarray else summed
+    return total(x, axis=axis, keepdims=keepdims) / size_of(x, axis)
+
+
+def _mean_squared_difference(x: Numeric, y: Numeric) -> Numeric:
+    difference = x - y
+    if type(difference) is np.ndarray:
+        return np.vdot(difference, difference) / difference.size
+    return mean(difference * difference)
+
+
+def _difference_rule(g: Numeric, x: Numeric, y: Numeric) -> Numeric:
+    if shape_of(g):  # leading axes
+        g = reshaped(g, shape=g.shape + (1,) * x.ndim)
+    return g * (2 / x.size) * (x - y)
 
 
 def _var(x: Numeric, axis: Shape, keepdims: bool, ddof: float) -> Numeric:
@@ -138,9 +163,9 @@ def _has_ties(extreme: Any) -> Any:
 
 
 # fmt: off
-summed = Primitive("sum", None, np.add.reduce, _sum_rule)
+summed = Primitive("sum", None, kernels.total, _sum_rule)
 averaged = Primitive("mean", None,
-    lambda x, axis, keepdims: summed(x, axis=axis, keepdims=keepdims) / size_of(x, axis),
+    _mean,
     lambda g, out, x, axis, keepdims:
         _sum_rule(g / (size_of(x, axis) or 1), out, x, axis, keepdims))
 product = Primitive("prod", None, np.multiply.reduce, _prod_rule)
@@ -159,6 +184,9 @@ deviation = Primitive("std", None,
     selects=True, kink=lambda x, axis, keepdims, ddof: np.ptp(x, axis, keepdims=keepdims) == 0)
 length = Primitive("norm", None, _norm, _over_length,
     selects=True, kink=lambda x, axis, keepdims: np.all(x == 0, axis, keepdims=keepdims))
+mean_squared_error = Primitive("mse", None, _mean_squared_difference,  # of arrays of one shape
+    lambda g, out, x, y: _difference_rule(g, x, y),
+    lambda g, out, x, y: _difference_rule(g, y, x))
 running_sum = Primitive("cumsum", None, np.cumsum, _cumsum_rule)
 log_summed_exp = Primitive("logsumexp", None, _logsumexp,
     lambda g, out, x, axis, keepdims: _kept(g, axis, keepdims) * softmaxed(x, axis=axis))

@@ -203,4 +203,5 @@ def _at_least_one(parts: Iterable[Numeric]) -> list[Numeric]:
 def size_of(x: Numeric, axes: Shape | None = None) -> int:
     """How many numbers `x` has, in all or along the given axes."""
     shape = shape_of(x)
-    return math.prod(shape if axes is None else [shape[axis] for axis in axes])
+    whole = axes is None or len(axes) == len(shape)
+    return math.prod(shape if whole else [shape[axis] for axis in axes or ()])

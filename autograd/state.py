@@ -7,9 +7,15 @@ functions: one update rule serves the eager and the compiled step.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from operator import attrgetter
+
 from autograd.mode import current_mode
 from autograd.node import Node
 from autograd.primitive import Numeric
+from autograd.tracer import Field
+
+_GETTERS = {field: attrgetter(field) for field in ("_data", "_grad")}
 
 
 def data_of(node: Node) -> Numeric:
@@ -33,6 +39,25 @@ def assign(node: Node, data: Numeric) -> None:
         node._data = data
     else:
         mode.tracer.write(node, "_data", data)
+
+
+def assign_all(writes: Iterable[tuple[Node, Numeric]]) -> None:
+    """`assign` for many (leaf, data) pairs."""
+    mode = current_mode()
+    is_watched = mode.on_write is not None or mode.tracer is not None
+    for node, data in writes:
+        if is_watched:
+            assign(node, data)
+        else:
+            node._data = data
+
+
+def fields_of(nodes: Iterable[Node], field: Field) -> list[Numeric]:
+    """`data_of` or `grad_of` for many nodes."""
+    tracer = current_mode().tracer
+    if tracer is None:
+        return list(map(_GETTERS[field], nodes))
+    return [tracer.read(node, field) for node in nodes]
 
 
 def is_tracked(x: Numeric) -> bool:

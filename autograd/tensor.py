@@ -11,11 +11,13 @@ import numpy as np
 
 from autograd import elementwise as ops
 from autograd import logic, products, reductions, shapes
+from autograd.backward import NOTHING
 from autograd.inputs import as_float_array
 from autograd.mode import current_mode
 from autograd.node import Node, next_serial
 from autograd.operators import Indexable
 from autograd.primitive import Numeric, Primitive
+from autograd.shapes import to_scalar
 
 _new = object.__new__
 
@@ -82,15 +84,34 @@ class Tensor(Indexable, Node):
     __slots__ = ("_lent_data", "_lent_grad")
     _lent_data: Any
     _lent_grad: Any
+    _holds_arrays = True
 
     def __init__(self, data: Any, label: str = "", requires_grad: bool = True) -> None:
         self._data = self._lent_data = self._lent_grad = None
         super().__init__(data, label, requires_grad)
 
+    def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+        """The common case directly: a tracked op on floats and on arrays of one precision."""
+        if not (self.requires_grad and op.rules and current_mode().ordinary) or op is to_scalar:
+            return super()._apply(op, operands, params)
+        sources, values = [], []
+        for x in operands:
+            source = None
+            if type(x) is Tensor and x._data is not x._lent_data:
+                source, x = x, x._data
+            elif type(x) is np.ndarray and x.dtype is self._data.dtype:
+                x = snapshot(x)
+            elif type(x) is not float:
+                return super()._apply(op, operands, params)
+            sources.append(source)
+            values.append(x)
+        out = op.compute(values, params)
+        return new_tensor(out, op, tuple(sources), (out, *values), params)
+
     def _lend(self, field: Any) -> Any:
         if (on_write := current_mode().on_write) is not None:
             on_write(self)  # the caller may write to what it gets
-        array = getattr(self, field)
+        array = None if getattr(self, field) is NOTHING else getattr(self, field)
         if array is None or array is not getattr(self, "_lent" + field):
             array = (
                 np.zeros(self.shape, self.dtype) if array is None else np.array(array, order="C")

@@ -57,23 +57,37 @@ def binary(op: Primitive, swapped: bool = False) -> Callable[[Value, Numeric], N
     kernel: Any = op.scalar
 
     def method(self: Value, other: Numeric) -> Numeric:
-        if self.requires_grad and current_mode().ordinary:
-            kind, x = type(other), self._data
+        node = _new(Value)  # as `new_value` does, whose call would add a fifth to the time
+        if type(other) is Value and other.requires_grad:
+            node._second, y = other, other._data
+        elif type(other) is float or type(other) is int:
+            node._second, y = None, float(other)
+        else:
+            return op(self, other)
+        if not (self.requires_grad and current_mode().ordinary):
+            return op(self, other)
+        node._x = x = self._data
+        try:
+            node._data = kernel(x, y)
+        except (ArithmeticError, ValueError):
+            return op(self, other)
+        node.op, node._first, node._y = op, self, y
+        node._serial, node.requires_grad, node.label = next_serial(), True, ""
+        node._grad = node._call = None
+        return node
+
+    def reflected(self: Value, other: Numeric) -> Numeric:
+        if type(other) in (float, int) and self.requires_grad and current_mode().ordinary:
+            x, y = float(other), self._data
             try:
-                if kind is Value and other.requires_grad and not swapped:
-                    y = other._data
-                    return new_value(kernel(x, y), op, self, other, x, y)
-                if kind is float or kind is int:
-                    y = float(other)
-                    if swapped:
-                        return new_value(kernel(y, x), op, None, self, y, x)
-                    return new_value(kernel(x, y), op, self, None, x, y)
+                return new_value(kernel(x, y), op, None, self, x, y)
             except (ArithmeticError, ValueError):
                 pass
-        return op(other, self) if swapped else op(self, other)
+        return op(other, self)
 
-    method.__name__, method.__doc__ = op.name, op.__doc__
-    return method
+    chosen = reflected if swapped else method
+    chosen.__name__, chosen.__doc__ = op.name, op.__doc__
+    return chosen
 
 
 class Value(Node):

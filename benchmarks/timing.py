@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -29,13 +30,18 @@ def call_first(contestants: Contestants) -> list[Any]:
     return results
 
 
-def race(contestants: Contestants, rounds: int = 7, sample: float = 0.05) -> dict[str, float]:
-    """Each contestant's median seconds a call.
+def race(contestants: Contestants, rounds: int = 15, sample: float = 0.04) -> dict[str, float]:
+    """Each contestant's median seconds a call, over `rounds` turns or as many as fit in 10 s.
 
     A contestant may have a `prepare` attribute, which is called before each of its turns.
     """
     samples: dict[str, list[float]] = {name: [] for name in contestants}
-    for _ in range(rounds):
+    gc.collect()
+    gc.freeze()  # or the objects of all the loaded libraries would slow whoever allocates most
+    start = time.perf_counter()
+    for done in range(rounds):
+        if done >= 3 and time.perf_counter() - start > 10:
+            break
         for name, function in contestants.items():
             getattr(function, "prepare", lambda: None)()
             # Untimed calls fill the caches, and let the last contestant's idle threads fall asleep.

@@ -12,6 +12,7 @@ from autograd import elementwise as ops
 from autograd.inputs import as_operand
 from autograd.primitive import Numeric, Primitive
 from autograd.reductions import log_softmax, softmax
+from autograd.tensor import Tensor
 from autograd.value import Value
 from nn.checks import number, whole_number
 from nn.module import Module, built_in
@@ -69,7 +70,7 @@ class Tanh(Activation):
     """tanh x, from −1 to 1."""
 
     def function(self, x: Numeric) -> Numeric:
-        return x.tanh() if type(x) is Value else ops.tanh(x)
+        return x.tanh() if type(x) is Value or type(x) is Tensor else ops.tanh(x)
 
 
 @built_in

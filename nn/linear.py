@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+import numpy as np
+
 from autograd.inputs import as_operand
 from autograd.primitive import Numeric, shape_of
 from autograd.products import affine
@@ -40,10 +42,12 @@ class Linear(Module):
 
     def forward(self, x: Any) -> Numeric:
         weight, bias = self.weight, self.bias
-        x = in_precision(x, weight.dtype)
-        if x.shape[-1:] != (self.in_features,):
+        numbers = x._data if type(x) is Tensor else x
+        if type(numbers) is not np.ndarray or numbers.dtype is not weight._data.dtype:
+            numbers = x = in_precision(x, weight.dtype)
+        if numbers.shape[-1:] != (self.in_features,):
             raise wrong_width(self, self.in_features, x)
-        return affine(x, weight, 0.0 if bias is None else bias)
+        return weight._apply(affine, (x, weight, 0.0 if bias is None else bias), {})
 
     def config(self) -> dict[str, Any]:
         sizes = {"in_features": self.in_features, "out_features": self.out_features}

@@ -32,6 +32,8 @@ def mse_loss(
     2.0
     """
     p, t = _paired(prediction, target)
+    if type(prediction) is Tensor and p.size and sample_weight is None and reduction == "mean":
+        return reductions.mean_squared_error(p, t)  # the usual case, as one node
     return _reduced((p - t) ** 2.0, prediction, sample_weight, reduction)
 
 

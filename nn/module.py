@@ -44,7 +44,8 @@ class Module:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         start = next_serial()
-        out = self.forward(*args, **kwargs)
+        # Unpacking takes as long as a small layer, so the usual call goes without.
+        out = self.forward(*args, **kwargs) if kwargs or len(args) != 1 else self.forward(args[0])
         note_call(self, start, out)
         return out
 

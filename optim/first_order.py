@@ -8,11 +8,12 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.jit import jit
 from autograd.mode import current_mode, quiet
 from autograd.node import Node
 from autograd.primitive import Numeric
 from autograd.shapes import astype
-from autograd.state import assign, data_of, grad_of
+from autograd.state import assign, assign_all, data_of, fields_of, grad_of
 from autograd.tensor import Tensor
 from autograd.value import Value
 from optim.optimizer import Optimizer, checked, matching_state
@@ -57,6 +58,11 @@ class FirstOrder(Optimizer):
     def __init__(self, params: Any, lr: float, **state: float | Sequence[float]) -> None:
         super().__init__(params)
         self.rate = Value(checked("lr", lr, at_least=0), "lr", requires_grad=False)
+        # Once enough steps have been taken to repay it, the update by itself runs as machine code,
+        # which does the same arithmetic in one pass over the weights.
+        self._compiled_move = jit(
+            type(self)._move, quiet=True, after=5_000_000 // (2_000 + self.parameters.size)
+        )
         place = {id(node): i for i, node in enumerate(self.parameters)}
         self.packs = [
             Pack(part, [place[id(node)] for node in part]) for part in self.parameters.packs()
@@ -94,6 +100,13 @@ class FirstOrder(Optimizer):
                 raise TypeError(f"the closure must return the loss as a node, but gave {loss!r}")
             if grad_of(loss) is None:  # a closure written for PyTorch has called backward() itself
                 loss.backward()
+        if current_mode().tracer is None:
+            self._compiled_move(self)
+        else:
+            self._move()
+        return loss
+
+    def _move(self) -> None:
         writes: Writes = []
         for pack in self.packs:
             if current_mode().tracer is None:
@@ -101,19 +114,19 @@ class FirstOrder(Optimizer):
             else:
                 self._propose(pack, writes)
         try:
-            _commit(writes)
+            assign_all(writes)
         except KeyboardInterrupt:  # half a step would leave the weights and the state at odds
-            _commit(writes)
+            assign_all(writes)
             raise
-        return loss
 
     def _propose(self, pack: Pack, writes: Writes) -> None:
         """Run the rule on one pack, and note what it would change."""
         parameters = pack.parameters
-        grads = [grad_of(node) if node.requires_grad else None for node in parameters.nodes]
-        moves = [g is not None for g in grads]
-        everyone = all(moves)
-        if not everyone and not any(moves):
+        grads, everyone = fields_of(parameters.nodes, "_grad"), True
+        for place, node in enumerate(parameters.nodes):
+            if grads[place] is None or not node.requires_grad:
+                grads[place], everyone = None, False
+        if not everyone and all(g is None for g in grads):
             return
         w = parameters.vector()
         g = parameters.join(grads) if everyone else parameters.join_gradients(grads)
@@ -125,7 +138,7 @@ class FirstOrder(Optimizer):
             t = t - data_of(pack.missed)
         new_w, changed = self.update(w, g, state, data_of(self.rate), t)
         if not everyone:
-            moving = parameters.spread(moves)
+            moving = parameters.spread([g is not None for g in grads])
             new_w = np.where(moving, new_w, w)
             changed = {name: np.where(moving, new, state[name]) for name, new in changed.items()}
             writes.append((pack.missed, data_of(pack.missed) + np.where(moving, 0.0, 1.0)))
@@ -198,11 +211,6 @@ class FirstOrder(Optimizer):
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={getattr(self, name)!r}" for name in ("lr", *self.settings))
         return f"{type(self).__name__}({shown})"
-
-
-def _commit(writes: Writes) -> None:
-    for node, data in writes:
-        assign(node, data)
 
 
 def _as(array: Numeric, dtype: np.dtype[Any]) -> Numeric:

@@ -13,7 +13,7 @@ from autograd.mode import current_mode
 from autograd.node import Node
 from autograd.primitive import Numeric
 from autograd.shapes import astype, to_scalar
-from autograd.state import assign, data_of, grad_of
+from autograd.state import assign_all, fields_of
 from autograd.value import Value
 
 # From this size on, copying a tensor into a shared vector costs more than the calls that it saves.
@@ -115,7 +115,7 @@ class Parameters:
                 pieces.append(to_scalar(vector[place.start]))
             else:
                 piece = vector[place] if len(shape) == 1 else vector[place].reshape(shape)
-                if node.dtype != dtype:
+                if node._data.dtype != dtype:
                     piece = astype(piece, node.dtype)
                     if converted is not None:
                         converted.append(piece)
@@ -128,11 +128,11 @@ class Parameters:
 
     def vector(self) -> Numeric:
         """The parameters' data."""
-        return self.join([data_of(node) for node in self.nodes])
+        return self.join(fields_of(self.nodes, "_data"))
 
     def gradient(self) -> Numeric:
         """The parameters' gradients, with zeros for those that have none."""
-        return self.join_gradients([grad_of(node) for node in self.nodes])
+        return self.join_gradients(fields_of(self.nodes, "_grad"))
 
     def join_gradients(self, grads: Sequence[Numeric]) -> Numeric:
         """Like `join`, where None stands for zeros."""
@@ -142,8 +142,7 @@ class Parameters:
 
     def assign(self, vector: Numeric) -> None:
         """Move the parameters to `vector`, which they then share: never write to it again."""
-        for node, piece in zip(self.nodes, self.split(vector), strict=True):
-            assign(node, piece)
+        assign_all(zip(self.nodes, self.split(vector), strict=True))
 
     def packs(self) -> list[Parameters]:
         """A partition for fast updates: the Values, each dtype's small Tensors, each large one."""

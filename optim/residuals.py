@@ -58,7 +58,7 @@ def reject_loss(residuals: Numeric) -> None:
         seen.add(node)
         op, inputs = node.op, node.inputs
         tracked = list(filter(is_tracked, inputs))
-        if op in (reductions.summed, reductions.averaged):
+        if op in (reductions.summed, reductions.averaged, reductions.mean_squared_error):
             is_total = is_total or shapes.size_of(inputs[0]) > 1
         elif op is ops.power or (op is ops.multiply and inputs[0] is inputs[1]):
             squares += 1

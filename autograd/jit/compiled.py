@@ -57,9 +57,12 @@ class Compiled:
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self.__wrapped__, self._quiet)
+        return Compiled, (self.__wrapped__, self._quiet, self._wait)
 
     def _call_otherwise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._wait > 0 and not self._replays and not self._refusals:  # still within `after`
+            self._wait -= 1
+            return self._plain(args, kwargs)
         if _needs_graph(args, kwargs):
             return self.__wrapped__(*args, **kwargs)
         for replay in self._replays[1:]:

@@ -30,7 +30,7 @@ def is_stand_in(x: Any) -> bool:
 
 
 def _isinstance(x: Any, kinds: Any) -> bool:
-    return isinstance(x._data if is_stand_in(x) else x, kinds)
+    return isinstance(x, kinds) or (is_stand_in(x) and isinstance(x._data, kinds))
 
 
 def _hasattr(x: Any, name: str) -> bool:

@@ -22,7 +22,7 @@ from autograd.shapes import Shape
 # The array kernels of these rows are made of other rows, so the tracer follows them inside.
 COMPOSITE = frozenset(
     {"sigmoid", "softplus", "relu", "leaky_relu", "clip", "step", "linear", "logΣexp"}
-    | {"mean", "var", "std", "norm", "logsumexp", "softmax", "log_softmax"}
+    | {"mean", "mse", "var", "std", "norm", "logsumexp", "softmax", "log_softmax"}
 )
 
 

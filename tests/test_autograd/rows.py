@@ -59,6 +59,7 @@ WRITTEN = {
     ],
     "sum": reduction(ag.sum),
     "mean": reduction(ag.mean),
+    "mse": [(PRIMITIVES["mse"], array(2, 3), array(2, 3))],
     "prod": [*reduction(ag.prod), (ag.prod, np.array([2.0, 0.0, 0.5, 0.0, 1.5]))],
     "max": reduction(ag.max),
     "min": reduction(ag.min),

@@ -341,7 +341,7 @@ def test_divergence_keeps_the_last_weights_with_a_finite_loss(
     monkeypatch.setattr(train_gradient, "SLICE_SECONDS", slice_seconds)
     model = nn.Linear(3, 1)
     twin = copy.deepcopy(model)
-    with pytest.warns(nn.TrainingWarning, match=r"(?s)diverged.*(\*\*|power)"):
+    with pytest.warns(nn.TrainingWarning, match=r"(?s)diverged.*mse"):
         opt = optim.SGD(model.parameters(), 1e6)
         history = fit(model, X, Y, opt, batch_size=batch_size, shuffle=False)
 
