@@ -87,7 +87,7 @@ def walk(order: list[Node], grads: dict[Any, Numeric], send: Send, shortcut: boo
 
 
 def backpropagate(root: Node, seed: Numeric) -> tuple[list[Node], list[Node], dict[Any, Numeric]]:
-    """Sort and walk from one root, outside any trace: the inner nodes, the leaves, the gradients."""
+    """Sort and walk from one root, outside any trace. Gives inner nodes, leaves and gradients."""
     grads: dict[Any, Numeric] = {}
     seeds = {root: seed}
     order, leaves = sort(seeds, 0, grads)

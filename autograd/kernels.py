@@ -87,14 +87,14 @@ def step(x: Any, threshold: Any) -> Any:
 
 
 def total(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
-    """NumPy is slow to sum a matrix along one axis. A product with ones is several times as fast."""
+    """NumPy is slow to sum a matrix along one axis. A product with ones is far faster."""
     if len(axis) == 1 and type(x) is np.ndarray and x.ndim == 2 and x.dtype.kind == "f":
         rows, columns = x.shape
         if axis[0] == -2 and rows <= 4096:
             return _ones((1, rows) if keepdims else rows, x.dtype).dot(x)
         if axis[0] == -1 and columns <= 128:
             return x.dot(_ones((columns, 1) if keepdims else columns, x.dtype))
-    return np.add.reduce(x, axis, None, None, keepdims)
+    return np.add.reduce(x, axis, None, None, keepdims)  # type: ignore[call-overload]
 
 
 _ones = functools.lru_cache(maxsize=64)(np.ones)

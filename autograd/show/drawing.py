@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from autograd.node import Node
+from autograd.primitive import shape_of
 from autograd.show.cards import Look
 from autograd.show.dot import Layout
 from autograd.show.graph import Graph, as_node
@@ -82,6 +83,6 @@ def _gradients(graph: Graph, grads: bool | str) -> dict[Node, Any]:
     if not grads:
         return {}
     root, *others = graph.roots
-    if grads != "stored" and not others and root.requires_grad and math.prod(root.shape) == 1:
+    if grads != "stored" and not others and root.requires_grad and math.prod(shape_of(root)) == 1:
         return graph.gradients()
     return {node: node._grad for node in graph.nodes if node._grad is not None}

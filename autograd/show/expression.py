@@ -17,7 +17,8 @@ _FUNCTION_NAMES = (
     "log1p relu sigmoid sign sin sinh softplus sqrt step tan tanh"
 )
 # Each function, and how many arguments it takes.
-FUNCTIONS = {name: (getattr(autograd, name), 1) for name in _FUNCTION_NAMES.split()} | {
+FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    **{name: (getattr(autograd, name), 1) for name in _FUNCTION_NAMES.split()},
     "arctan2": (autograd.arctan2, 2),
     "hypot": (autograd.hypot, 2),
     "max": (autograd.maximum, 2),
