@@ -108,9 +108,10 @@ class Lanes:
             how = "trunc" if not wider else "sext" if signed else "zext"
         return self.new(f"{how} {self} to {target}", dtype)
 
-    def shuffled(self, order: Sequence[int]) -> Lanes:
+    def shuffled(self, order: Sequence[int], then: Lanes | None = None) -> Lanes:
+        """The lanes at the given positions, which count on into `then`."""
         pattern = self.code.constant(order, np.dtype(np.int32))
-        name = self.code.put(f"shufflevector {self}, {self.type} poison, {pattern}")
+        name = self.code.put(f"shufflevector {self}, {then or self.type + ' poison'}, {pattern}")
         return Lanes(self.code, name, self.dtype, len(order))
 
     def lane(self, position: int) -> str:
@@ -248,6 +249,16 @@ class Code:
         self.lines += [f"br label %{end}", f"{end}:"]
         self.block = end
         return usual.new(f"phi {usual.type} [{usual.name}, %{before}], [{mixed.name}, %{last}]")
+
+    def branch(
+        self, condition: str, then: Callable[[], None], otherwise: Callable[[], None]
+    ) -> None:
+        other, end = self._fresh("b"), self._fresh("b")
+        self._start_block(f"br i1 {condition}, label %{{}}, label %{other}")
+        for write, following in ((then, other), (otherwise, end)):
+            write()
+            self.lines += [f"br label %{end}", f"{following}:"]
+            self.block = following
 
     def return_unless(self, condition: str, status: int | str) -> None:
         failed = self._fresh("b")

@@ -7,7 +7,7 @@ import struct
 import sys
 from array import array
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,12 @@ import numpy as np
 from autograd import random
 from autograd.jit import driver
 from autograd.jit.machine import Kernel, machine_code
-from autograd.jit.plan import Plan, Step
+from autograd.jit.plan import Plan
 from autograd.jit.program import Untraceable
+from autograd.jit.routines import GUARD_FAILED, Uniform
 from autograd.jit.simplify import DType
+from autograd.jit.step import Step
+from autograd.jit.threads import with_helpers
 from autograd.jit.translate import Call
 from autograd.jit.views import Buffer, View
 from autograd.mode import quiet
@@ -36,7 +39,10 @@ def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[in
     When a buffer has been read for the last time, the next one of its size takes its place, while
     that memory is still in the cache.
     """
-    touched = [dict.fromkeys([v.buffer for v in (*s.operands, *s.scalars)]) for s in steps]
+    touched = [
+        dict.fromkeys([v.buffer for s in step.pieces or [step] for v in (*s.operands, *s.scalars)])
+        for step in steps
+    ]
     last_use = {buffer: i for i, buffers in enumerate(touched) for buffer in buffers}
     free: dict[int, list[int]] = {}
     placed: dict[Buffer, int] = {}
@@ -90,14 +96,20 @@ class Executable:
         )
         self.constants = [buffer for buffer in buffers if buffer.contents is not None]
         entry_points: list[Kernel] = [driver.Run(), driver.Repeat(), driver.Bind(), driver.Stop()]
-        kernels = [step.kernel for step in plan.steps if not isinstance(step.kernel, Call)]
+        steps = [part for step in plan.steps for part in (step, *step.pieces)]
+        kernels = [step.kernel for step in steps if not isinstance(step.kernel, Call)]
         self.code = machine_code([*entry_points, *kernels])
-        self.run = RUN(self.code[driver.Run()].address)
-        self.repeat = REPEAT(self.code[driver.Repeat()].address)
+        self.run: Callable[..., int] = RUN(self.code[driver.Run()].address)
+        self.repeat: Callable[..., int] = REPEAT(self.code[driver.Repeat()].address)
+        if any(step.pieces for step in steps):
+            self.run, self.repeat = with_helpers(self.run), with_helpers(self.repeat)
+        self.uniform_draws = sum(step.numbers[0] for step in steps if step.kernel == Uniform())
+        if self.uniform_draws:
+            self.run, self.repeat = _with_generator(self.run), _with_generator(self.repeat)
         self.calls: list[tuple[Step, int]] = []  # each with the place on the tape that follows it
         self.tape = array("q")
         self._write_tape(plan.steps)
-        self.draws = any(len(step.operands) == 1 for step, _ in self.calls)
+        self.draws = self.uniform_draws or any(len(step.operands) == 1 for step, _ in self.calls)
         self.idle: list[tuple[Any, memoryview]] = []
 
     def _write_tape(self, steps: Sequence[Step]) -> None:
@@ -122,11 +134,14 @@ class Executable:
                 put(driver.Stop(), [len(self.calls) + 1])
                 self.calls.append((step, len(self.tape)))
                 continue
-            words = [w for v in step.operands for w in (v.buffer.slot, v.buffer.start + v.offset)]
             offsets = [view.buffer.start + view.offset for view in step.scalars]
             if offsets and max(offsets) >> 32:
                 raise Untraceable("its scalars lie in more than 4 GB of working memory")
-            put(step.kernel, [*words, *step.numbers], offsets)
+            start = len(self.tape)
+            put(step.kernel, [*_addresses(step), *step.numbers], offsets)
+            for piece in step.pieces:
+                put(piece.kernel, [*_addresses(piece), *piece.numbers])
+            self.tape[start + 1] = len(self.tape) - start  # its pieces count as part of it
         put(driver.Stop(), [driver.FINISHED])
 
     def new_workspace(self) -> tuple[Any, memoryview]:
@@ -152,19 +167,36 @@ class Executable:
                 ),
             )
             status = self.run(arrays)
-        generator = random.generator().bit_generator
-        before = generator.state if self.draws else None
-        try:
-            while status > 0:
-                step, following = self.calls[status - 1]
-                if not _run_call(step.kernel, [view.array(arrays) for view in step.operands]):
-                    break
-                struct.pack_into("q", arrays[0], 8 * driver.RESUME_AT, following)
-                status = self.run(arrays)
-        finally:
-            if status and before is not None:
-                generator.state = before
+        while status > 0:
+            step, following = self.calls[status - 1]
+            if not _run_call(step.kernel, [view.array(arrays) for view in step.operands]):
+                break
+            struct.pack_into("q", arrays[0], 8 * driver.RESUME_AT, following)
+            status = self.run(arrays)
         return status
+
+    def run_drawing(self, arrays: tuple[Any, ...]) -> int:
+        """A whole run of a program that draws numbers. If it fails, they are put back."""
+        generator = random.generator().bit_generator
+        before, status = generator.state, GUARD_FAILED
+        try:
+            status = self.finish(self.run(arrays), arrays)
+        finally:
+            if status:
+                generator.state = before
+        return status and GUARD_FAILED
+
+
+def _addresses(step: Step) -> list[int]:
+    return [word for v in step.operands for word in (v.buffer.slot, v.buffer.start + v.offset)]
+
+
+def _with_generator(native: Callable[..., int]) -> Callable[..., int]:
+    def run(*args: Any) -> int:
+        with random.generator().bit_generator.lock:
+            return native(*args)
+
+    return run
 
 
 def _canonical(view: View) -> np.dtype[Any]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd.jit.emit import Code, Lanes
-from autograd.jit.lowering import IN_C_LIBRARY, lower
+from autograd.jit.lowering import COSTS, IN_C_LIBRARY, lower
 from autograd.jit.machine import processor
 from autograd.jit.program import FLOAT, REDUCTIONS
 from autograd.jit.simplify import DType
@@ -43,6 +43,12 @@ class Loop:
     body: tuple[Statement, ...]
     stored: tuple[int, ...]
     reduction: tuple[str, int] | None = None  # its op and its value
+
+    @property
+    def cost(self) -> int:
+        """Roughly the instructions for one turn."""
+        operands = len(self.inputs) + len(self.stored) + bool(self.reduction)
+        return 2 * operands + sum(COSTS.get(op, 1) for op, _, _ in self.body)
 
     def write(self, code: Code) -> None:
         _LoopWriter(self, code).write()
@@ -78,10 +84,8 @@ class _LoopWriter:
         """Roughly the instructions for each number, if this is the vector axis."""
         length, steps = max(axis[0], 1), axis[1]
         scattered = sum(step not in (0, size) for step, size in zip(steps, self.sizes, strict=True))
-        work = len(steps) + sum(20 if op.isalpha() else 1 for op, _, _ in self.loop.body)
-        return (
-            math.ceil(length / lanes) * work + 6 * self._is_reduced(axis)
-        ) / length + 2 * scattered
+        turns = math.ceil(length / lanes)
+        return (turns * self.loop.cost + 6 * self._is_reduced(axis)) / length + 2 * scattered
 
     def write(self) -> None:
         code, loop = self.code, self.loop

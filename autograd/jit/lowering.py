@@ -16,6 +16,9 @@ IN_C_LIBRARY = {name: name for name in ("tan", "sinh", "cosh", "hypot")} | {
     "**": "pow", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
     "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh",
 }  # fmt: skip
+IN_SERIES = ("exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "erf")
+# The time of the slow ones, in additions.
+COSTS = {"/": 10, "sqrt": 15} | dict.fromkeys(IN_SERIES, 25) | dict.fromkeys(IN_C_LIBRARY, 200)
 
 # name: (the kinds of dtype that it takes, the instructions)
 LOWERING: dict[str, tuple[str, Callable[..., Any]]] = {
@@ -44,10 +47,7 @@ LOWERING: dict[str, tuple[str, Callable[..., Any]]] = {
     "sqrt": ("f", lambda x: x.intrinsic("sqrt")),
     "floor": ("f", lambda x: x.intrinsic("floor")),
     "copy": ("fiub", lambda x: x),
-    **{
-        n: ("f", getattr(vector_math, n))
-        for n in ("exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "erf")
-    },
+    **{n: ("f", getattr(vector_math, n)) for n in IN_SERIES},
     **{n: ("f", functools.partial(vector_math.from_c, c)) for n, c in IN_C_LIBRARY.items()},
 }
 

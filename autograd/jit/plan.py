@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+from autograd import random
 from autograd.jit.fuse import Group, fuse_pairs, loop_groups
 from autograd.jit.loops import Loop, merged_axes
 from autograd.jit.lowering import is_elementwise
 from autograd.jit.product import Product
 from autograd.jit.program import FLOAT, NEED_GUARDS, REDUCTIONS, VIEWS, Program, Term
-from autograd.jit.routines import REGISTER, Clear, Copy, Indexed, RunningSum, ScalarBatch
+from autograd.jit.routines import REGISTER, Clear, Copy, Indexed, RunningSum, ScalarBatch, Uniform
+from autograd.jit.step import Step, loop_steps, product_step
 from autograd.jit.translate import Call
 from autograd.jit.views import Buffer, View, dense
 from autograd.products import matmul
 from autograd.shapes import along
 
-BLAS_FROM = 1 << 22  # multiplications in one product, from which BLAS's blocking and threads win
+BLAS_FROM = 1 << 32  # multiplications in one product, from which BLAS wins
 COPY_WHOLE = 1 << 15  # bytes up to which an array is brought into the workspace to read scalars
-
-
-class Step(NamedTuple):
-    kernel: Any  # or a `Call`, for Python to run
-    operands: Sequence[View]
-    numbers: Sequence[int] = ()
-    scalars: Sequence[View] = ()
 
 
 class Plan:
@@ -191,8 +187,8 @@ class Plan:
     def _run_loop(self, views: Sequence[View], inputs: int, *work: Any) -> None:
         if any(view.buffer.size for view in views[inputs:]):
             axes = merged_axes(views[0].shape, [view.strides for view in views])
-            self.steps.append(
-                Step(Loop(axes, tuple(v.dtype for v in views[:inputs]), *work), views)
+            self.steps += loop_steps(
+                Loop(axes, tuple(v.dtype for v in views[:inputs]), *work), views
             )
 
     def _copy(self, source: View, target: View) -> View:
@@ -236,7 +232,13 @@ class Plan:
         self.steps.append(Step(kernel, [self._contiguous(x), out]))
 
     def _call(self, term: Term, out: View, *args: View) -> None:
-        self.steps.append(Step(term.param, [*args, out]))
+        if term.param.op is random.draw_uniform and out.bytes:
+            source = random.generator().bit_generator.ctypes
+            function = ctypes.cast(source.next_double, ctypes.c_void_p).value or 0
+            numbers = [math.prod(out.shape), function, source.state_address]
+            self.steps.append(Step(Uniform(), [out], numbers))
+        else:
+            self.steps.append(Step(term.param, [*args, out]))
 
     def _product(self, term: Term, out: View, a: View, b: View) -> None:
         (m, k), n, size = a.shape[-2:], b.shape[-1], out.dtype.itemsize
@@ -248,10 +250,10 @@ class Plan:
             )
             self.steps.append(Step(Call(matmul, {}, (False, False)), [a, b, out]))
             return
-        if b.strides[-1] != size:
+        if size not in b.strides[-2:]:
             b = self._contiguous(b)
         batch = out.shape[:-2]
         views = [x.broadcast(batch + x.shape[-2:]) for x in (a, b, out)]
         batches = merged_axes(batch, [view.strides[:-2] for view in views])
-        kernel = Product(out.dtype, batches, m, k, n, (a.strides[-2], a.strides[-1]), b.strides[-2])
-        self.steps.append(Step(kernel, views))
+        kernel = Product(out.dtype, batches, m, k, n, a.strides[-2:], b.strides[-2:])
+        self.steps.append(product_step(kernel, views))

@@ -106,7 +106,7 @@ class Replay:
             take=executable.idle.pop,
             give_back=executable.idle.append,
             new_workspace=executable.new_workspace,
-            native=executable.run,
+            native=executable.run_drawing if executable.draws else executable.run,
             finish=executable.finish,
         )
         self.run = self._define(RUN_ONCE, "")

@@ -90,6 +90,21 @@ class Indexed:
 
 
 @dataclass(frozen=True)
+class Uniform:
+    """Fill its operand with draws. Then come their count, and NumPy's `next_double` and `state`."""
+
+    def write(self, code: Code) -> None:
+        out = code.operand(0)
+        function, state = (code.read("ptr", "%words", i) for i in (3, 4))
+
+        def turn(index: Any, _: Any) -> None:
+            number = code.put(f"call double {function}(ptr {state})")
+            code.lines.append(f"store double {number}, ptr {code.at(out, index, 8)}")
+
+        code.loop(code.read("i64", "%words", 2), turn)
+
+
+@dataclass(frozen=True)
 class RunningSum:
     """cumsum along the middle axis of a contiguous (outer, length, inner) array."""
 

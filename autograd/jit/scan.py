@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd import random
 from autograd.jit.replay import Replay
 from autograd.jit.routines import REGISTER
 
@@ -71,7 +72,13 @@ def scan(replay: Replay, batches: Sequence[Any], results: Any) -> int:
                 later[0][1 + place], later[1][1 + place] = outputs[0][out], outputs[1][out]
         calls = ((*inputs, *outputs[0]), (*later[0], *outputs[1]), (*later[1], *outputs[0]))
         words = array("q", [len(results), len(before) // 5, len(after) // 5, *before, *after])
+        generator = random.generator()
+        state = generator.bit_generator.state if executable.draws else None
         done = executable.repeat(calls, words.buffer_info()[0])
+        if state is not None and done < len(results):  # put back what the failed step drew
+            generator.bit_generator.state = state
+            for _ in range(done):
+                generator.random(executable.uniform_draws)
         return outputs[(done - 1) % 2] if done else None
 
     replay.run_with(tuple(batch[0] for batch in batches), {}, runner)
