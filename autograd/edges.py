@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autograd import logic
-from autograd.kernels import total
+from autograd.kernels import sum_of_squares, total
 from autograd.primitive import Numeric, Symbolic, shape_of
 from autograd.reductions import summed
 from autograd.selection import Selected
@@ -43,6 +43,8 @@ class Edges:
             and not op.variadic
             and getattr(g, "shape", 0) == getattr(values[0], "shape", 1)
         ):
+            if node._warm and (compiled := node._warm.send(node, g, wanted)) is not None:
+                return compiled  # type: ignore[no-any-return]
             # The lines below, for an array's own gradient: most shares fit as they are.
             pairs: list[tuple[Node | None, Numeric]] = []
             for source, rule, value in zip(sources, op.rules, values[1:]):  # noqa: B905
@@ -146,6 +148,6 @@ def needs_care(
         if isinstance(g, Symbolic):
             nan = logic.isnan(g)
             found = found | (logic.any_true(nan) if shape_of(g) else nan)
-        elif (squares := np.vdot(g, g)) != squares:  # NaN only if an entry is, and in one pass
+        elif (squares := sum_of_squares(g)) != squares:  # NaN only if an entry is, and in one pass
             return True
     return bool(found)

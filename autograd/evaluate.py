@@ -23,7 +23,7 @@ def evaluate(
 ) -> Numeric:
     """Run the kernel. A float gives a `Value`, and an array a `Tensor`."""
     mode = current_mode()
-    tracked = False
+    tracked, warm = False, None
     borrowed: list[int] = []  # the places of arrays that the user could still write to
     sources: list[Any] = []
     values: list[Any] = []
@@ -35,7 +35,7 @@ def evaluate(
             tracked = tracked or source.requires_grad
         elif kind is Tensor or (kind not in _PLAIN and isinstance(operand, Node)):
             source, operand = operand, operand._data
-            tracked = tracked or source.requires_grad
+            tracked, warm = tracked or source.requires_grad, warm or source._warm
             if type(operand) is np.ndarray and operand is source._lent_data:
                 borrowed.append(len(values))
         elif kind is float or kind is bool:
@@ -58,7 +58,8 @@ def evaluate(
         for place in borrowed:
             if place or op is not take:  # x[i] in a loop must not copy all of x each time
                 values[place] = snapshot(values[place])
-    out = op.compute(values, params)
+    warm = warm if tracked and mode.ordinary else None
+    out = op.compute(values, params) if warm is None else warm.compute(op, values, params)
     if op.discrete and not always_node:
         return out
 
@@ -71,6 +72,7 @@ def evaluate(
             out = out.copy()  # it may be a view
         if tracked:
             node = new_tensor(out, op, tuple(sources), (out, *values), params)
+            node._warm = warm
         else:
             node = new_tensor(out, None, None, None, None)
     if mode.on_node is not None:

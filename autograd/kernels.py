@@ -100,6 +100,11 @@ def total(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
 _ones = functools.lru_cache(maxsize=64)(np.ones)
 
 
+def sum_of_squares(x: Any) -> Any:
+    """For many entries, `vdot` would wake BLAS's threads, which then spin for a long time."""
+    return np.vdot(x, x) if x.size <= 10_000 else np.einsum("i,i", x.ravel(), x.ravel())
+
+
 def erf(x: Any) -> Any:
     from scipy import special
 

@@ -43,6 +43,7 @@ class Node(Operators):
     _source: Any  # set only on request; see sources.py
     op: Primitive | None
     _holds_arrays = False
+    _warm: Any = None  # a Tensor in a training loop has faster kernels; see jit/warm.py
 
     def __init__(self, data: Any, label: str = "", requires_grad: bool = True) -> None:
         self._grad = self.op = self._first = self._second = self._x = self._y = self._call = None

@@ -32,7 +32,7 @@ def new_tensor(data: Any, op: Primitive | None, sources: Any, values: Any, param
     node._y = params
     node._serial = next_serial()
     node.requires_grad = op is not None
-    node._grad = node._call = node._second = node._lent_data = node._lent_grad = None
+    node._grad = node._call = node._second = node._lent_data = node._lent_grad = node._warm = None
     node.label = ""
     return node
 
@@ -81,32 +81,34 @@ class Tensor(Indexable, Node):
 
     # The graph shares arrays freely and never writes to them. An array that `.data` or `.grad`
     # hands out is a copy, noted here, and from then on the graph takes snapshots of it.
-    __slots__ = ("_lent_data", "_lent_grad")
+    __slots__ = ("_lent_data", "_lent_grad", "_warm")
     _lent_data: Any
     _lent_grad: Any
     _holds_arrays = True
 
     def __init__(self, data: Any, label: str = "", requires_grad: bool = True) -> None:
-        self._data = self._lent_data = self._lent_grad = None
+        self._data = self._lent_data = self._lent_grad = self._warm = None
         super().__init__(data, label, requires_grad)
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
         """The common case directly: a tracked op on floats and on arrays of one precision."""
         if not (self.requires_grad and op.rules and current_mode().ordinary) or op is to_scalar:
             return super()._apply(op, operands, params)
-        sources, values = [], []
+        sources, values, warm = [], [], None
         for x in operands:
             source = None
             if type(x) is Tensor and x._data is not x._lent_data:
-                source, x = x, x._data
+                source, warm, x = x, warm or x._warm, x._data
             elif type(x) is np.ndarray and x.dtype is self._data.dtype:
                 x = snapshot(x)
             elif type(x) is not float:
                 return super()._apply(op, operands, params)
             sources.append(source)
             values.append(x)
-        out = op.compute(values, params)
-        return new_tensor(out, op, tuple(sources), (out, *values), params)
+        out = op.compute(values, params) if warm is None else warm.compute(op, values, params)
+        node = new_tensor(out, op, tuple(sources), (out, *values), params)
+        node._warm = warm
+        return node
 
     def _lend(self, field: Any) -> Any:
         if (on_write := current_mode().on_write) is not None:

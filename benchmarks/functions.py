@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.optimize
 import torch
-from sklearn.neural_network import MLPClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import autograd
 import nn
@@ -33,6 +33,8 @@ def agreeing(contestants: Contestants, tolerance: float = 1e-8) -> Contestants:
 def compiled(transform: str, f: Callable[..., Any], *args: Any) -> Contestants:
     """One derivative of `f(library, x)` under both compilers."""
     ours, theirs = partial(f, np), partial(f, jnp)
+    if getattr(f, "func", f) is pendulum:
+        theirs = partial(theirs, loop=jax.lax.fori_loop)
     if transform == "hvp":
         ours = partial(autograd.hvp, ours)
         theirs = lambda x, v, f=theirs: jax.jvp(jax.grad(f), (x,), (v,))[1]  # noqa: E731
@@ -58,7 +60,13 @@ def eager(transform: str, f: Callable[..., Any], x: Any) -> Contestants:
     return agreeing({"stepgrad": partial(ours, x), "PyTorch": call})
 
 
-def pendulum(count: int, xp: Any, p: Any) -> Any:
+def python_loop(start: int, end: int, advance: Callable[..., Any], state: Any) -> Any:
+    for i in range(start, end):
+        state = advance(i, state)
+    return state
+
+
+def pendulum(count: int, xp: Any, p: Any, loop: Callable[..., Any] = python_loop) -> Any:
     stiffness, damping = p[0], p[1]
 
     def advance(_: Any, state: Any) -> Any:
@@ -66,10 +74,7 @@ def pendulum(count: int, xp: Any, p: Any) -> Any:
         speed = speed - 0.01 * (stiffness * xp.sin(angle) + damping * speed)
         return angle + 0.01 * speed, speed
 
-    state = (p[2], p[3])
-    if xp is jnp:
-        return jax.lax.fori_loop(0, count, advance, state)[0]
-    return functools.reduce(lambda state, i: advance(i, state), range(count), state)[0]
+    return loop(0, count, advance, (p[2], p[3]))[0]
 
 
 def springs(xp: Any, x: Any) -> Any:
@@ -145,6 +150,24 @@ def classifiers(rows: int) -> Contestants:
     return agreeing({name: partial(score, model) for name, model in models.items()}, 0.1)
 
 
+def regressors(rows: int) -> Contestants:
+    """The two use different methods, so ours must be at least as accurate."""
+    x, y = steps.Work((6, 1), rows).data()
+
+    def error(model: Any) -> float:
+        with warnings.catch_warnings(action="ignore"):
+            return 1 - float(model.fit(x[::2], y[::2, 0]).score(x[1::2], y[1::2, 0]))
+
+    models = {
+        "stepgrad": nn.Regressor(random_state=0),
+        "scikit-learn": MLPRegressor(random_state=0, solver="lbfgs", max_iter=2000, tol=0),
+    }
+    contestants = {name: partial(error, model) for name, model in models.items()}
+    ours, theirs = call_first(contestants)
+    assert ours <= theirs
+    return contestants
+
+
 def pictures(show: Callable[[Any], Any], width: int) -> Contestants:
     out = nn.MLP(2, [width, 1])([1.0, 2.0])
     out.backward()
@@ -169,5 +192,6 @@ def workloads(rng: np.random.Generator) -> Iterator[tuple[str, Callable[[], Cont
     yield f"one row through {width}-{width}", partial(one_row, steps.Work((n, width, width, 1), 1))
     yield f"gradcheck, {n}", partial(checks, matrix, x)
     yield f"Classifier, {2 * count} rows", partial(classifiers, 4 * count)
+    yield f"Regressor, {count} rows", partial(regressors, 2 * count)
     yield "draw, 2-3-1 MLP", partial(pictures, autograd.draw, 3)
     yield "Stepper, 2-3-1 MLP", partial(pictures, autograd.Stepper, 3)

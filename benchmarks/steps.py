@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +19,7 @@ import torch
 import autograd
 import nn
 import optim
-from benchmarks.timing import call_first
+from benchmarks.timing import Contestants, call_first
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_cpu_enable_async_dispatch", False)  # faster for steps this short
@@ -229,6 +230,10 @@ def step_contestants(work: Work, compiled: bool, peers: str) -> dict[str, Callab
     losses = [[first.item(), call().item(), call().item()] for first, call in firsts]
     for theirs in losses[1:]:
         np.testing.assert_allclose(losses[0], theirs, rtol=tolerance(work), err_msg=str(work))
+    if not compiled:  # steady state: an eager loop compiles its large ops and its update by itself
+        deadline = time.perf_counter() + 3
+        while time.perf_counter() < deadline:
+            contestants["stepgrad"]()
     return contestants
 
 
@@ -237,9 +242,12 @@ def tolerance(work: Work) -> float:
     return 10 if work.extra == "dropout" else 1e-6 if work.dtype == "float64" else 2e-3
 
 
-def fit_contestants(work: Work, batches: int, epochs: int) -> dict[str, Callable[[], Any]]:
-    """Whole runs: `nn.fit` against epochs and batches inside `lax.scan`, both shuffling."""
-    x, y = work.data(work.rows * batches)
+def fit_contestants(work: Work, batches: int, epochs: int, rest: int = 0) -> Contestants:
+    """Whole runs: `nn.fit` against epochs and batches inside `lax.scan`, both shuffling.
+
+    Each epoch ends with a smaller batch of `rest` rows.
+    """
+    x, y = work.data(work.rows * batches + rest)
     state, update = jax_update(work)
 
     def run(state: Any, data: Any, shuffle: bool = batches > 1) -> tuple[Any, Any]:
@@ -247,9 +255,10 @@ def fit_contestants(work: Work, batches: int, epochs: int) -> dict[str, Callable
             if batches == 1:
                 return update(state, data)
             order = jax.random.permutation(key, len(x)) if shuffle else jnp.arange(len(x))
-            rows = order.reshape(batches, -1)
+            rows, last = order[: len(x) - rest].reshape(batches, -1), order[len(x) - rest :]
             state, losses = jax.lax.scan(update, state, (data[0][rows], data[1][rows]))
-            return state, losses.mean()
+            state, loss = update(state, (data[0][last], data[1][last])) if rest else (state, 0)
+            return state, (losses.sum() * work.rows + loss * rest) / len(x)
 
         return jax.lax.scan(epoch, state, jax.random.split(jax.random.key(0), epochs))
 

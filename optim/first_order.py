@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.jit import jit
+from autograd.jit.warm import WarmKernels
 from autograd.mode import current_mode, quiet
 from autograd.node import Node
 from autograd.primitive import Numeric
@@ -63,6 +64,7 @@ class FirstOrder(Optimizer):
         self._compiled_move = jit(
             type(self)._move, quiet=True, after=5_000_000 // (2_000 + self.parameters.size)
         )
+        WarmKernels().attach(self.parameters)
         place = {id(node): i for i, node in enumerate(self.parameters)}
         self.packs = [
             Pack(part, [place[id(node)] for node in part]) for part in self.parameters.packs()

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[np.float64]
 
 SMALL = 63  # LAPACK starts no threads for a matrix up to this size
+BLOCKS_FROM, BLOCK = 256, 48
 
 
 @functools.cache
@@ -27,15 +28,38 @@ def _scipy() -> Any:
 def cholesky(matrix: Array, shift: Array | float = 0.0) -> Array | None:
     """The upper triangle U with UᵀU = matrix + diag(shift), or None if that is not definite."""
     size = len(matrix)
-    shifted = matrix.copy()
-    shifted.ravel()[:: size + 1] += shift
     if size <= SMALL:
-        upper, failed = _scipy().lapack.dpotrf(shifted.T, 0, 1, 1)
+        upper, failed = _scipy().lapack.dpotrf(_shifted(matrix, shift).T, 0, 1, 1)
         return None if failed else upper
+    if size >= BLOCKS_FROM:
+        return _cholesky_in_blocks(matrix, np.broadcast_to(shift, size))
     try:
-        return cast(Array, np.linalg.cholesky(shifted.T).T)  # column-major suits LAPACK
+        return cast(Array, np.linalg.cholesky(_shifted(matrix, shift).T).T)  # column-major, for BLAS
     except np.linalg.LinAlgError:
         return None
+
+
+def _shifted(matrix: Array, shift: Array | float) -> Array:
+    shifted = matrix.copy()
+    shifted.ravel()[:: len(matrix) + 1] += shift
+    return shifted
+
+
+def _cholesky_in_blocks(matrix: Array, shifts: Array) -> Array | None:
+    """Some columns at a time, so that nearly all the work is in matrix products."""
+    size, lower = len(matrix), np.zeros(matrix.shape)
+    for start in range(0, size, BLOCK):
+        end = min(start + BLOCK, size)
+        left = matrix[start:, start:end] - lower[start:, :start] @ lower[start:end, :start].T
+        corner, below = cholesky(left[: end - start], shifts[start:end]), left[end - start :]
+        if corner is None:
+            return None
+        lower[start:end, start:end] = corner.T
+        if end < size:
+            inverse = invert_upper(corner)
+            rough = below @ inverse  # one correction wins back the digits that an inverse loses
+            np.add(rough, (below - rough @ corner) @ inverse, out=lower[end:, start:end])
+    return lower.T
 
 
 def triangle_of(rows: Array) -> Array:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd.mode import current_mode
+from autograd.kernels import sum_of_squares
 from autograd.node import Node
 from autograd.primitive import Numeric
 from autograd.shapes import astype, to_scalar
@@ -26,7 +27,7 @@ class NonFiniteError(FloatingPointError):
 
 def all_finite(x: Numeric) -> bool:
     """Whether no entry is inf or NaN. Under `jit` the answer becomes a guard."""
-    if type(x) is np.ndarray and math.isfinite(np.vdot(x, x)):
+    if type(x) is np.ndarray and math.isfinite(sum_of_squares(x)):
         return True  # one pass and no temporary; only an overflow of the squares needs the rest
     return bool(np.isfinite(x).all())
 

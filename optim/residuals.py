@@ -86,7 +86,7 @@ def with_jacobian(output: Numeric, parameters: Sequence[Node]) -> tuple[Numeric,
     if rows == 0:
         raise ValueError("there are no residuals to fit")
     refuse_if_too_large(rows, weights)
-    return numbers_of(output), parameter_jacobian(output, parameters)
+    return numbers_of(output), numbers_of(parameter_jacobian(output, parameters))
 
 
 def refuse_if_too_large(residuals: int, weights: int) -> None:

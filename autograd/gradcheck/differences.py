@@ -20,6 +20,7 @@ Array: TypeAlias = NDArray[Any]
 
 EPSILON = float(np.finfo(float).eps)
 FIRST_STEP = 0.0097  # no round number, so that it does not fall in step with a periodic function
+PLAIN_STEP = 3e-6  # where rounding outweighs truncation for a function of ordinary steepness
 SAFETY = 10  # a disagreement counts once it is this many times the estimated error
 
 
@@ -57,6 +58,8 @@ def compare(
     `noise` bounds the rounding error of `upstream @ F(0)`. A change below `grain` may be lost
     altogether inside a kernel, as it is in log(1 + 1e-20).
     """
+    if (plain := _plain_agreement(change, upstream, claimed, noise)) is not None:
+        return plain
     rungs, estimates, doubted = [], [], False
     step = FIRST_STEP
     while step >= last_step:
@@ -80,6 +83,21 @@ def compare(
             break  # exactly on a kink; only a tiny input could still be merely beside one
     ladder = Estimate(*map(np.array, zip(*estimates, strict=True)))
     return _weigh(ladder._replace(rounding=ladder.rounding + 4 * grain / ladder.step), claimed)
+
+
+def _plain_agreement(
+    change: Callable[[float], Array], upstream: Array, claimed: Array, noise: Array
+) -> Comparison | None:
+    """Most claims need no ladder: one small step confirms them to rounding, and to many digits."""
+    right, left = (upstream @ change(step) / step for step in (PLAIN_STEP, -PLAIN_STEP))
+    slope, close = (right + left) / 2, 4 * noise / PLAIN_STEP + 1e-10 * abs(claimed)
+    is_sharp = (close <= 1e-6 * abs(claimed)) & (abs(claimed - slope) <= close)
+    is_smooth = abs(right - left) <= 1e-2 * abs(claimed)
+    is_flat = (claimed == 0) & (right == 0) & (left == 0)
+    if not (claimed.any() and np.all(is_flat | (is_sharp & is_smooth & np.isfinite(claimed)))):
+        return None
+    no = np.zeros(len(claimed), bool)
+    return Comparison(slope, close, no, no, no)
 
 
 def _is_steady(estimates: list[Estimate]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from autograd import random
@@ -53,6 +53,10 @@ class Plan:
         self._nearby: dict[Buffer, Buffer] = {}
         self._numbers = Buffer(0, lasting=True)  # all scalar constants
         self._numbers.contents = bytearray()
+        self._places: dict[Term, View] = {}  # of results whose memory is chosen ahead
+        for term in program.terms:
+            if term.op == "concatenate":
+                self._reserve_parts(term)
 
         for term in program.terms:
             self._add(term)
@@ -97,12 +101,23 @@ class Plan:
             self._numbers.size += REGISTER
         self._views[term] = view
 
+    def _place(self, term: Term) -> View:
+        if term not in self._places:
+            view = dense(term.shape, term.dtype)
+            self._places[term] = view._replace(buffer=self._targets.get(term, view).buffer)
+        return self._places[term]
+
     def _result(self, term: Term) -> View:
-        view = dense(term.shape, term.dtype)
-        if term in self._targets:
-            view = view._replace(buffer=self._targets[term].buffer)
-        self._views[term] = view
+        view = self._views[term] = self._place(term)
         return view
+
+    def _reserve_parts(self, whole: Term) -> None:
+        """Let loops write the parts of a concatenation straight into it."""
+        for part, place in zip(whole.args, _parts(whole, self._place(whole)), strict=True):
+            source = part.args[0] if part.op == "reshape" else part
+            is_loop = source.shape and is_elementwise(source.op) and source not in self._targets
+            if is_loop and self._uses[source] == self._uses[part] == 1:
+                self._places[source] = place.reshaped(source.shape) or self._place(source)
 
     def _view(self, term: Term) -> View:
         if term in self._waiting:
@@ -202,10 +217,9 @@ class Plan:
         return view if view.is_contiguous else self._copy(view, dense(view.shape, view.dtype))
 
     def _concatenate(self, term: Term, out: View, *parts: View) -> None:
-        start, axis = 0, term.param - len(term.shape)
-        for part in parts:
-            self._copy(part, out.indexed(along(axis, slice(start, start + part.shape[axis]))))
-            start += part.shape[axis]
+        for part, place in zip(parts, _parts(term, out), strict=True):
+            if part.buffer is not out.buffer:
+                self._copy(part, place)
 
     def _assemble(self, term: Term, out: View, *pieces: View) -> None:
         self.steps.append(Step(Clear(), [out], [out.bytes]))
@@ -257,3 +271,10 @@ class Plan:
         batches = merged_axes(batch, [view.strides[:-2] for view in views])
         kernel = Product(out.dtype, batches, m, k, n, a.strides[-2:], b.strides[-2:])
         self.steps.append(product_step(kernel, views))
+
+
+def _parts(concatenation: Term, whole: View) -> Iterator[View]:
+    start, axis = 0, concatenation.param - len(whole.shape)
+    for part in concatenation.args:
+        yield whole.indexed(along(axis, slice(start, start + part.shape[axis])))
+        start += part.shape[axis]

@@ -6,6 +6,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from autograd.indexing import Key
 from autograd.jit.simplify import DType
@@ -58,12 +59,11 @@ class View(NamedTuple):
         """The view in another shape, or None if that takes a copy."""
         if self.is_contiguous or not self.bytes:
             return self._replace(shape=shape, strides=dense_strides(shape, self.dtype))
-        if [n for n in shape if n != 1] != [n for n in self.shape if n != 1]:
+        model = as_strided(np.empty(1, self.dtype), self.shape, self.strides)  # never read
+        try:
+            return self._replace(shape=shape, strides=np.reshape(model, shape, copy=False).strides)
+        except ValueError:
             return None
-        steps = (step for n, step in zip(self.shape, self.strides, strict=True) if n != 1)
-        return self._replace(
-            shape=shape, strides=tuple(next(steps) if n != 1 else 0 for n in shape)
-        )
 
     def indexed(self, key: Key) -> View:
         """`view[key]`, for a key of ints, slices, None and `...` that NumPy has accepted."""

@@ -108,7 +108,8 @@ def _train(network: Sequential, rows: Rows, strength: float, max_steps: int) -> 
 
     losses: list[float] = []
     optimizer = LBFGS(network.parameters())
-    optimizer.compile_after = 100  # most runs are too short to repay tracing
+    # Compile once the plain calls have cost as much as tracing will.
+    optimizer.compile_after = 20_000_000 // (200_000 + len(rows[0]) * network.num_parameters())
     for value in itertools.islice(optimizer.iterate(loss, *rows, strength), max_steps):
         losses.append(value)
         if len(losses) > 10 and losses[-11] - value <= 2e-3 * value:
