@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Container, Iterable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -138,16 +139,21 @@ def needs_care(
     others = []
     for leaf in leaves:
         if type(g := grads[leaf]) is not float:
-            others.append(g)
+            others.append((g, leaf._warm))
         elif g != g:
             return chooses(seeds, order)
     if not (others and chooses(seeds, order)):  # looking through arrays costs more than asking
         return False
     found: Numeric = False
-    for g in others:
+    for g, warm in others:
         if isinstance(g, Symbolic):
-            nan = logic.isnan(g)
-            found = found | (logic.any_true(nan) if shape_of(g) else nan)
-        elif (squares := sum_of_squares(g)) != squares:  # NaN only if an entry is, and in one pass
+            found = found | _has_nan(g)
+        elif warm.call(_has_nan, g, 1) if warm else _has_nan(g):
             return True
     return bool(found)
+
+
+def _has_nan(x: Numeric) -> Numeric:
+    if isinstance(x, Symbolic):
+        return logic.any_true(logic.isnan(x)) if shape_of(x) else logic.isnan(x)
+    return math.isnan(sum_of_squares(x))  # NaN only if an entry is, and in one pass

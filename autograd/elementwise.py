@@ -85,6 +85,10 @@ sigmoid = Primitive("sigmoid", kernels.scalar_sigmoid, kernels.sigmoid,
     lambda g, out, x: g * (out * (1 - out)), doc="1 / (1 + e⁻ˣ), from 0 to 1")
 softplus = Primitive("softplus", kernels.scalar_softplus, kernels.softplus,
     lambda g, out, x: g * sigmoid(x), doc="log(1 + eˣ) without overflow: a smooth relu")
+gelu = Primitive("gelu", kernels.scalar_gelu, kernels.gelu,
+    lambda g, out, x: g * (0.5 + 0.5 * erf(x * math.sqrt(0.5))
+                           + x * exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))),
+    doc="x Φ(x), where Φ is the normal distribution function")
 
 # Kinks and choices. These rules pick with `where` and never multiply by a mask: 0 · NaN is NaN.
 where = Primitive("where", kernels.scalar_where, np.where, None,

@@ -109,3 +109,11 @@ def erf(x: Any) -> Any:
     from scipy import special
 
     return special.erf(x)
+
+
+def scalar_gelu(x: float) -> float:
+    return x * (0.5 + 0.5 * math.erf(x * math.sqrt(0.5)))
+
+
+def gelu(x: Any) -> Any:
+    return x * (0.5 + 0.5 * erf(x * math.sqrt(0.5)))

@@ -151,6 +151,28 @@ def _log_softmax(x: Numeric, axis: Shape) -> Numeric:
     return shifted - log(summed(exp(shifted), axis=axis, keepdims=True))
 
 
+def moments(x: Numeric, axis: Shape) -> tuple[Numeric, Numeric, Numeric]:
+    """The mean, x − mean, and the variance, with the reduced axes kept."""
+    mean = _mean(x, axis, True)
+    centered = x - mean
+    return mean, centered, _mean(centered * centered, axis, True)
+
+
+def _standardized(x: Numeric, axis: Shape, eps: float) -> tuple[Numeric, Numeric]:
+    """z = (x − mean) · scale, and scale = 1 / √(variance + eps)."""
+    _, centered, variance = moments(x, axis)
+    scale = 1 / np.sqrt(variance + eps)
+    return centered * scale, scale
+
+
+def _normalize_rule(
+    g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: Numeric, axis: Shape, eps: float
+) -> Numeric:
+    """z keeps its mean and its length, so the gradient loses its parts along 1 and along z."""
+    (z, scale), g = _standardized(x, axis, eps), g * weight
+    return (g - _mean(g, axis, True) - z * _mean(g * z, axis, True)) * scale
+
+
 def _cumsum_rule(g: Numeric, out: Numeric, x: Numeric, axis: int) -> Numeric:
     backwards = along(axis, slice(None, None, -1))
     return running_sum(g[backwards], axis=axis)[backwards]
@@ -194,6 +216,11 @@ softmaxed: Primitive = Primitive("softmax", None, _softmax,
     lambda g, out, x, axis: out * (g - summed(g * out, axis=axis, keepdims=True)))
 log_softmaxed = Primitive("log_softmax", None, _log_softmax,
     lambda g, out, x, axis: g - exp(out) * summed(g, axis=axis, keepdims=True))
+normalized = Primitive("normalize", None,  # BatchNorm and LayerNorm
+    lambda x, weight, bias, axis, eps: _standardized(x, axis, eps)[0] * weight + bias,
+    _normalize_rule,
+    lambda g, out, x, weight, bias, axis, eps: g * _standardized(x, axis, eps)[0],
+    lambda g, out, x, weight, bias, axis, eps: g)
 # fmt: on
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd import indexing, products, shapes
+from autograd import indexing, products, reductions, shapes
 from autograd.node import Node
 from autograd.primitive import Primitive, shape_of
 from autograd.shapes import Shape
@@ -50,6 +50,8 @@ def input_axis(node: Any, position: int, axis: int) -> int:
     op, (_, values, params) = node.op, node.record
     out, shape = shape_of(values[0]), shape_of(values[position + 1])
     if is_elementwise(op) or op.custom:  # about a user's op this is a guess, to be checked
+        return _aligned(shape, out, axis)
+    if op is reductions.normalized and axis not in params["axis"]:
         return _aligned(shape, out, axis)
     if op is products.affine and axis != -1:
         return axis if position == 0 else SHARED

@@ -45,7 +45,8 @@ def workloads(seed: int, count: int) -> Iterator[tuple[str, bool, Callable[[], C
         if number % 2 == 0:
             yield f"eager {work}", False, functools.partial(step, False, "torch")
         if number % 3 == 0 and cost < 3e7:
-            epochs, rest = max(5, int(5e9 / (cost + 3e5)) // 8), number % 2 * (work.rows * 2 // 3)
+            epochs = max(5, int(3e9 / (cost + 3e5)) // 8)
+            rest = work.rows * 2 // 3 if number % 2 and work.rows > 2 else 0
             fit = functools.partial(steps.fit_contestants, work, 8, epochs, rest)
             yield f"fit {work}, {epochs} epochs of 8 batches and {rest} rows", False, fit
     for name, contestants in functions.workloads(rng):

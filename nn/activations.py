@@ -120,7 +120,7 @@ class GELU(Activation):
         x = as_operand(x)
         if self.approximate == "tanh":
             return 0.5 * x * (1 + ops.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
-        return 0.5 * x * (1 + ops.erf(x * math.sqrt(0.5)))
+        return ops.gelu(x)
 
     def config(self) -> dict[str, Any]:
         return {"approximate": self.approximate}

@@ -9,20 +9,12 @@ import numpy as np
 
 from autograd.elementwise import sqrt
 from autograd.primitive import Numeric
-from autograd.reductions import averaged
+from autograd.reductions import moments, normalized
 from autograd.shapes import reshape
 from autograd.state import assign, data_of, is_node
 from autograd.tensor import Tensor
 from nn.checks import in_precision, number, positive, precision, whole_number, wrong_width
 from nn.module import Module, built_in
-
-
-def _standardized(x: Numeric, axes: tuple[int, ...], eps: float) -> tuple[Numeric, ...]:
-    """(x − mean) / √(variance + eps) along the axes, the mean, and the variance."""
-    mean = averaged(x, axis=axes, keepdims=True)
-    centered = x - mean
-    variance = averaged(centered**2.0, axis=axes, keepdims=True)
-    return centered * (1 / sqrt(variance + eps)), mean, variance
 
 
 @built_in
@@ -70,19 +62,24 @@ class BatchNorm1d(Module):
         def by_feature(numbers: Numeric) -> Numeric:
             return reshape(numbers, (-1, 1)) if x.ndim == 3 else numbers
 
-        if self.training:
-            count = x.size // self.num_features
-            if count < 2:
-                raise ValueError(
-                    f"BatchNorm1d needs at least 2 rows to train on, but got shape {x.shape}; "
-                    "use a larger batch, or call model.eval() to predict"
-                )
-            y, mean, variance = _standardized(x, (-3, -1) if x.ndim == 3 else (-2,), self.eps)
-            self._remember(_flat(mean), _flat(variance) * (count / (count - 1)))
-        else:
+        affine = (1.0, 0.0) if self.weight is None else map(by_feature, (self.weight, self.bias))
+        weight, bias = affine
+        if not self.training:
             spread = sqrt(data_of(self.running_var) + self.eps)
             y = (x - by_feature(data_of(self.running_mean))) * by_feature(1 / spread)
-        return y if self.weight is None else y * by_feature(self.weight) + by_feature(self.bias)
+            return y if self.weight is None else y * weight + bias
+        if x.size < 2 * self.num_features:
+            raise ValueError(
+                f"BatchNorm1d needs at least 2 rows to train on, but got shape {x.shape}; "
+                "use a larger batch, or call model.eval() to predict"
+            )
+        axes = (-3, -1) if x.ndim == 3 else (-2,)
+        y = normalized(x, weight, bias, axis=axes, eps=self.eps)
+        numbers, warm = data_of(x) if is_node(x) else x, getattr(y, "_warm", None)
+        with np.errstate(all="ignore"):
+            found = warm.call(_statistics, numbers, 16, axes=axes) if warm else None
+            self._remember(*found or _statistics(numbers, axes))
+        return y
 
     def _remember(self, mean: Numeric, variance: Numeric) -> None:
         seen = data_of(self.num_batches_tracked) + 1
@@ -99,9 +96,11 @@ class BatchNorm1d(Module):
         return f"{self.num_features}, momentum={self.momentum}"
 
 
-def _flat(statistic: Numeric) -> Numeric:
-    """A number for each feature, without a gradient."""
-    return reshape(data_of(statistic) if is_node(statistic) else statistic, -1)
+def _statistics(x: Numeric, axes: tuple[int, ...]) -> tuple[Numeric, Numeric]:
+    """Each feature's mean, and its variance with n − 1."""
+    mean, _, variance = moments(x, axes)
+    count = x.size // mean.size
+    return mean.ravel(), variance.ravel() * (count / (count - 1))
 
 
 @built_in
@@ -135,9 +134,9 @@ class LayerNorm(Module):
         axes = len(self.normalized_shape)
         if x.shape[-axes:] != self.normalized_shape:
             raise wrong_width(self, " × ".join(map(str, self.normalized_shape)), x)
-        y = _standardized(x, tuple(range(-axes, 0)), self.eps)[0]
-        y = y if self.weight is None else y * self.weight
-        return y if self.bias is None else y + self.bias
+        weight = 1.0 if self.weight is None else self.weight
+        bias = 0.0 if self.bias is None else self.bias
+        return normalized(x, weight, bias, axis=tuple(range(-axes, 0)), eps=self.eps)
 
     def config(self) -> dict[str, Any]:
         return {

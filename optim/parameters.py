@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.mode import current_mode
 from autograd.kernels import sum_of_squares
+from autograd.mode import current_mode
 from autograd.node import Node
 from autograd.primitive import Numeric
 from autograd.shapes import astype, to_scalar

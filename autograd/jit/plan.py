@@ -14,7 +14,7 @@ from autograd.jit.lowering import is_elementwise
 from autograd.jit.product import Product
 from autograd.jit.program import FLOAT, NEED_GUARDS, REDUCTIONS, VIEWS, Program, Term
 from autograd.jit.routines import REGISTER, Clear, Copy, Indexed, RunningSum, ScalarBatch, Uniform
-from autograd.jit.step import Step, loop_steps, product_step
+from autograd.jit.step import Step, joined_scalars, loop_steps, product_step
 from autograd.jit.translate import Call
 from autograd.jit.views import Buffer, View, dense
 from autograd.products import matmul
@@ -142,14 +142,15 @@ class Plan:
         for term, depth in self._waiting.items():
             op = f"is {term.param}" if term.op == "guard" else term.op
             batches.setdefault((depth, op, term.args[-1].dtype, term.dtype), []).append(term)
-        self._waiting = {}
+        self._waiting, steps = {}, []
         for (_, op, _, dtype), terms in sorted(batches.items(), key=lambda item: item[0][0]):
             args = [self._scalar(arg) for term in terms for arg in term.args]
             buffer = Buffer(len(terms) * REGISTER)
             for place, term in enumerate(terms):
                 self._views[term] = View(buffer, place * REGISTER, (), (), dtype)
             kernel = ScalarBatch(op, tuple(arg.dtype for arg in terms[0].args), dtype)
-            self.steps.append(Step(kernel, [self._views[terms[0]]], [len(terms)], args))
+            steps.append(Step(kernel, [self._views[terms[0]]], [len(terms)], args))
+        self.steps += joined_scalars(steps)
 
     def _scalar(self, term: Term) -> View:
         """A scalar's place in the workspace, which is all that a batch can address."""

@@ -31,17 +31,39 @@ class ScalarBatch:
 
         def turn(index: Any, _: Any) -> None:
             offsets = code.at(code.at("%words", 3, 8), index, 4 * len(self.inputs))
-            args = []
-            for position, dtype in enumerate(self.inputs):
-                offset = code.put(f"zext i32 {code.read('i32', offsets, position, 4)} to i64")
-                args.append(code.load(code.at(workspace, offset), dtype, 1))
-            if self.op in ("is True", "is False"):
-                holds = args[0] == (self.op == "is True")
-                code.return_unless(holds.lane(0).split()[1], GUARD_FAILED)
-            else:
-                code.store(lower(self.op, args, self.dtype), code.at(out, index, REGISTER))
+            self.write_one(code, workspace, offsets, code.at(out, index, REGISTER))
 
         code.loop(code.read("i64", "%words", 2), turn)
+
+    def write_one(self, code: Code, workspace: str, offsets: str, out: str) -> None:
+        args = [
+            code.load(_scalar_at(code, workspace, offsets, position), dtype, 1)
+            for position, dtype in enumerate(self.inputs)
+        ]
+        if self.op in ("is True", "is False"):
+            holds = args[0] == (self.op == "is True")
+            code.return_unless(holds.lane(0).split()[1], GUARD_FAILED)
+        else:
+            code.store(lower(self.op, args, self.dtype), out)
+
+
+@dataclass(frozen=True)
+class ScalarRun:
+    """Single ops in a row. Its words are 32-bit offsets: each op's arguments, then its result."""
+
+    ops: tuple[ScalarBatch, ...]
+
+    def write(self, code: Code) -> None:
+        workspace, offsets = code.read("ptr", "%table"), "%words"
+        for op in self.ops:
+            count = len(op.inputs)
+            op.write_one(code, workspace, offsets, _scalar_at(code, workspace, offsets, count))
+            offsets = code.at(offsets, count + 1, 4)
+
+
+def _scalar_at(code: Code, workspace: str, offsets: str, position: int) -> str:
+    offset = code.put(f"zext i32 {code.read('i32', offsets, position, 4)} to i64")
+    return code.at(workspace, offset)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,17 @@
-"""One entry of a plan, and how a large one is cut into pieces for several threads."""
+"""One entry of a plan, cut into pieces for threads if it is large, and joined to others if tiny."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from autograd.jit.loops import Loop
 from autograd.jit.product import Product
+from autograd.jit.routines import REGISTER, ScalarBatch, ScalarRun
 from autograd.jit.threads import Share, thread_count
 from autograd.jit.views import Buffer, View, dense
 
@@ -17,6 +19,7 @@ from autograd.jit.views import Buffer, View, dense
 LOOP_PIECE = 1 << 18  # operations on bytes
 PRODUCT_PIECE = 1 << 21  # multiplications of bytes
 MAX_PIECES = 128
+RUN, RECURS = 8, 16  # so many tiny steps become one, where the same ops come up that often
 MAX_ROWS = 400  # of a piece of a product, so that its part of A stays in the cache
 
 
@@ -91,3 +94,22 @@ def _ranges(total: int, count: int) -> list[tuple[int, int]]:
     """The start and length of `count` nearly equal parts."""
     edges = [total * i // count for i in range(count + 1)]
     return [(start, end - start) for start, end in itertools.pairwise(edges)]
+
+
+def joined_scalars(batches: list[Step]) -> Iterator[Step]:
+    """The same work in fewer steps. In an unrolled loop, starting a step costs more than its op."""
+    windows = [batches[start : start + RUN] for start in range(0, len(batches), RUN)]
+    patterns = [tuple([(step.kernel, step.numbers[0]) for step in window]) for window in windows]
+    seen = Counter(patterns)
+    for window, pattern in zip(windows, patterns, strict=True):
+        if seen[pattern] < RECURS or sum(count for _, count in pattern) > 3 * RUN:
+            yield from window
+            continue
+        ops: list[ScalarBatch] = []
+        places: list[View] = []
+        for kernel, (out,), (count,), args, _ in window:
+            each = len(kernel.inputs)
+            for i in range(count):
+                ops.append(kernel)
+                places += [*args[i * each : (i + 1) * each], out._replace(offset=i * REGISTER)]
+        yield Step(ScalarRun(tuple(ops)), (), (), places)

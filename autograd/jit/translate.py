@@ -21,8 +21,8 @@ from autograd.shapes import Shape
 
 # The array kernels of these rows are made of other rows, so the tracer follows them inside.
 COMPOSITE = frozenset(
-    {"sigmoid", "softplus", "relu", "leaky_relu", "clip", "step", "linear", "logΣexp"}
-    | {"mean", "mse", "var", "std", "norm", "logsumexp", "softmax", "log_softmax"}
+    {"sigmoid", "softplus", "gelu", "relu", "leaky_relu", "clip", "step", "linear", "logΣexp"}
+    | {"mean", "mse", "var", "std", "norm", "logsumexp", "softmax", "log_softmax", "normalize"}
 )
 
 
@@ -133,6 +133,9 @@ def _product(build: Builder, a: Term, b: Term, shape: Shape) -> Term:
     a = a if len(a.shape) > 1 else build.reshape(a, (1, *a.shape))
     b = b if len(b.shape) > 1 else build.reshape(b, (*b.shape, 1))
     (m, k), n = a.shape[-2:], b.shape[-1]
+    if len(a.shape) > 2 and len(b.shape) == 2:  # a batch that shares b is one tall matrix
+        m = math.prod(a.shape[:-1])
+        return build.reshape(_product(build, build.reshape(a, (m, k)), b, (m, n)), shape)
     if min(m, k, n) > 1:
         return build.shared("@", (a, b), shape, a.dtype)
     rows = build.reshape(a, (*a.shape, 1))

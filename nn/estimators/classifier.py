@@ -16,6 +16,7 @@ from autograd.reductions import softmax
 from nn.data import Array, as_finite, is_missing
 from nn.estimators import adam
 from nn.estimators.base import Estimator, merged, new_network, output_of, size_of_network
+from nn.estimators.workbench import COMPILE_AFTER, Workbench
 from nn.linear import Sequential
 from nn.losses import cross_entropy
 from nn.penalties import l2_penalty, weights_of
@@ -65,9 +66,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
                 for network in networks
             ]
         else:
-            limit = self.max_iter or 400
-            self.alpha_ = _best_strength(sizes, rows, max(limit // 2, 1), random)
-            steps = [_train(network, rows, self.alpha_, limit) for network in networks]
+            limit, bench = self.max_iter or 400, Workbench()
+            self.alpha_ = _best_strength(bench, sizes, rows, max(limit // 2, 1), random)
+            steps = [_train(bench, network, rows, self.alpha_, limit) for network in networks]
         self.networks_, self.n_iter_ = [networks], max(steps)
 
     def _standardized(self, X: Any, y: Any, sample_weight: Any) -> Rows:
@@ -98,27 +99,29 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return np.asarray(self.classes_[best])
 
 
-def _train(network: Sequential, rows: Rows, strength: float, max_steps: int) -> int:
+def _train(
+    bench: Workbench, network: Sequential, rows: Rows, strength: float, max_steps: int
+) -> int:
     """Minimise the penalised cross-entropy, and return the number of steps made."""
-    connections = weights_of(network)
-
-    def loss(x: Numeric, labels: Numeric, weights: Numeric, strength: Numeric) -> Numeric:
-        misfit = cross_entropy(network(x), labels, sample_weight=weights, reduction="sum")
-        return misfit + strength * l2_penalty(connections)
-
     losses: list[float] = []
-    optimizer = LBFGS(network.parameters())
-    # Compile once the plain calls have cost as much as tracing will.
-    optimizer.compile_after = 20_000_000 // (200_000 + len(rows[0]) * network.num_parameters())
-    for value in itertools.islice(optimizer.iterate(loss, *rows, strength), max_steps):
-        losses.append(value)
-        if len(losses) > 10 and losses[-11] - value <= 2e-3 * value:
-            break
+    with bench.holding(network) as (twin, objective):
+        connections = tuple(weights_of(twin))
+
+        def loss(x: Numeric, labels: Numeric, weights: Numeric, strength: Numeric) -> Numeric:
+            misfit = cross_entropy(twin(x), labels, sample_weight=weights, reduction="sum")
+            return misfit + strength * l2_penalty(connections)
+
+        optimizer = LBFGS(twin.parameters())
+        optimizer.share(objective, COMPILE_AFTER)
+        for value in itertools.islice(optimizer.iterate(loss, *rows, strength), max_steps):
+            losses.append(value)
+            if len(losses) > 10 and losses[-11] - value <= 2e-3 * value:
+                break
     return len(losses)
 
 
 def _best_strength(
-    sizes: Sequence[int], rows: Rows, max_steps: int, random: np.random.Generator
+    bench: Workbench, sizes: Sequence[int], rows: Rows, max_steps: int, random: np.random.Generator
 ) -> float:
     """The strength of the penalty under which held-out rows are the most probable."""
     count = len(rows[0])
@@ -129,12 +132,13 @@ def _best_strength(
     surprise = np.zeros(len(_STRENGTHS))
     for fold in range(_FOLDS if count < 1000 else 1):
         held = order[fold::_FOLDS]
-        x, labels, weights = (np.delete(part, held, axis=0) for part in rows)
+        weights = rows[2].copy()
+        weights[held] = 0  # rather than fewer rows, which would need another trace
         network = new_network(sizes, random)
         start = network.state_dict()
         for i, strength in enumerate(_STRENGTHS):
             network.load_state_dict(start)
-            _train(network, (x, labels, weights), strength, max_steps)
+            _train(bench, network, (*rows[:2], weights), strength, max_steps)
             logits = output_of(network, rows[0][held])
             surprise[i] += cross_entropy(
                 logits, rows[1][held], sample_weight=rows[2][held], reduction="sum"

@@ -17,9 +17,11 @@ from autograd.primitive import Numeric
 from nn.data import Array
 from nn.estimators import adam
 from nn.estimators.base import new_network, output_of, size_of_network
+from nn.estimators.workbench import COMPILE_AFTER, Workbench
 from nn.linear import Linear, Sequential
 from nn.losses import mse_loss
 from optim.levenberg_marquardt import LevenbergMarquardt
+from optim.objective import Objective
 
 # Work is counted in multiplications, not seconds, so that every machine gives the same fit.
 WORK = 4e10
@@ -77,17 +79,17 @@ def by_levenberg_marquardt(
 
     `candidates` are the layer sizes to choose from, the largest last.
     """
-    targets, groups = rows.y.shape[1], []
+    targets, groups, bench = rows.y.shape[1], [], Workbench()
     trial_steps = min(max_steps or _TRIAL_STEPS, _TRIAL_STEPS)
     for column in map(rows.column, range(targets)):
-        sizes = _best_sizes(column, candidates, trial_steps, random)
+        sizes = _best_sizes(bench, column, candidates, trial_steps, random)
         affordable = WORK / targets / work_of_step(len(rows.x), sizes)
         # Where rows are few, more networks help more than more steps do.
         fewest = 100 if _has_plenty(rows, sizes) else _TRIAL_STEPS
         limit = max_steps or int(np.clip(affordable / 8, fewest, _MOST_STEPS))
         members: list[Member] = []
         while len(members) < (count or MOST_NETWORKS):
-            members.append(_bayesian_fit(new_network(sizes, random), column, limit))
+            members.append(_bayesian_fit(bench, new_network(sizes, random), column, limit))
             spent = sum(member.steps for member in members)
             if count is None and len(members) >= FEWEST_NETWORKS and spent >= affordable:
                 break
@@ -100,7 +102,11 @@ def _has_plenty(rows: Rows, sizes: Sequence[int]) -> bool:
 
 
 def _best_sizes(
-    rows: Rows, candidates: Sequence[Sequence[int]], max_steps: int, random: np.random.Generator
+    bench: Workbench,
+    rows: Rows,
+    candidates: Sequence[Sequence[int]],
+    max_steps: int,
+    random: np.random.Generator,
 ) -> Sequence[int]:
     """The layer sizes that best predict held-out rows.
 
@@ -120,7 +126,8 @@ def _best_sizes(
         for i, sizes in enumerate(candidates):
             pair = [new_network(sizes, random) for _ in range(2)]
             for network in pair:
-                _descend(network, kept, max_steps)
+                with bench.holding(network) as (twin, objective):
+                    _descend(twin, objective, kept, max_steps)
             a, b = ((output_of(network, held.x) - held.y) / held.sigma for network in pair)
             # Of the error that two networks do not share, an average of ten keeps a tenth.
             misses[i] += (held.weights @ (0.9 * a * b + 0.1 * (a * a + b * b) / 2)).item()
@@ -133,14 +140,16 @@ def _residuals(network: Sequential, rows: Rows) -> tuple[Any, ...]:
     return (lambda x, y, sigma: (network(x) - y) / sigma), rows.x, rows.y, rows.sigma
 
 
-def _descend(network: Sequential, rows: Rows, max_steps: int) -> tuple[LevenbergMarquardt, int]:
+def _descend(
+    network: Sequential, objective: Objective, rows: Rows, max_steps: int
+) -> tuple[LevenbergMarquardt, int]:
     optimizer = LevenbergMarquardt(
         network.parameters(),
         weight_decay=_FIRST_DECAY / float(np.median(rows.sigma)) ** 2,
         bayesian=True,
         noise=1.0 if rows.known else None,
     )
-    optimizer.compile_after = 100  # most runs are too short to repay tracing
+    optimizer.share(objective, COMPILE_AFTER)
     losses = []
     for loss in optimizer.iterate(*_residuals(network, rows), weights=rows.repeats):
         losses.append(loss)
@@ -153,9 +162,10 @@ def _descend(network: Sequential, rows: Rows, max_steps: int) -> tuple[Levenberg
     return optimizer, len(losses)
 
 
-def _bayesian_fit(network: Sequential, rows: Rows, max_steps: int) -> Member:
-    optimizer, steps = _descend(network, rows, max_steps)
-    covariance = optimizer.covariance(*_residuals(network, rows), weights=rows.repeats)
+def _bayesian_fit(bench: Workbench, network: Sequential, rows: Rows, max_steps: int) -> Member:
+    with bench.holding(network) as (twin, objective):
+        optimizer, steps = _descend(twin, objective, rows, max_steps)
+        covariance = optimizer.covariance(*_residuals(twin, rows), weights=rows.repeats)
     noise = (2 * optimizer.beta) ** -0.5 if optimizer.beta else 0.0
     return Member(network, covariance, noise, optimizer.effective_parameters, steps)
 

@@ -60,6 +60,11 @@ WRITTEN = {
     "sum": reduction(ag.sum),
     "mean": reduction(ag.mean),
     "mse": [(PRIMITIVES["mse"], array(2, 3), array(2, 3))],
+    "normalize": [
+        (lambda *args, axis=axis: PRIMITIVES["normalize"](*args, axis=axis, eps=0.01), *inputs)
+        for axis in [(-1,), (-2,)]
+        for inputs in [(array(4, 3), array(3), array(3))]
+    ],
     "prod": [*reduction(ag.prod), (ag.prod, np.array([2.0, 0.0, 0.5, 0.0, 1.5]))],
     "max": reduction(ag.max),
     "min": reduction(ag.min),

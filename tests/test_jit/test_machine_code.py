@@ -145,6 +145,8 @@ def test_products_of_every_shape(any_width, compiled, dtype):
         (37, 1, 5),
         (9, 5, 1),
         (170, 160, 165),
+        (5, 1031, 67),
+        (811, 301, 3),
     ]:
         a, b = (rng.integers(-4, 5, shape).astype(dtype) for shape in ((m, k), (k, n)))
         first, second, third = fast(a, b, b.T.copy())
@@ -192,9 +194,9 @@ def test_the_machine_code_of_a_long_graph_is_short(compiled):
         return x
 
     fast = compiled(grad(chain))
-    fast(1.0, 10)
+    fast(1.0, 500)
     kernels = set(machine._cache)
-    assert fast(1.0, 2000) == pytest.approx(grad(chain)(1.0, 2000), rel=1e-11)
+    assert fast(1.0, 2100) == pytest.approx(grad(chain)(1.0, 2100), rel=1e-11)
     assert set(machine._cache) == kernels
 
 
@@ -232,6 +234,30 @@ def test_scan_equals_a_loop_also_when_a_guard_fails_on_the_way(compiled, scalar)
     assert_allclose(fast.scan(*batches), losses, rtol=1e-11)
     for got, want in zip(model.parameters(), plain_model.parameters(), strict=True):
         assert_allclose([got.data, got.grad], [want.data, want.grad], rtol=1e-10)
+
+
+def test_scan_draws_what_a_loop_would_also_when_a_guard_fails(compiled):
+    def noisy(x):
+        total = (x * autograd.random.uniform(3)).sum()
+        return total if total > 0 else 2 * total
+
+    rows = np.random.default_rng(0).normal(1, 1, (60, 3))
+    autograd.seed(1)
+    want = [*map(noisy, rows), autograd.random.uniform()]
+    autograd.seed(1)
+    assert_allclose([*compiled(noisy).scan(rows), autograd.random.uniform()], want, rtol=1e-13)
+    assert min(want) < 0
+
+
+def test_parts_that_are_computed_inside_a_concatenation(compiled):
+    def f(x, y):
+        shared, outer = np.exp(x), x[:, :, None] * y[:, None, :]
+        inner = np.concatenate([outer.reshape(5, -1), shared, -y, shared, x], axis=1)
+        return np.concatenate([inner, (inner * 2)[::-1], (x.T * 3).reshape(1, -1)[:, :1] + inner])
+
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(5, 3)), rng.normal(size=(5, 4))
+    assert_allclose(compiled(f)(x, y), f(x, y), rtol=1e-14)
 
 
 def test_the_caches_are_bounded_and_free_their_code(monkeypatch):

@@ -7,7 +7,7 @@ import autograd
 import nn
 import optim
 from autograd import Tensor, Value, grad
-from optim import LevenbergMarquardt, Status, residuals
+from optim import LevenbergMarquardt, Status, linear_algebra, residuals
 from optim.parameters import Parameters
 
 
@@ -253,3 +253,12 @@ def test_too_many_weights_and_residuals():
     w = Tensor(np.zeros(6000))
     with pytest.raises(ValueError, match="6,000 weights and 6,000 residuals; use LBFGS"):
         LevenbergMarquardt([w]).step(lambda: w - 1)
+
+
+@pytest.mark.parametrize("size", [5, 100, 301])
+def test_cholesky_is_accurate_on_a_nearly_singular_matrix_and_refuses_an_indefinite_one(size):
+    t = np.linspace(0, 1, size)
+    matrix, shift = np.exp(-((t[:, None] - t) ** 2)), 1e-11 * (1 + t)
+    upper = linear_algebra.cholesky(matrix, shift)
+    np.testing.assert_allclose(np.triu(upper).T @ upper, matrix + np.diag(shift), rtol=1e-14)
+    assert linear_algebra.cholesky(matrix, shift - (t == 1)) is None

@@ -106,7 +106,7 @@ def every_op():
     yield from (autograd.broadcast_to(t, (2, 2, 3)), autograd.astype(t, "float32"))
     yield from (autograd.stack([t, t]), autograd.stack(values), autograd.concatenate([t, t]))
     yield autograd.grad(lambda t: (t[0] ** 2).sum())(t)
-    yield nn.Neuron(3)(t[0])
+    yield from (nn.Neuron(3)(t[0]), nn.LayerNorm(3)(t * t), nn.BatchNorm1d(3)(t))
 
 
 def test_every_op_steps_to_the_gradients_of_backward_and_its_formula_agrees():
