@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from autograd.edges import Edges, chooses, needs_care
 from autograd.mode import current_mode, quiet
+from autograd.pieces import Piece, gathered
 from autograd.primitive import Numeric
 from autograd.selection import Selected
 
@@ -62,6 +63,7 @@ def sort(
 def walk(order: list[Node], grads: dict[Any, Numeric], send: Send, shortcut: bool) -> None:
     """Pass each node's gradient on to its inputs. `send(node, g)` yields (input, share) pairs."""
     node: Any
+    pieces: dict[Any, list[Piece]] = {}
     for node in order:
         g, y = grads[node], node._y
         if shortcut and type(g) is float and type(y) is not dict:
@@ -74,16 +76,24 @@ def walk(order: list[Node], grads: dict[Any, Numeric], send: Send, shortcut: boo
                 grads[node._first] += rules[0](g, node._data, node._x, y)
             if node._second is not None:
                 grads[node._second] += rules[1](g, node._data, node._x, y)
-        elif g is NOTHING:
             continue
-        elif shortcut and type(g) is float and node.op.variadic and node.op.scalar:
+        if node in pieces:
+            g = grads[node] = g + gathered(pieces.pop(node))
+        if g is NOTHING:
+            continue
+        if shortcut and type(g) is float and node.op.variadic and node.op.scalar:
             # And for many floats, as in a neuron's dot product. `strict` would cost a tenth.
             for source, share in zip(node._first, node.op.rules[0](g, *node._x)):  # noqa: B905
                 grads[source] += share
         else:
             for source, share in send(node, g):
-                so_far = grads[source]
-                grads[source] = share if so_far is NOTHING else so_far + share
+                if type(share) is Piece:
+                    pieces.setdefault(source, []).append(share)
+                else:
+                    so_far = grads[source]
+                    grads[source] = share if so_far is NOTHING else so_far + share
+    for leaf in pieces:
+        grads[leaf] = grads[leaf] + gathered(pieces[leaf])
 
 
 def backpropagate(root: Node, seed: Numeric) -> tuple[list[Node], list[Node], dict[Any, Numeric]]:

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autograd import logic
+from autograd.indexing import take
 from autograd.kernels import sum_of_squares, total
+from autograd.pieces import Piece, is_small_piece
 from autograd.primitive import Numeric, Symbolic, shape_of
 from autograd.reductions import summed
 from autograd.selection import Selected
@@ -29,16 +31,21 @@ class Edges:
     In a `careful` pass every gradient is a `Selected`.
     """
 
-    __slots__ = ("as_nodes", "careful", "direct", "wanted")
+    __slots__ = ("as_nodes", "careful", "direct", "is_plain", "wanted")
 
     def __init__(self, wanted: Container[Node] | None, as_nodes: bool, careful: bool) -> None:
         self.wanted, self.as_nodes, self.careful = wanted, as_nodes, careful
-        self.direct = type(self) is Edges and not (as_nodes or careful)  # nothing else has a say
+        self.is_plain = type(self) is Edges and not careful  # nothing else has a say
+        self.direct = self.is_plain and not as_nodes
 
     def send(self, node: Any, g: Numeric) -> Iterable[tuple[Node | None, Numeric]]:
         """(input, share of g) for the inputs that need a gradient."""
         op, wanted = node.op, self.wanted
         sources, values, params = node.record
+        if op is take and self.is_plain and len(values) == 2 and is_small_piece(*values):
+            is_needed = wanted is None or sources[0] in wanted
+            if is_needed and shape_of(g) == shape_of(values[0]):
+                return [(sources[0], Piece(g, params["key"], values[1].shape))]
         if (
             self.direct
             and not op.variadic

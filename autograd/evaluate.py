@@ -58,8 +58,8 @@ def evaluate(
         for place in borrowed:
             if place or op is not take:  # x[i] in a loop must not copy all of x each time
                 values[place] = snapshot(values[place])
-    warm = warm if tracked and mode.ordinary else None
-    out = op.compute(values, params) if warm is None else warm.compute(op, values, params)
+    warm = warm if warm and warm.patience and tracked and mode.ordinary else None
+    out = warm.compute(op, values, params) if warm else op.compute(values, params)
     if op.discrete and not always_node:
         return out
 

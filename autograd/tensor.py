@@ -105,7 +105,8 @@ class Tensor(Indexable, Node):
                 return super()._apply(op, operands, params)
             sources.append(source)
             values.append(x)
-        out = op.compute(values, params) if warm is None else warm.compute(op, values, params)
+        warm = warm if warm and warm.patience else None
+        out = warm.compute(op, values, params) if warm else op.compute(values, params)
         node = new_tensor(out, op, tuple(sources), (out, *values), params)
         node._warm = warm
         return node

@@ -16,6 +16,7 @@ from autograd.edges import Edges
 from autograd.jit.compiled import Compiled
 from autograd.mode import quiet
 from autograd.primitive import Numeric, Primitive
+from autograd.products import affine
 from autograd.state import is_tracked
 from autograd.tensor import Tensor
 
@@ -30,6 +31,7 @@ COST = {name: cost for cost, names in _COSTS.items() for name in names.split()}
 LARGE = 1 << 15  # below this, calling machine code costs more than it saves
 COMPILING = 1 << 24
 MAX_KERNELS = 256
+_ARRAY = np.ndarray
 _fit = Edges(None, as_nodes=False, careful=False).fit
 
 
@@ -38,6 +40,7 @@ class WarmKernels:
 
     def __init__(self) -> None:
         self._known: dict[Any, Compiled] = {}
+        self.patience = 1000  # after so many ops without a large one, looking is a waste of time
 
     def attach(self, nodes: Iterable[Any]) -> None:
         for node in nodes:
@@ -46,14 +49,17 @@ class WarmKernels:
 
     def compute(self, op: Primitive, values: Sequence[Any], params: dict[str, Any]) -> Any:
         """As `op.compute`."""
-        work = _work(op, values)
-        return self._run(op, None, values, params, work) if work else op.compute(values, params)
+        if work := _work(op, values):
+            return self._run(op, None, values, params, work)
+        if not self._known:
+            self.patience = max(self.patience - 1, 0)
+        return op.compute(values, params)
 
     def send(self, node: Any, g: Numeric, wanted: Any) -> Iterable[tuple[Any, Numeric]] | None:
         """As `Edges.send`, or None if the step is left to that."""
-        op, (sources, values, params) = node.op, node.record
-        if not (work := _work(op, values[1:])) or wanted is not None:
+        if not (work := _work(node.op, node._x[1:])) or wanted is not None:
             return None
+        op, (sources, values, params) = node.op, node.record
         used = tuple([i for i, x in enumerate(sources) if is_tracked(x) and op.rules[i]])
         if any(type(values[i + 1]) is float for i in used):
             return None
@@ -88,10 +94,10 @@ def _work(op: Primitive, values: Sequence[Any]) -> int:
     """What an op costs, or 0 if it is better left to NumPy."""
     size = 0
     for x in values:
-        if type(x) is np.ndarray and x.size > size:
+        if type(x) is _ARRAY and x.size > size:
             size = x.size
-    if op.name == "linear" and size and not op.custom:  # its result may be the largest array
-        size = max(size, np.size(values[0]) * len(values[1]) // (values[1].shape[1] or 1))
+    if op is affine and type(x := values[0]) is _ARRAY and x.ndim == 2:
+        size = max(size, len(x) * len(values[1]))  # its result may be the largest array
     work = size * COST.get(op.name, 0)
     if work < LARGE or op.custom:
         return 0

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import autograd
 import autograd as ag
 from autograd import Tensor, Value, grad
 
@@ -278,3 +279,35 @@ def test_a_users_op_works_wherever_a_built_in_does(run):
 def test_a_users_op_in_an_unselected_branch(run):
     assert_array_equal(run(grad(lambda x: ROOT(x)[1]), np.array([0.0, 4.0])), [0, 0.25])
     assert run(grad(lambda x: np.where(x > 0, ROOT(x), 0)), -1.0) == 0
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_pieces_of_a_long_tensor_add_up_without_touching_a_shared_gradient(dtype):
+    x, other = Tensor(np.ones(1000, dtype)), Tensor(np.ones(1000, dtype))
+    y = x * 2
+    early = y[3] + y[::2].sum()
+    both = y + other  # sends one array to both of its inputs, between the pieces
+    (early + both.sum() + 5 * y[3] + y[-1]).backward()
+    want = np.ones(1000, dtype)
+    want[::2] += 1
+    want[[3, -1]] += 6, 1
+    np.testing.assert_array_equal(x.grad, 2 * want, strict=True)
+    np.testing.assert_array_equal(other.grad, np.ones(1000))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_loop_over_a_long_array_at_every_order_and_compiled(dtype):
+    def looped(x):
+        return sum(x[i, 0] * x[i - 1, 1] ** 2 + x[i].sum() for i in range(len(x)))
+
+    def whole(x):
+        return (x[:, 0] * x[np.arange(len(x)) - 1, 1] ** 2).sum() + x.sum()
+
+    x = np.random.default_rng(0).integers(-3, 4, (150, 2)).astype(dtype)
+    for derive in (
+        autograd.grad,
+        lambda f: autograd.jit(autograd.grad(f)),
+        lambda f: lambda x: autograd.hvp(f, x, x),
+        lambda f: autograd.grad(lambda x: (autograd.grad(f)(x) ** 2).sum()),
+    ):
+        np.testing.assert_array_equal(derive(looped)(x), derive(whole)(x), strict=True)

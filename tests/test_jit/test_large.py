@@ -26,9 +26,7 @@ def is_shared(fast):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize(
-    "shape", [(300_007,), (613, 509), (3, 99_991), (99_991, 3), (9, 67, 523)]
-)
+@pytest.mark.parametrize("shape", [(300_007,), (613, 509), (3, 99_991), (99_991, 3), (9, 67, 523)])
 def test_loops_in_pieces_cover_every_entry_once(compiled, shape, dtype):
     def f(x):
         y = x * 2 + x[..., ::-1]
