@@ -1,6 +1,6 @@
 """The default estimators on real data: accuracy, coverage of the error bars, and time.
 
-    STEPGRAD_DATA=<folder> python benchmarks/estimators.py [--peers] [--checks]
+    STEPGRAD_DATA=<folder> python -m benchmarks.estimators [--peers] [--checks]
 
 The folder holds uci/*.csv, each with a header line and the target in its last column.
 """

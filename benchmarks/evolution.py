@@ -1,6 +1,6 @@
 """The evolutionary methods on their published tasks, with default settings and seeds 0, 1, ...
 
-    python benchmarks/evolution.py xor pole-neat pole-sane boxes tomita polish
+    python -m benchmarks.evolution xor pole-neat pole-sane boxes tomita polish
 
 Each task prints what it measured, and whether that meets its goal. Counts and accuracies do not
 depend on the machine's load. For wall time beside neat-python, see evolution_peer.py.
@@ -10,12 +10,12 @@ import argparse
 import functools
 import sys
 
-import evolution_tasks as tasks
 import numpy as np
 
 import autograd
 import nn
 import optim
+from benchmarks import evolution_tasks as tasks
 from nn import evolve
 
 

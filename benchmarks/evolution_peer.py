@@ -1,6 +1,6 @@
 """Wall time to solve XOR: our NEAT beside neat-python, with one fitness and one test of success.
 
-    python benchmarks/evolution_peer.py [--seeds 20]
+    python -m benchmarks.evolution_peer [--seeds 20]
 
 neat-python runs with the settings of its own XOR example. The two take turns, seed by seed. Each
 has a population of 150 and 300 generations; the time of a run that fails still counts.
@@ -13,10 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
-import evolution_tasks as tasks
 import neat
 import numpy as np
 
+from benchmarks import evolution_tasks as tasks
 from nn import evolve
 
 GENERATIONS = 300

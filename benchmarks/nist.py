@@ -1,6 +1,6 @@
 """NIST's 27 nonlinear regression problems, from both starts, with default settings.
 
-    STEPGRAD_DATA=folder python benchmarks/nist.py
+    STEPGRAD_DATA=folder python -m benchmarks.nist
 
 The folder has NIST's own .dat files in nist/. Each line shows the correct digits of the worst
 parameter and of the worst standard error, beside those of SciPy's `least_squares`.
