@@ -127,6 +127,10 @@ class _ProductWriter:
         lanes = self.product.lanes
         return [(at * self.size, min(lanes, columns - at)) for at in range(0, columns, lanes)]
 
+    def _prefetch(self, address: str) -> None:
+        """The processor does not foresee long strides. Any address is harmless here."""
+        self.code.call("void", "llvm.prefetch.p0", f"ptr {address}", "i32 0", "i32 2", "i32 1")
+
     def _copy(self, b: str, depth: Any, columns: int) -> None:
         code = self.code
 
@@ -136,6 +140,7 @@ class _ProductWriter:
             for offset, used in self._vectors(columns):
                 x = self.load(code.at(source, offset), step=self.size, used=used)
                 code.store(x, code.at(target, offset), self.size)
+                self._prefetch(code.at(source, offset + self.row_bytes))  # for the next panel
 
         code.loop(depth, turn)
 
@@ -176,9 +181,7 @@ class _ProductWriter:
                 for offset, used in vectors
             ]
             if product.a_steps[1] > BLOCK_BYTES // self.depth:
-                # The processor does not foresee such long strides. Ask for what later tiles need.
-                ahead = f"ptr {code.at(a_column, 128)}"
-                code.call("void", "llvm.prefetch.p0", ahead, "i32 0", "i32 2", "i32 1")
+                self._prefetch(code.at(a_column, 128))  # for later tiles
             new: list[Lanes] = []
             for row in range(rows):
                 left = self.load(code.at(a_column, row, product.a_steps[0]))

@@ -18,7 +18,7 @@ from autograd.jit.views import Buffer, View, dense
 # The least work that is worth handing to another core: some microseconds.
 LOOP_PIECE = 1 << 18  # operations on bytes
 PRODUCT_PIECE = 1 << 21  # multiplications of bytes
-MAX_PIECES = 128
+MAX_PIECES = 256
 RUN, RECURS = 8, 16  # so many tiny steps become one, where the same ops come up that often
 MAX_ROWS = 400  # of a piece of a product, so that its part of A stays in the cache
 
@@ -49,7 +49,8 @@ def loop_steps(loop: Loop, operands: Sequence[View]) -> list[Step]:
     axis = max(long_axes, key=lambda i: max(map(abs, loop.axes[i][1])))
     (length, steps), result = loop.axes[axis], operands[-1]
     is_reduced = loop.reduction is not None and steps[-1] == 0
-    unit = 64 if length >= 1024 else 4 if is_reduced else 1  # whole vectors, and few partial sums
+    is_dense = length >= 1024 and max(map(abs, steps)) < 64
+    unit = 64 if is_dense else 8 if is_reduced else 1  # whole vectors, and few partial sums
     size = -(-length // (count * unit)) * unit
     starts = range(0, length, size)
     partial = Buffer(len(starts) * result.buffer.size)
@@ -86,6 +87,8 @@ def product_step(product: Product, operands: Sequence[View]) -> Step:
     # Every block of rows fetches B again, so these are cut small only as a last resort.
     down = max(-(-m // MAX_ROWS), min(wanted, m // 128), min(tiles, wanted // 2 // panels))
     across = min(panels, -(-wanted // down))
+    if k <= 32 and n > 4 * product.width:  # writing C is most of the work, and goes best by rows
+        down, across = min(MAX_PIECES, -(-tiles // 4), 4 * wanted - 3), 1
     blocks = itertools.product(_ranges(tiles, down), _ranges(panels, across))
     return _shared([Step(product, operands, [*rows, *columns]) for rows, columns in blocks])
 
