@@ -6,13 +6,14 @@ real pass took, and the formula remembers why.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from autograd import elementwise as ops
-from autograd import logic, shapes
+from autograd import logic, reductions, shapes
 from autograd.edges import unbroadcast
 from autograd.operators import Indexable, Operators
 from autograd.primitive import Numeric, Primitive, shape_of
@@ -53,6 +54,10 @@ class Formula(Indexable, Operators):
     @property
     def ndim(self) -> int:
         return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return int(np.size(self.value))
 
     @property
     def dtype(self) -> Any:
@@ -108,6 +113,9 @@ def _simplified(formula: Formula) -> Formula:
             return Formula(formula.value, None, ops.power, [first, Formula(2.0)])
     if op in (ops.multiply, ops.divide, ops.power) and last.equals(1):
         return first
+    is_share = op is ops.divide and first.op is reductions.summed
+    if is_share and last.equals(shapes.size_of(first.args[0].value, first.params["axis"])):
+        return Formula(formula.value, None, reductions.averaged, first.args, first.params)
     if op is ops.add and last.op is not None and last.op.discrete and not np.any(last.value):
         return first
     if op in (shapes.cast, shapes.reshaped, shapes.broadcast) and first.shape == formula.shape:
@@ -125,6 +133,37 @@ def _facts(condition: Formula) -> list[Formula]:
     return [
         condition if condition else Formula(True, None, _OPPOSITES[condition.op], condition.args)
     ]
+
+
+def abbreviated(formula: Formula, letters: Iterator[str]) -> tuple[Formula, dict[str, Formula]]:
+    """The formula with a letter for each part that it uses more than once, and their meanings.
+
+    >>> from autograd.show.notation import TEXT
+    >>> part = Formula(2.0, "x") + 1
+    >>> short, meanings = abbreviated(part * ops.exp(part), iter("ab"))
+    >>> TEXT.write(short), TEXT.write(meanings["a"])
+    ('a · exp(a)', 'x + 1')
+    """
+    uses: Counter[int] = Counter()
+    meanings: dict[str, Formula] = {}
+    written: dict[int, Formula] = {}
+
+    def count(part: Formula) -> None:
+        uses[id(part)] += 1
+        if uses[id(part)] == 1:
+            for arg in part.args:
+                count(arg)
+
+    def rewrite(part: Formula) -> Formula:
+        if part.op is not None and id(part) not in written:
+            new = Formula(part.value, None, part.op, [*map(rewrite, part.args)], part.params)
+            if uses[id(part)] > 1 and (letter := next(letters, None)):
+                meanings[letter], new = new, Formula(part.value, letter)
+            written[id(part)] = new
+        return written.get(id(part), part)
+
+    count(formula)
+    return rewrite(formula), meanings
 
 
 def derive(result: Formula, out: Formula, g: Formula, positions: Sequence[int]) -> list[Formula]:

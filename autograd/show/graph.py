@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,10 @@ class Graph:
         """The caller's variable for an array. The graph holds a copy, so this goes by content."""
         same = (name for name, x in self._arrays.items() if np.array_equal(x, array))
         return next((name for name in same if name not in self._taken), None)
+
+    def spare_letters(self) -> Iterator[str]:
+        """Letters that name nothing in the graph."""
+        return (x for x in "abcdkmnpqrstuz" if x not in self._taken and x not in self._arrays)
 
     def _make_up(self, key: Any, letter: str) -> str:
         if key not in self._made_up:

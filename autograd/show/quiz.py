@@ -35,7 +35,8 @@ class Question:
 
 def question_for(step: Any) -> Question:
     gradient, rule = wording.chain_rule(step, TEXT)
-    given = f"{gradient} {rule}\n    where {wording.origin(step, TEXT)}\n"
+    known = ",  ".join([wording.origin(step, TEXT), *wording.abbreviations(step, TEXT)])
+    given = f"{gradient} {rule}\n    where {known}\n"
     if np.ndim(step.total):
         return Question(f"{given}    What shape has {gradient}?", np.shape(step.total))
     size = max(abs(float(step.total)), abs(float(step.share)))

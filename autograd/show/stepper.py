@@ -137,7 +137,8 @@ class Stepper(Sequence[Step]):
         for step in self:
             if step.phase == "backward":
                 question = " ".join(wording.chain_rule(step, TEXT)) + " = " + "_" * 24
-                lines += step.text.splitlines() if key else [question]
+                letters = [f"    with {meaning}" for meaning in wording.abbreviations(step, TEXT)]
+                lines += step.text.splitlines() if key else [question, *letters]
         if not key:
             values = {id: cell for id, cell in cells.items() if id.endswith("-value")}
             cells = dict.fromkeys(cells, UNKNOWN) | values

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from autograd import elementwise as ops
-from autograd.show.formula import Formula
+from autograd.show.formula import Formula, abbreviated
 from autograd.show.notation import TEXT, Notation
 
 if TYPE_CHECKING:
     from autograd.show.steps import Step
 
 _PER_LINE = 4
+_LONGEST_RULE = 80  # characters
 
 
 class Line(NamedTuple):
@@ -46,12 +47,25 @@ def lines(step: Step, notation: Notation) -> list[Line]:
 def chain_rule(step: Any, notation: Notation) -> Line:
     """A backward step in symbols alone: ∂f/∂x += ∂f/∂q · ∂q/∂x."""
     node, source = step.graph.name(step.node), step.graph.name(step.source)
-    right = step.rule
+    right = _short_rule(step)[0]
     if step.slope is not None:
         right = _times(
             Formula(step.upstream, (step.top, node)), Formula(step.slope, (node, source))
         )
     return Line(notation.name((step.top, source)), f"{notation.sign('+=')} {notation.write(right)}")
+
+
+def _short_rule(step: Any) -> tuple[Formula, dict[str, Formula]]:
+    """The rule. A long one between arrays has letters for its repeated parts."""
+    if step.slope is not None or len(TEXT.write(step.rule)) <= _LONGEST_RULE:
+        return step.rule, {}
+    return abbreviated(step.rule, step.graph.spare_letters())
+
+
+def abbreviations(step: Step, notation: Notation) -> list[str]:
+    """What the letters in `chain_rule` stand for."""
+    meanings = _short_rule(step)[1].items()
+    return [f"{notation.name(letter)} = {notation.write(part)}" for letter, part in meanings]
 
 
 def origin(step: Step, notation: Notation) -> str:
@@ -68,6 +82,10 @@ def _backward(step: Any, notation: Notation) -> list[Line]:
     because = notation.words("since ") + notation.words(" and ").join(facts)
     if step.slope is None:
         found = [Line(left, symbols), Line("", f"= {share}"), Line("", because)]
+        letters = abbreviations(step, notation)
+        for start in range(0, len(letters), 2):
+            pair = notation.words(",  ").join(letters[start : start + 2])
+            found.append(Line("", notation.words("and " if start else "with ") + pair))
     else:
         product = notation.write(_times(Formula(step.upstream), Formula(step.slope)))
         local = _equation(

@@ -107,6 +107,7 @@ def every_op():
     yield from (autograd.stack([t, t]), autograd.stack(values), autograd.concatenate([t, t]))
     yield autograd.grad(lambda t: (t[0] ** 2).sum())(t)
     yield from (nn.Neuron(3)(t[0]), nn.LayerNorm(3)(t * t), nn.BatchNorm1d(3)(t))
+    yield from (nn.mse_loss(t, t * t), nn.cross_entropy(t, [0, 2]))
 
 
 def test_every_op_steps_to_the_gradients_of_backward_and_its_formula_agrees():
@@ -128,6 +129,17 @@ def test_every_op_steps_to_the_gradients_of_backward_and_its_formula_agrees():
                 wanted = step.share if step.slope is None else step.slope
                 np.testing.assert_allclose(step.rule.value, wanted, rtol=1e-6)
     assert used >= {name for name, op in PRIMITIVES.items() if op.rules and op.scalar}
+
+
+def test_a_long_rule_names_its_repeated_parts():
+    x, layer = Tensor([[1.0, 2.0, 4.0]], label="a"), nn.LayerNorm(3, elementwise_affine=False)
+    stepper = Stepper(layer(x), seed=[[1.0, 0.0, 0.0]])
+    (step,) = (step for step in stepper if step.phase == "backward")
+    # The textbook's (g − mean(g) − z · mean(g · z)) / σ, with no letter that the graph has taken.
+    rule = "(∂L/∂out − mean(∂L/∂out, axis=1) − d · mean(∂L/∂out · d, axis=1)) · c"
+    meanings = ["b = a − mean(a, axis=1)", "c = 1 / sqrt(mean(b², axis=1) + 1e−5)", "d = b · c"]
+    for text in (step.text, step.question.prompt, stepper.worksheet().svg()):
+        assert all(part in text for part in (rule, *meanings))
 
 
 def test_a_model_against_pytorch(torch):
