@@ -21,7 +21,7 @@ class Status(enum.Enum):
         "stalled: no step lowers the loss, yet its gradient is not zero; look for a kink, noise, "
         "or the edge of the domain"
     )
-    FLAT = "the function does not respond to the parameters here; try another start"
+    FLAT = "the function does not respond to some or all parameters here; try another start"
     NOT_FINITE = "the loss or its derivatives are inf or NaN here; try another start"
     DIVERGED = "a step led to inf or NaN; lower the learning rate, or use a line search"
     UNBOUNDED = "there is no minimum: the loss keeps falling as the parameters run off"

@@ -10,6 +10,7 @@ import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from optim.linear_algebra import (
     Array,
@@ -20,6 +21,8 @@ from optim.linear_algebra import (
     triangle_of,
 )
 from optim.residuals import Residuals
+
+Mask = NDArray[np.bool_]
 
 SMALLEST_PIVOT = 1e-11  # as a share of its diagonal entry: about five digits of the step remain
 
@@ -123,6 +126,13 @@ class Linearization:
             return float(np.sum(squares / (squares + decay)))
         inverse = invert_upper(upper).ravel("K")
         return max(len(gram) - decay * float(inverse @ inverse), 0.0)
+
+    def open_directions(self, among: Mask, tolerance: float) -> Array:
+        """As rows, the joint moves of the chosen parameters that leave the residuals unchanged."""
+        lengths = np.sqrt(self.columns[among])  # so that units drop out
+        _, values, directions = np.linalg.svd(self._triangle[:, :-1][:, among] / lengths)
+        rank = int(np.sum(values > tolerance))
+        return np.asarray(directions[rank:] / lengths @ np.eye(len(among))[among])
 
     def inverse(self, decay: float) -> tuple[Array, float]:
         """(JᵀJ + decay·I)⁻¹ and γ. A parameter that the data leave open gets inf."""

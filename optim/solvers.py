@@ -17,13 +17,21 @@ from optim.descent import loss_and_gradient
 from optim.levenberg_marquardt import LevenbergMarquardt
 from optim.local_rates import DeltaBarDelta, Rprop
 from optim.newton import Newton
-from optim.objective import joined
+from optim.objective import Closure, joined
 from optim.optimizer import Optimizer, checked, checked_count
-from optim.problem import problem_for
+from optim.plateau import is_plateau
+from optim.problem import COMPILE_AFTER, Problem, problem_for
 from optim.quasi_newton import BFGS, DFP, LBFGS
 from optim.quickprop import QuickProp
-from optim.residuals import LARGEST_SYSTEM, reject_broadcast, reject_loss, with_jacobian
-from optim.result import Fit, History, Result
+from optim.residuals import (
+    LARGEST_SYSTEM,
+    Residuals,
+    checked_weights,
+    reject_broadcast,
+    reject_loss,
+    with_jacobian,
+)
+from optim.result import MOST_RECORDED, Fit, History, Result
 from optim.sgd import SGD
 from optim.stepwise import Stepwise
 
@@ -41,6 +49,11 @@ NOT_TAKEN = {
     **dict.fromkeys(
         ["bounds", "constraints"], "build it into f, as with np.exp(p) for a positive parameter"
     ),
+    **dict.fromkeys(
+        ["ftol", "xtol", "gtol"], "the second-order methods run to full precision, so leave it out"
+    ),
+    **dict.fromkeys(["max_nfev", "maxfev", "maxfun"], "use max_iter"),
+    "method": "least_squares always uses Levenberg-Marquardt, so leave it out",
     **dict.fromkeys(["disp", "verbose"], "print the result, or use callback"),
 }
 
@@ -140,8 +153,23 @@ def least_squares(
             fit.fun, fit.jac = np.array(residuals, ndmin=1), np.array(jacobian)
             scaled = problem.near_one(closure)[0] if opt.is_scale_free else closure
             fit.cov = opt.covariance(scaled, *problem.data, weights=weights)
+            if fit.success and size <= MOST_RECORDED and not opt.weight_decay:
+                fit.status = _verdict(problem, scaled, history, weights)
         fit.stderr = problem.structured(np.sqrt(fit.cov.diagonal()))
         return fit
+
+
+def _verdict(problem: Problem, closure: Closure, history: History, weights: Any) -> Status:
+    """Whether the point where the steps have ended is a minimum or a plateau."""
+    objective = problem.objective
+    objective.begin(closure, problem.data, COMPILE_AFTER)
+    try:
+        with np.errstate(all="ignore"):
+            residuals = Residuals(objective, checked_weights(weights))
+            is_flat = is_plateau(residuals, objective.start, history.x)
+    finally:
+        objective.abandon()
+    return Status.FLAT if is_flat else Status.CONVERGED
 
 
 def _in_sigmas(f: Callable[..., Any], sigma: Any) -> Callable[..., Any]:

@@ -282,6 +282,42 @@ def test_a_plateau_is_no_success(method):
     assert minimize(lambda x: -np.exp(-((x - 1e4) ** 2)), 0, method).status is Status.FLAT
 
 
+GRID = np.linspace(0, 10, 60)
+
+
+def peak(p):
+    return p[0] * np.exp(-((GRID - p[1]) ** 2) / (2 * p[2] ** 2)) + p[3]
+
+
+PEAK = peak([3, 4, 0.7, 1]) + np.random.default_rng(0).normal(0, 0.05, 60)
+
+
+@pytest.mark.parametrize(
+    "start", [[1, 100, 1, 0], [1, -20, 1, 0], [1, 0, 1, 0], [1, 1, 0.3, 1], [1, 30, 5, 0]]
+)
+def test_a_peak_that_has_left_the_data_is_no_success(start):
+    fit = least_squares(lambda p: peak(p) - PEAK, start, max_iter=400)
+    assert not fit.success or (fit.stderr < 1).all()
+
+
+def test_a_singular_jacobian_at_a_real_minimum_is_a_success():
+    unused = least_squares(lambda p: peak(p) - PEAK, [1, 4, 1, 0, 7])
+    assert unused.success and unused.x == pytest.approx([3, 4, 0.7, 1, 7], abs=0.05)
+
+    def freudenstein_roth(p):
+        x, y = p
+        return [x - 13 + ((5 - y) * y - 2) * y, x - 29 + ((y + 1) * y - 14) * y]
+
+    fit = least_squares(freudenstein_roth, [0.5, -2])
+    assert fit.success and 2 * fit.cost == pytest.approx(48.9842, abs=1e-4)  # the published value
+
+
+@pytest.mark.parametrize("name", ["xtol", "max_nfev", "method"])
+def test_scipys_least_squares_settings_get_advice(name):
+    with pytest.raises(TypeError, match=f"there is no setting '{name}'"):
+        least_squares(lambda p: p - 1, [0.0], **{name: 1})
+
+
 def test_least_squares_leaves_a_saddle():
     fit = least_squares(lambda p: [10 * (p[0] - 3 * p[1]), p[1] ** 2 - 1], [0, 0])
     np.testing.assert_allclose(abs(fit.x), [3, 1])
