@@ -70,6 +70,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _table(self, x: Any, reset: bool) -> Array:
         """x after scikit-learn's checks, but with errors that name the row and column at fault."""
+        _reject_masked(x, "X")
         try:
             return validate_data(self, x, reset=reset, dtype=np.float64)  # type: ignore[no-any-return]
         except ValueError as error:
@@ -84,6 +85,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        _reject_masked(y, "y")
         rows = len(table)
         if np.asarray(y).shape[:1] != (rows,):
             raise ValueError(f"X has {rows} rows, but y has shape {np.asarray(y).shape}")
@@ -133,6 +135,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         estimator.__dict__.update({name: v for name, v in fitted.items() if name.endswith("_")})
         estimator.networks_ = [list(group) for group in networks]
         return estimator
+
+
+def _reject_masked(data: Any, name: str) -> None:
+    """scikit-learn's checks drop the mask, and the numbers under it would count as data."""
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        row = np.nonzero(np.atleast_1d(data.mask))[0][0]
+        raise ValueError(f"{name} has a masked entry in row {row}; drop that row or fill it in")
 
 
 def _unlisted(value: Any) -> Any:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial import KDTree
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
@@ -25,6 +26,8 @@ from optim.quasi_newton import LBFGS
 Rows = tuple[Array, Array, Array]  # x, labels, weights
 
 _STRENGTHS = (2.0, 0.3, 0.04, 0.004)  # of the penalty, beside the summed cross-entropy
+_SHARP_STRENGTHS = (0.3, 0.04, 0.01)  # tried in turn on a fine pattern
+_SIGMAS = 3  # standard deviations that make a difference clear
 _FOLDS = 3
 _SMALL = 5e6  # rows times weights
 
@@ -70,6 +73,27 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             self.alpha_ = _best_strength(bench, sizes, rows, max(limit // 2, 1), random)
             steps = [_train(bench, network, rows, self.alpha_, limit) for network in networks]
         self.networks_, self.n_iter_ = [networks], max(steps)
+        if self.method_ == "lbfgs":
+            self._sharpen(bench, sizes, rows, random)
+
+    def _sharpen(
+        self, bench: Workbench, sizes: Sequence[int], rows: Rows, random: np.random.Generator
+    ) -> None:
+        """While the networks miss a pattern that is plainly there, start again from steep units.
+
+        A fine pattern, such as a tight spiral, has no coarse trend for nearly linear units to set
+        out along. Held-out rows then favour the strongest penalty, which predicts nothing.
+        """
+        (networks,), weights = self.networks_, rows[2]
+        wrong = _mistakes(networks, rows)
+        for strength in _SHARP_STRENGTHS:
+            if not _neighbours_do_better(rows, wrong):
+                return
+            networks = [_steep(new_network(sizes, random), random) for _ in networks]
+            steps = [_train(bench, net, rows, strength, self.max_iter or 1200) for net in networks]
+            if weights @ (now_wrong := _mistakes(networks, rows)) < weights @ wrong:
+                self.networks_, self.alpha_, self.n_iter_ = [networks], strength, max(steps)
+                wrong = now_wrong
 
     def _standardized(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         x, weights = self._training_rows(X, y, sample_weight)
@@ -91,12 +115,44 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, for each row."""
         x, (networks,) = self._scaled(X), self.networks_
-        return np.asarray(sum(softmax(output_of(net, x)) for net in networks) / len(networks))
+        return _probabilities(networks, x)
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
+
+
+def _probabilities(networks: list[Sequential], x: Array) -> Array:
+    return np.asarray(sum(softmax(output_of(net, x)) for net in networks) / len(networks))
+
+
+def _mistakes(networks: list[Sequential], rows: Rows) -> Array:
+    """For each row, whether its most probable class is the wrong one."""
+    return np.asarray(_probabilities(networks, rows[0]).argmax(axis=1) != rows[1][:, 0])
+
+
+def _neighbours_do_better(rows: Rows, wrong: Array) -> bool:
+    """Whether copying the nearest other row's label clearly beats a fit that has seen the labels.
+
+    Noise cannot bring that about, since it misleads the neighbour more than it does the fit.
+    """
+    x, labels, weights = rows
+    if wrong.sum() <= _SIGMAS**2:
+        return False  # too few for the test below to pass
+    asked = np.arange(0, len(x), len(x) // 1000 + 1)
+    pairs = KDTree(x).query(x[asked], k=2)[1]
+    nearest = np.where(pairs[:, 0] == asked, pairs[:, 1], pairs[:, 0])
+    gains = weights[asked] * (1.0 * wrong[asked] - (labels[nearest, 0] != labels[asked, 0]))
+    return bool(gains.sum() > _SIGMAS * np.linalg.norm(gains))  # McNemar's test
+
+
+def _steep(network: Sequential, random: np.random.Generator) -> Sequential:
+    """Give the first layer narrow steps that are spread all over the data."""
+    first = network[0]
+    first.weight.data = 4 * first.weight.data
+    first.bias.data = random.normal(0, 2.4, first.bias.shape)
+    return network
 
 
 def _train(

@@ -150,11 +150,21 @@ def test_the_classifier_on_raw_features_and_text_labels(tmp_path):
     )
 
 
+def test_the_classifier_learns_a_fine_pattern_but_not_noise():
+    x, y = nn.datasets.spirals(200, turns=3, seed=0)
+    model = nn.Classifier(random_state=0).fit(x, y)
+    assert model.score(*nn.datasets.spirals(1000, turns=3, seed=1)) > 0.9
+    coin = np.random.default_rng(0).permutation(y)
+    assert abs(model.fit(x, coin).predict_proba(x) - 0.5).max() < 0.2
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"X": [[1, 2, 3], [4, np.nan, 6]]}, "X has NaN in row 1, column 1"),
         ({"y": [1, np.nan]}, "y has NaN in row 1"),
+        ({"X": np.ma.masked_equal([[1, 2, 3], [4, -99, 6]], -99)}, "X has a masked entry in row 1"),
+        ({"y": np.ma.masked_equal([1, -99], -99)}, "y has a masked entry in row 1"),
         ({"y": [1, 2, 3]}, "2 rows"),
         ({"sigma": [1, 0]}, "above 0.*row 1"),
         ({"sigma": [1, 1, 1]}, "sigma must be one number"),
