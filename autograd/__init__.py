@@ -4,7 +4,7 @@
 import autograd.evaluate  # noqa: F401
 
 # isort: split
-from autograd import random
+from autograd import random as random
 from autograd.custom import primitive
 from autograd.elementwise import clip, leaky_relu, step
 from autograd.functional import grad, hvp, jvp, value_and_grad, vjp
@@ -19,16 +19,16 @@ from autograd.reductions import (
     cumsum,
     log_softmax,
     logsumexp,
-    max,
     mean,
-    min,
     norm,
     prod,
     softmax,
     std,
-    sum,
     var,
 )
+from autograd.reductions import max as max
+from autograd.reductions import min as min
+from autograd.reductions import sum as sum
 from autograd.shapes import (
     astype,
     broadcast_to,
@@ -44,8 +44,8 @@ from autograd.shapes import (
 from autograd.show.drawing import draw
 from autograd.show.explain import explain
 from autograd.show.stepper import Stepper
+from autograd.signatures import abs as abs
 from autograd.signatures import (
-    abs,
     add,
     arccos,
     arccosh,
@@ -87,17 +87,19 @@ from autograd.sources import record_sources, source_of
 from autograd.tensor import Tensor
 from autograd.value import Value
 
+# Public too, but left out of `import *`, where they would hide Python's own.
+_NOT_STARRED = ["abs", "max", "min", "random", "sum"]
+
 # fmt: off
 __all__ = [
-    "EagerWarning", "GradcheckError", "Node", "Stepper", "Tensor", "Value", "abs", "add", "arccos",
+    "EagerWarning", "GradcheckError", "Node", "Stepper", "Tensor", "Value", "add", "arccos",
     "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "astype", "broadcast_to",
     "clip", "concatenate", "cos", "cosh", "cumsum", "detach", "divide", "dot", "draw", "erf", "exp",
     "expand_dims", "explain", "expm1", "floor", "grad", "gradcheck", "hessian", "hvp", "hypot",
     "jacobian", "jit", "jvp", "leaky_relu", "linear", "log", "log1p", "log_softmax", "logsumexp",
-    "matmul", "max", "maximum", "mean", "min", "minimum", "multiply", "negative", "no_grad", "norm",
-    "power", "primitive", "prod", "random", "ravel", "record_sources", "relu", "reshape", "seed",
-    "sigmoid", "sign", "sin", "sinh", "softmax", "softplus", "source_of", "sqrt", "squeeze",
-    "stack", "std", "step", "subtract", "sum", "swapaxes", "tan", "tanh", "transpose",
-    "value_and_grad", "var", "vjp", "where",
+    "matmul", "maximum", "mean", "minimum", "multiply", "negative", "no_grad", "norm", "power",
+    "primitive", "prod", "ravel", "record_sources", "relu", "reshape", "seed", "sigmoid", "sign",
+    "sin", "sinh", "softmax", "softplus", "source_of", "sqrt", "squeeze", "stack", "std", "step",
+    "subtract", "swapaxes", "tan", "tanh", "transpose", "value_and_grad", "var", "vjp", "where",
 ]
 # fmt: on

@@ -43,7 +43,7 @@ class Edges:
         op, wanted = node.op, self.wanted
         sources, values, params = node.record
         if op is take and self.is_plain and len(values) == 2 and is_small_piece(*values):
-            is_needed = wanted is None or sources[0] in wanted
+            is_needed = sources[0].requires_grad and (wanted is None or sources[0] in wanted)
             if is_needed and shape_of(g) == shape_of(values[0]):
                 return [(sources[0], Piece(g, params["key"], values[1].shape))]
         if (

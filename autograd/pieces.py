@@ -6,6 +6,7 @@ keeps such shares as they are, and scatters them all at once when their array's 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -31,7 +32,7 @@ def is_small_piece(out: Any, whole: Any) -> bool:
 def gathered(pieces: Sequence[Piece]) -> Numeric:
     """The sum of the pieces, each in its place."""
     shape, parts = pieces[0].shape, [piece.g for piece in pieces]
-    grid = np.arange(np.prod(shape)).reshape(shape)
+    grid = np.arange(math.prod(shape)).reshape(shape)
     positions = np.concatenate([grid[piece.key] for piece in pieces], axis=None)
     alike = len(set(map(shape_of, parts))) == 1
     numbers = ravel(stack(parts)) if alike else concatenate(parts, axis=None)

@@ -57,6 +57,7 @@ def public(module: Any) -> list[tuple[str, Any]]:
         for name, thing in vars(module).items()
         if name[0] != "_" and getattr(thing, "__module__", None) == module.__name__
     ]
+    names = [*names, *getattr(module, "_NOT_STARRED", ())]
     names = [*names, "Classifier", "Regressor"] if module is nn else names
     return [(name, getattr(module, name)) for name in sorted(names, key=str.lower)]
 

@@ -36,6 +36,7 @@ class Arguments:
         self.inputs: list[tuple[Term, str, bool]] = []  # term, its local, whether it is a float
         self.locals: dict[int, str] = {}  # for each replacement, the local that holds the original
         self.doubles: dict[Node, Node] = {}
+        self.arrays: dict[str, Any] = {}  # the inputs that are arrays, by their locals
 
     def replace_all(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         guards = self.guards
@@ -54,7 +55,7 @@ class Arguments:
             is_float = isinstance(x, float)
             if not is_float:
                 guards.require(f"{local}.shape == {x.shape}")
-                self.captured.arrays.append(x)
+                self.arrays[local] = x
             term = trace.input(x, name)
             self.inputs.append((term, local, is_float))
             new = trace.stand_in(float(x) if is_float else x, term)
@@ -69,6 +70,8 @@ class Arguments:
             new = self.doubles[x] = bare_node(x._data)
             new._grad, new._serial = x._grad, x._serial
             new.label, new.requires_grad = x.label, x.requires_grad
+            if isinstance(new, Tensor):
+                new._lent_data, new._lent_grad = x._lent_data, x._lent_grad
             trace.outside[new] = None
             self.captured.watch_flags(new, name)
         elif type(x) in (list, tuple, dict) or (isinstance(x, tuple) and hasattr(x, "_fields")):

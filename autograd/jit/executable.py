@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import struct
 import sys
 from array import array
@@ -31,6 +32,13 @@ ALIGNMENT = 64
 # Both release the interpreter lock, so other threads go on while a program runs.
 RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object)
 REPEAT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
+
+# A program that draws holds this for its whole run, and a child must not inherit it held.
+_drawing = random.generator().bit_generator.lock
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_drawing.acquire, after_in_parent=_drawing.release, after_in_child=_drawing.release
+    )
 
 
 def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[int, list[Buffer]]:
@@ -193,7 +201,7 @@ def _addresses(step: Step) -> list[int]:
 
 def _with_generator(native: Callable[..., int]) -> Callable[..., int]:
     def run(*args: Any) -> int:
-        with random.generator().bit_generator.lock:
+        with _drawing:
             return native(*args)
 
     return run

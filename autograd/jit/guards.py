@@ -87,6 +87,9 @@ class Guards:
         itself, items = self.name(container), list(container)
         if type(container) is list and all(map(_equality_is_enough, items)):
             self.require(f"{itself} == {self.name(items)}")
+        elif type(container) is list and all(type(item) is int for item in items):
+            # A float, a node or an array can equal an int, but would change the type of the sum.
+            self.require(f"{itself} == {self.name(items)} and type(sum({itself})) is int")
         elif type(container) in (list, dict) and len(items) <= 32:
             keys = items if type(container) is dict else range(len(items))
             if type(container) is list:
@@ -105,8 +108,8 @@ class Guards:
 
 
 def _equality_is_enough(item: Any) -> bool:
-    """Whether whatever equals `item` gives the same numbers. Not so for nodes, arrays or 0.0."""
+    """Whether whatever equals `item` gives the same numbers. Not so for a number or a node."""
     if type(item) is tuple:
         return all(map(_equality_is_enough, item))
     equals: object = type(item).__eq__
-    return type(item) in (int, str, slice) or equals is object.__eq__
+    return type(item) in (str, slice) or equals is object.__eq__

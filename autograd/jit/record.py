@@ -54,7 +54,7 @@ def _source(function: Callable[..., Any], args: Any, kwargs: Any, pinned: set[No
             with changed_mode(tracer=trace):
                 result = watch.call(function, *stand_ins)
             trace.check_generator()
-            trace.check_sharing(captured.arrays)
+            trace.check_sharing([*arguments.arrays.values(), *captured.arrays])
         finally:
             change = captured.undo_changes()
         if change is not None:

@@ -114,6 +114,7 @@ class Source:
                 guards.require(f"{self._node(node)}._data.shape == {data.shape}")
                 guards.require(f"{self._node(node)}._data.dtype == {guards.name(data.dtype)}")
         self._arguments.require_distinct_nodes()
+        self._require_no_sharing()
         inputs = list(self._arguments.inputs)
         for (node, field), term in trace.reads.items():
             path = f"{self._node(node)}.{field}"
@@ -122,6 +123,20 @@ class Source:
             if term is not None:
                 inputs.append((term, path, not isinstance(node, Tensor)))
         return inputs
+
+    def _require_no_sharing(self) -> None:
+        """What `Trace.check_sharing` found must also hold for the arrays of later calls."""
+        guards, arguments = self.guards, self._arguments
+        overlap = guards.name(np.may_share_memory)
+        for node, field in self._trace.written:
+            if isinstance(node, Tensor) and node in self._trace.outside:
+                arrays = [*arguments.arrays]
+                if id(node) in arguments.locals:  # a later call may pass another node
+                    arrays += map(guards.name, arguments.captured.arrays)
+                lent = f"{self._node(node)}._lent{field}"
+                if shared := " or ".join(f"{overlap}({lent}, {x})" for x in arrays):
+                    private = f"{lent} is None or {lent} is not {self._node(node)}.{field}"
+                    guards.require(f"{private} or not ({shared})")
 
     def _output(self, term: Term, owner: Any) -> str:
         if owner == "float":

@@ -150,15 +150,18 @@ class _Helpers:
         self.threads: list[threading.Thread] = []
         self.changing = threading.Lock()
         self.alarm = threading.Event()
+        self.can_start = True
 
     def wake(self) -> None:
-        if not self.threads and self.changing.acquire(blocking=False):
+        if not self.threads and self.can_start and self.changing.acquire(blocking=False):
             try:
                 code = machine_code([Help()])[Help()]
-                while len(self.threads) < thread_count() - 1:
+                while self.can_start and len(self.threads) < thread_count() - 1:
                     thread = threading.Thread(None, self._serve, "stepgrad", [code], daemon=True)
                     thread.start()
                     self.threads.append(thread)
+            except RuntimeError:  # the system allows no more threads, and the caller needs none
+                self.can_start = False
             finally:
                 self.changing.release()
         if not self.alarm.is_set():
@@ -180,6 +183,12 @@ class _Helpers:
                 thread.join(0.001)
         self.threads, _board[DISMISSED] = [], 0
 
+    def retire(self) -> None:
+        """End the threads for good. A later exit handler may still run programs, or fork."""
+        self.can_start = False
+        self.dismiss()
+        self.changing.release()
+
     def restart_in_child(self) -> None:
         ctypes.memset(_board, 0, ctypes.sizeof(_board))  # another thread may have been at it
         self.alarm = threading.Event()
@@ -187,7 +196,7 @@ class _Helpers:
 
 
 _helpers = _Helpers()
-atexit.register(_helpers.dismiss)  # before their machine code is freed
+atexit.register(_helpers.retire)  # before their machine code is freed
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_helpers.dismiss,

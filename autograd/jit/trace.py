@@ -50,7 +50,7 @@ class Trace:
         self.in_place: set[Slot] = set()
         self.aliased: set[Node] = set()  # stand-ins whose array shares memory with another
         self.float64s: set[Node] = set()  # stand-ins for np.float64, which widens a float32
-        self.written: list[Any] = []  # arrays in the user's hands that the call changes
+        self.written: dict[Slot, None] = {}  # their arrays that the call changes in place
         self.draws = False
         self._lent: dict[Field, dict[Node, Node]] = {"_data": {}, "_grad": {}}
         self._lender: dict[Node, Slot] = {}
@@ -192,20 +192,16 @@ class Trace:
         result = shapes.astype(result, node._data.dtype)
         self._store(node, "_data", result)
         if node in self._lender:
-            self._note_written(*self._lender[node])
+            self.written[self._lender[node]] = None
             if self._lender[node] not in self.undo:
                 self.in_place.add(self._lender[node])
             self._store(*self._lender[node], result)
         return node
 
-    def _note_written(self, node: Node, field: Field) -> None:
-        """After `a = p.data`, `p.data -= step` changes `a` too, which the program would not see."""
-        lent = getattr(node, "_lent" + field, None)
-        if lent is not None:
-            self.written.append(lent)
-
     def check_sharing(self, arrays: Sequence[Any]) -> None:
-        if any(np.may_share_memory(a, b) for a in self.written for b in arrays):
+        """After `a = p.data`, `p.data -= step` changes `a` too, which the program would not see."""
+        lent = [getattr(node, "_lent" + field, None) for node, field in self.written]
+        if any(np.may_share_memory(a, b) for a in lent if a is not None for b in arrays):
             raise Untraceable("it changes a node's array in place, and reads it by another name")
 
     def decide(self, node: Node) -> bool:

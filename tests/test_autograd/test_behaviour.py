@@ -1,6 +1,8 @@
 """The promises of docs/conventions.md, and bad input."""
 
 import asyncio
+import builtins
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -311,3 +313,17 @@ def test_a_loop_over_a_long_array_at_every_order_and_compiled(dtype):
         lambda f: autograd.grad(lambda x: (autograd.grad(f)(x) ** 2).sum()),
     ):
         np.testing.assert_array_equal(derive(looped)(x), derive(whole)(x), strict=True)
+
+
+def test_a_star_import_hides_none_of_pythons_own_names():
+    assert not {*autograd.__all__} & {*dir(builtins), *sys.stdlib_module_names}
+
+
+@pytest.mark.parametrize("size", [4, 400])
+def test_indexing_sends_nothing_to_a_result_that_was_frozen_since(size):
+    x = Tensor(np.ones(size))
+    doubled = 2 * x
+    y = doubled[0] + x[1]
+    doubled.requires_grad = False
+    y.backward()
+    assert_array_equal(x.grad[:2], [0, 1])

@@ -235,3 +235,40 @@ def test_a_parameter_changed_in_place_and_read_by_another_name(as_argument):
 
     fast = jit(step if as_argument else lambda _: step(data), quiet=True)
     assert [fast(data if as_argument else None).item() for _ in range(2)] == [8, 6]
+
+
+@pytest.mark.parametrize("node_is_argument", [False, True])
+def test_an_argument_that_becomes_a_parameters_array_after_tracing(node_is_argument):
+    w = Tensor([5.0, 7.0])
+
+    def step(node, array):
+        node.data -= 1
+        return array.sum()
+
+    fast = jit(step if node_is_argument else lambda _, array: step(w, array), quiet=True)
+    node = w if node_is_argument else None
+    assert fast(node, np.ones(2)) == 2
+    assert [fast(node, w.data), fast(node, w.data[::-1])] == [3 + 5, 2 + 4]
+
+
+def test_a_node_argument_whose_array_is_also_captured():
+    w = Tensor([5.0])
+    data = w.data
+
+    def step(node):
+        node.data -= 1
+        return node.data * data
+
+    fast = jit(step, quiet=True)
+    assert [fast(node).item() for node in (Tensor([3.0]), w, w)] == [2 * 5, 4 * 4, 3 * 3]
+
+
+@pytest.mark.parametrize("rest", [[3], ["a"], [3] * 40])
+def test_a_captured_int_replaced_by_an_equal_node(compiled, rest):
+    factors = [2, *rest]
+    fast = compiled(lambda x: (x * factors[0]).backward())
+    x = Value(5.0)
+    fast(x)
+    factors[0] = Value(2.0)
+    fast(x)
+    assert factors[0].grad == 5

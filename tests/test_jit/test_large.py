@@ -94,6 +94,49 @@ def test_shared_work_after_a_fork():
     assert (process.exitcode, fast(x)) == (0, before)
 
 
+AWKWARD_MOMENTS = {
+    "no thread can start": """
+def refuse(thread):
+    raise RuntimeError("can't start new thread")
+threading.Thread.start = refuse
+check()
+""",
+    "a fork in an exit handler": """
+atexit.register(in_child, check)
+check()
+""",
+    "a fork while another thread draws": """
+noisy = autograd.jit(lambda x: np.tanh(x * autograd.random.uniform(x.shape) @ x).sum())
+noisy(x)
+threading.Thread(target=lambda: [noisy(x) for _ in range(10**9)], daemon=True).start()
+time.sleep(0.05)
+in_child(lambda: (autograd.random.uniform(), check()))
+""",
+}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize("moment", AWKWARD_MOMENTS)
+def test_shared_work_at_an_awkward_moment(moment):
+    if "exit" in moment and sys.version_info[:2] == (3, 12):
+        pytest.skip("early releases of 3.12 refuse to fork in an exit handler")
+    script = """
+import atexit, os, signal, threading, time, numpy as np, autograd
+fast, x = autograd.jit(lambda x: (x @ x).sum()), np.ones((300, 300))
+def check():
+    print(fast(x), flush=True)
+def in_child(work):
+    if not os.fork():
+        signal.alarm(30)
+        work()
+        os._exit(0)
+    os.wait()
+"""
+    command = [sys.executable, "-c", script + AWKWARD_MOMENTS[moment]]
+    printed = subprocess.check_output(command, timeout=60).split()
+    assert [*map(float, printed)] == [300**3] * (1 + ("exit" in moment))
+
+
 def trained(layers, dtype, steps=16):
     autograd.seed(0)
     model = nn.Sequential(nn.Linear(9, 130, bias=False), *layers(), nn.Linear(130, 20))
