@@ -87,7 +87,8 @@ class Edges:
     ) -> Numeric:
         """What the rule for one input returns: g · ∂out/∂input, still in broadcast shape."""
         if self.careful and not self.as_nodes and type(arguments[0]) is float:
-            arguments = [np.float64(x) for x in arguments]  # 1 / 0 is inf for these
+            # 1 / 0 is inf for NumPy's floats.
+            arguments = [x if type(x) is np.ndarray else np.float64(x) for x in arguments]
         return node.op.rules[position](g, *arguments, **params)
 
     def fit(self, share: Numeric, value: Any, lead: Shape) -> Numeric:

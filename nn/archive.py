@@ -48,6 +48,8 @@ def write(path: Path, header: dict[str, Any], arrays: Mapping[str, Array]) -> No
 def _plain(item: Any) -> Any:
     if isinstance(item, np.generic | np.ndarray):
         return item.tolist()
+    if isinstance(item, range):
+        return list(item)
     raise TypeError(f"cannot save {item!r:.60}: a setting must be a number, text or a list of them")
 
 

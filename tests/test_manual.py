@@ -78,7 +78,8 @@ def test_the_reference_and_the_stubs_are_up_to_date():
 @pytest.mark.parametrize("package", ["autograd", "nn", "optim"])
 def test_an_editor_shows_a_signature_and_a_docstring_for_every_name(package):
     module, project = importlib.import_module(package), jedi.Project(ROOT)
-    paths = {f"{package}.{name}": getattr(module, name) for name in module.__all__}
+    names = [*module.__all__, *getattr(module, "_NOT_STARRED", ())]
+    paths = {f"{package}.{name}": getattr(module, name) for name in names}
     for kind in ("Value", "Tensor") if package == "autograd" else ():
         cls = getattr(module, kind)
         paths |= {f"autograd.{kind}(1).{n}": getattr(cls, n) for n in dir(cls) if n[0] != "_"}

@@ -122,7 +122,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             elif value.dtype.kind in "biuf":
                 arrays[name] = value
             else:
-                header["labels"][name] = [value.tolist(), value.dtype.str]
+                items = value.astype(np.int64) if value.dtype.kind in "mM" else value  # times
+                header["labels"][name] = [items.tolist(), value.dtype.str]
         return Sequential(*(Sequential(*group) for group in self.networks_)), header, arrays
 
     @classmethod

@@ -181,3 +181,12 @@ def test_bad_input_leaves_the_estimator_as_it_was(fitted, change, message):
 @pytest.mark.parametrize("kind", [nn.Regressor, nn.Classifier])
 def test_scikit_learns_checks(kind):
     check_estimator(quick(kind, n_networks=1, max_iter=5), on_skip=None)
+
+
+def test_dates_as_labels_and_a_range_as_a_setting_are_saved(tmp_path):
+    days = np.array(["2020-01-01", "2021-06-30"], "datetime64[D]")[[0, 0, 1, 1]]
+    x = [[0.0], [1.0], [4.0], [5.0]]
+    nn.save(nn.Classifier(range(2, 4), random_state=0).fit(x, days), tmp_path / "model")
+    loaded = nn.load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict(x), days, strict=True)
+    assert loaded.hidden_layer_sizes == (2, 3)

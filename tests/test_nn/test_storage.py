@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors import safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 import autograd
 import nn
@@ -122,8 +122,8 @@ def test_a_resumed_run_equals_an_unbroken_one(path):
 
 def rewrite_header(path, **changes):
     with safe_open(path, "numpy") as file:
-        header, arrays = json.loads(file.metadata()["stepgrad"]), file.get_tensors()
-    save_file(arrays, path, {"stepgrad": json.dumps(header | changes)})
+        header = json.loads(file.metadata()["stepgrad"])
+    save_file(load_file(path), path, {"stepgrad": json.dumps(header | changes)})
 
 
 def save_other(path, index, layer):
