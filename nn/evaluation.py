@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def predict(model: Module, x: Any) -> Array:
             module.training = training
 
 
-def outputs(model: Module, x: Array) -> Array:
+def outputs(model: Callable[[Array], Any], x: Array) -> Array:
     """`model(x)` as a new array, for clean rows and in the mode that the model is in."""
     with no_grad():
         starts = range(0, len(x), CHUNK_ROWS)

@@ -97,7 +97,7 @@ def fit(
         rows, held_out = objective.held_out(objective.rows(x, y, sample_weight), validation)
         batches = Batches(rows, _batch_size(batch_size, optimizer, len(rows[0])), shuffle, augment)
         watcher = Watcher(
-            objective, history, rows, held_out, measures, patience, schedule, watchers
+            objective, history, rows, held_out, measures, patience, schedule, watchers, compile
         )
         run = _run(objective, optimizer, batches, max_grad_norm, bool(watchers), compile)
         _train(run, watcher, epochs, progress)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.jit import jit
 from autograd.mode import no_grad
 from autograd.node import Node
 from autograd.state import assign, data_of
@@ -19,6 +20,8 @@ from nn.evaluation import outputs, plain
 from nn.history import History
 from nn.train_problem import Objective, Rows
 from optim.schedules import Schedule
+
+LARGE_WORK = 5e7  # rows times weights
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Watcher:
     patience: int | None
     schedule: Schedule | None
     callbacks: Sequence[Callable[[History], Any]]
+    compile: bool
     best_loss: float = math.inf
     best_numbers: list[tuple[Node, Any]] = field(default_factory=list)
 
@@ -41,6 +45,9 @@ class Watcher:
         self.nodes = model.parameters() + model.buffers()
         self.uses_model = bool(self.validation or self.metrics or self.callbacks)
         self.needs_every_epoch = self.uses_model or self.schedule is not None
+        # A large product in NumPy would leave BLAS's threads spinning in the next epoch's way.
+        self.compiled = jit(model, quiet=True, after=1)
+        self.large_from = LARGE_WORK / max(model.num_parameters(), 1) if self.compile else math.inf
         if self.metrics:  # one that does not fit the data says so before any weight has moved
             self._scores(outputs(model, self.training[0]), self.training[1])
 
@@ -63,7 +70,8 @@ class Watcher:
         self.objective.model.train()
 
     def _measure(self, prefix: str, rows: Rows) -> Any:
-        output = outputs(self.objective.model, rows[0])
+        is_large = len(rows[0]) >= self.large_from
+        output = outputs(self.compiled if is_large else self.objective.model, rows[0])
         for name, number in self._scores(output, rows[1]).items():
             self.history.add(**{prefix + name: number})
         return output

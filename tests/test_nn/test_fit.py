@@ -14,7 +14,7 @@ import pytest
 import autograd
 import nn
 import optim
-from nn import train_gradient, train_pieces
+from nn import train_gradient, train_pieces, train_watch
 from nn.train_gradient import GradientRun
 
 RANDOM = np.random.default_rng(0)
@@ -474,3 +474,17 @@ def test_predict_leaves_the_mode_and_accuracy_reads_every_kind_of_label():
     assert nn.accuracy([0.2, 0.7], [False, True], threshold=0.5) == 1.0
     with pytest.raises(ValueError, match="from 0 to 1"):
         nn.accuracy([0.2, 0.7], [1, 2])
+
+
+def test_a_compiled_validation_sees_the_weights_and_statistics_of_each_epoch(monkeypatch):
+    monkeypatch.setattr(train_watch, "LARGE_WORK", 0)
+    model = nn.Sequential(nn.Linear(3, 6), nn.BatchNorm1d(6), nn.Dropout(0.3), nn.Linear(6, 1))
+    seen = []
+
+    def note(history):
+        seen.append(np.mean((nn.predict(model, X[:9]).ravel() - Y[:9]) ** 2))
+
+    history = nn.fit(
+        model, X, Y, epochs=5, validation=(X[:9], Y[:9]), callbacks=[note], progress=False
+    )
+    np.testing.assert_allclose(history.val_loss, seen, rtol=1e-12)
