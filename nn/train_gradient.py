@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -88,23 +88,51 @@ class GradientRun:
             yield from self._slices(stack)
             return
         while count:
-            stacks, loss = batches.epochs(1), 0.0
+            stacks = batches.epochs(1)
             before = generator().bit_generator.state
-            for stack in stacks:
-                # One sum over all slices, so that not even its rounding depends on the clock.
-                total = sum(itertools.chain.from_iterable(self._slices(stack)))
-                loss += total * (stack[0].shape[1] / batches.count)
             count -= 1
-            yield [loss]
+            yield [self._epoch(stacks)]
             # Later epochs can be shuffled ahead of time if the steps draw no numbers in between.
             if batches.chainable and not one_by_one and generator().bit_generator.state == before:
-                yield from self._chained_epochs(count)
+                is_ragged = batches.last and batches.whole
+                yield from (self._ragged_epochs if is_ragged else self._chained_epochs)(count)
                 return
+
+    def _epoch(self, stacks: list[Rows]) -> float:
+        return self._mean(stacks, (itertools.chain(*self._slices(stack)) for stack in stacks))
+
+    def _mean(self, stacks: list[Rows], losses: Iterable[Iterable[float]]) -> float:
+        """One sum over all of a stack's slices, so that not even rounding depends on the clock."""
+        mean = 0.0
+        for stack, own in zip(stacks, losses, strict=True):
+            mean += sum(own) * (stack[0].shape[1] / self.batches.count)
+        return mean
+
+    def _ragged_epochs(self, count: int) -> Iterator[list[float]]:
+        """Short epochs that end in a smaller batch, many to a call."""
+        batches, compiled = self.batches, self.compiled
+        while count:
+            fits = min(batches.chainable, count, 1 + int(self.rows_per_slice / batches.count))
+            (whole, last), each, start = batches.epochs(fits), batches.whole, 0
+            # The final epoch takes the usual way, which notes the state to go back to from inf.
+            if compiled is not None and (ahead := fits - 1):
+                stacks = [_part(whole, 0, ahead * each), _part(last, 0, ahead)]
+                now = self._slice(whole)
+                if (losses := compiled.scan_in_turns(stacks, ahead)) is None:
+                    self._rewind(now, 0)
+                else:
+                    rows = (x.reshape(ahead, -1).tolist() for x in losses)
+                    yield [self._mean(stacks, pair) for pair in zip(*rows, strict=True)]
+                    start = ahead
+            for i in range(start, fits):
+                yield [self._epoch([_part(whole, i * each, (i + 1) * each), _part(last, i, i + 1)])]
+            count -= fits
 
     def _chained_epochs(self, count: int) -> Iterator[list[float]]:
         """Short epochs of equal batches, many to a call."""
         batches, losses = self.batches, []
-        each, share = batches.whole, batches.size / batches.count
+        each = batches.whole or 1
+        share = (batches.last or batches.size) / batches.count
         for done in range(0, count, batches.chainable):
             (stack,) = batches.epochs(min(batches.chainable, count - done))
             for more in self._slices(stack):
@@ -122,11 +150,7 @@ class GradientRun:
         done, (steps, size) = 0, stack[0].shape[:2]
         while done < steps:
             end = min(steps, done + max(1, int(self.rows_per_slice / size)))
-            now = Slice(
-                stack if end - done == steps else _part(stack, done, end),
-                [data_of(node) for node in self.nodes],
-                generator().bit_generator.state,
-            )
+            now = self._slice(stack if end - done == steps else _part(stack, done, end))
             start = perf_counter()
             try:
                 losses = self._scan(now.stack).tolist()
@@ -138,6 +162,10 @@ class GradientRun:
             self.rows_per_slice = SLICE_SECONDS * (end - done) * size / (perf_counter() - start)
             self.last_good, done = now, end
             yield losses
+
+    def _slice(self, stack: Rows) -> Slice:
+        numbers = [data_of(node) for node in self.nodes]
+        return Slice(stack, numbers, generator().bit_generator.state)
 
     def _scan(self, stack: Rows) -> Array:
         if self.compiled is not None:

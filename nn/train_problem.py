@@ -144,8 +144,7 @@ class Batches:
         self.whole = whole - (rest == 1)
         self.last = self.count - self.whole * self.size
         # How many epochs fit into one stack of about a megabyte; 0 if they cannot share one.
-        plain = not self.last and augment is None
-        self.chainable = 2**20 // sum(part.nbytes for part in rows) if plain else 0
+        self.chainable = 2**20 // sum(part.nbytes for part in rows) if augment is None else 0
 
     def epochs(self, count: int) -> list[Rows]:
         """Stacks of equal batches, shaped (batches, rows, ...): the whole ones, then the last.
@@ -160,12 +159,13 @@ class Batches:
             rows = tuple([part.take(order.ravel(), 0) for part in rows])
         if self.augment is not None:
             rows = (self._augmented(self.augment, rows[0]), *rows[1:])
-        cut, stacks = len(rows[0]) - self.last, []
+        by_epoch = [part.reshape(count, self.count, *part.shape[1:]) for part in rows]
+        cut, stacks = self.count - self.last, []
         if self.whole:
             lead = (count * self.whole, self.size)
-            stacks.append(tuple([part[:cut].reshape(lead + part.shape[1:]) for part in rows]))
+            stacks.append(tuple([x[:, :cut].reshape(lead + x.shape[2:]) for x in by_epoch]))
         if self.last:
-            stacks.append(tuple([part[None, cut:] for part in rows]))
+            stacks.append(tuple([x[:, cut:] for x in by_epoch]))
         return stacks
 
     def _augmented(self, augment: Callable[[Array], Any], x: Array) -> Array:

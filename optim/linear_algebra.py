@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[np.float64]
 
 SMALL = 63  # LAPACK starts no threads for a matrix up to this size
-BLOCKS_FROM, BLOCK = 256, 48
+BLOCKS_FROM, BLOCK = 200, 48
 
 
 @functools.cache

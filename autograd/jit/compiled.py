@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import types
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -167,12 +167,29 @@ class Compiled:
             results[done] = result.item() if isinstance(result, Node | np.ndarray) else result
             done += 1
             if self._replays and len(results) - done > 3:
-                from autograd.jit.scan import can_scan, scan
+                from autograd.jit.scan import Turn, can_scan, scan
 
                 if can_scan(self._replays[0], arrays):
-                    taken = scan(self._replays[0], [x[done:] for x in arrays], results[done:])
+                    rest = [x[done:] for x in arrays]
+                    taken = scan([Turn(self._replays[0], rest, results[done:])])
                     done, self._calls = done + taken, self._calls + taken
         return results
+
+    def scan_in_turns(self, stacks: Sequence[Sequence[Any]], rounds: int) -> list[Any] | None:
+        """`scan` on stacks of different shapes, which take turns with equal shares in each round.
+
+        The latest calls must have been on these shapes, in this order. Returns each stack's
+        results, or None if the run ended early, after any number of steps.
+        """
+        from autograd.jit.scan import Turn, can_take_turns, scan
+
+        replays = self._replays[: len(stacks)][::-1]
+        turns = [Turn(r, s, np.empty(len(s[0]))) for r, s in zip(replays, stacks, strict=False)]
+        if len(turns) < len(stacks) or not can_take_turns(turns):
+            return None
+        self._calls += (taken := scan(turns, rounds))
+        results = [turn.results for turn in turns]
+        return results if taken == sum(map(len, results)) else None
 
 
 def _is_input(x: Any) -> bool:

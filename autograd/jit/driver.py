@@ -68,47 +68,50 @@ class Run:
 class Repeat:
     """The entry point of `scan`: many calls in a row. Returns how many succeeded.
 
-    It takes three tuples of arrays. The first call runs on the first, and then the other two take
-    turns, each reading the outputs of the one before. The words are the number of calls, the
-    numbers of copies to make before and after each, and for each copy its target, the target's
-    step from call to call, the same for its source, and its size.
+    The calls come in rounds, and a round in turns. The first call runs on the first tuple of
+    arrays. Each turn has a tuple for even calls and one for odd, which read each other's outputs.
+
+    The words are the numbers of rounds and of turns, and the address of each turn's list. That has
+    its calls in a round, the numbers of copies to make before and after each, and for each copy its
+    target, the target's step from call to call, the same for its source, and its size.
     """
 
     def write(self, code: Code) -> None:
-        calls, before, after = (code.read("i64", "%words", i) for i in range(3))
-        copies = code.at("%words", 3, 8)
+        done = code.put("alloca i32")
+        code.lines.append(f"store i32 0, ptr {done}")
 
-        def copy_all(count: str, first: str, call: str) -> None:
-            def copy(index: Any, _: Any) -> None:
-                words = code.at(first, index, 40)
-                ends = [
-                    code.at(
-                        code.read("ptr", words, i),
-                        code.put(f"mul i64 {call}, {code.read('i64', words, i + 1)}"),
-                    )
-                    for i in (0, 2)
-                ]
-                code.call(
-                    "ptr",
-                    "memcpy",
-                    *(f"ptr {end}" for end in ends),
-                    f"i64 {code.read('i64', words, 4)}",
-                )
+        def take_turn(round_: str, turn: str) -> None:
+            words = code.read("ptr", code.at("%words", 2, 8), turn)
+            count, before, after = (code.read("i64", words, i) for i in range(3))
+            copies, earlier = code.at(words, 3, 8), code.put(f"mul i64 {round_}, {count}")
 
-            code.loop(count, copy)
+            def call(index: Any, _: Any) -> None:
+                index, steps = code.put(f"add i64 {earlier}, {index}"), code.read("i32", done)
+                _copy_all(code, before, copies, index)
+                odd = code.put(f"zext i32 {code.put(f'and i32 {steps}, 1')} to i64")
+                pair = code.put(f"or i64 {code.put(f'shl i64 {turn}, 1')}, {odd}")
+                later, is_first = code.put(f"add i64 {pair}, 1"), f"icmp eq i32 {steps}, 0"
+                which = code.put(f"select i1 {code.put(is_first)}, i64 0, i64 {later}")
+                status = _run(code, _item(code, "%table", which))
+                code.return_unless(code.put(f"icmp eq i32 {status}, 0"), steps)
+                _copy_all(code, after, code.at(copies, before, 40), index)
+                code.lines.append(f"store i32 {code.put(f'add i32 {steps}, 1')}, ptr {done}")
 
-        def turn(call: Any, _: Any) -> None:
-            copy_all(before, copies, call)
-            later = code.put(f"sub i64 2, {code.put(f'and i64 {call}, 1')}")
-            which = code.put(f"select i1 {code.put(f'icmp eq i64 {call}, 0')}, i64 0, i64 {later}")
-            status = _run(code, _item(code, "%table", which))
-            code.return_unless(
-                code.put(f"icmp eq i32 {status}, 0"), code.put(f"trunc i64 {call} to i32")
-            )
-            copy_all(after, code.at(copies, before, 40), call)
+            code.loop(count, call)
 
-        code.loop(calls, turn)
-        code.return_unless("false", code.put(f"trunc i64 {calls} to i32"))
+        rounds, turns = (code.read("i64", "%words", i) for i in range(2))
+        code.loop(rounds, lambda round_, _: code.loop(turns, lambda i, _: take_turn(round_, i)))
+        code.return_unless("false", code.read("i32", done))
+
+
+def _copy_all(code: Code, count: str, copies: str, call: str) -> None:
+    def copy(index: Any, _: Any) -> None:
+        words = code.at(copies, index, 40)
+        offsets = [code.put(f"mul i64 {call}, {code.read('i64', words, i)}") for i in (1, 3)]
+        ends = [f"ptr {code.at(code.read('ptr', words, 2 * i), offsets[i])}" for i in (0, 1)]
+        code.call("ptr", "memcpy", *ends, f"i64 {code.read('i64', words, 4)}")
+
+    code.loop(count, copy)
 
 
 @dataclass(frozen=True)

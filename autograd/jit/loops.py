@@ -48,7 +48,7 @@ class Loop:
     def cost(self) -> int:
         """Roughly the instructions for one turn."""
         operands = len(self.inputs) + len(self.stored) + bool(self.reduction)
-        return 2 * operands + sum(COSTS.get(op, 1) for op, _, _ in self.body)
+        return operands + sum(COSTS.get(op, 1) for op, _, _ in self.body)
 
     def write(self, code: Code) -> None:
         _LoopWriter(self, code).write()

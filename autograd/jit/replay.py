@@ -82,6 +82,7 @@ class Replay:
         outs = {name: i for items in groups[2:] for i, (_, name) in enumerate(items)}
         self.argument_places = [ins[term] for term in source.arguments]
         self.carried = [(*ins[term], outs.get(x)) for term, x in source.carried.items() if term]
+        self.written = source.written
         self.result_place = outs.get(source.number or "")
 
         name = source.guards.name

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 from array import array
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd import random
 from autograd.jit.replay import Replay
 from autograd.jit.routines import REGISTER
+
+
+class Turn(NamedTuple):
+    """One trace of the step, with its batches and the room for their results."""
+
+    replay: Replay
+    batches: Sequence[Any]
+    results: Any
 
 
 def can_scan(replay: Replay, batches: Sequence[Any]) -> bool:
@@ -28,58 +37,98 @@ def can_scan(replay: Replay, batches: Sequence[Any]) -> bool:
     )
 
 
-def scan(replay: Replay, batches: Sequence[Any], results: Any) -> int:
-    """Fill `results` from the start, until a guard fails. Returns how many steps were taken."""
-    executable, done = replay.executable, 0
-    floats_in, floats_out = executable.floats_in.buffer.start, executable.floats_out.buffer.start
+def can_take_turns(turns: Sequence[Turn]) -> bool:
+    """Whether each trace can go on from the outputs of any other."""
 
-    def runner(frame: Any, arrays: tuple[Any, ...]) -> list[Any] | None:
-        nonlocal done
-        workspace = frame[0].ctypes.data
-        inputs = list(arrays)
+    def form(replay: Replay) -> Any:
+        outputs = replay.executable.arrays[replay.executable.inputs :]
+        return replay.written, replay.carried, [view[2:] for view in outputs]
+
+    first = form(turns[0].replay)
+    return all(can_scan(replay, batches) and form(replay) == first for replay, batches, _ in turns)
+
+
+def scan(turns: Sequence[Turn], rounds: int = 1) -> int:
+    """Fill the results, until a guard fails. Returns how many steps were taken.
+
+    In every round, each turn takes the next share of its batches: an epoch's whole ones, say, and
+    then its smaller last one.
+    """
+    counts = [len(turn.results) // rounds for turn in turns]
+    frames: list[tuple[int, tuple[Any, ...]]] = []  # each turn's workspace address and inputs
+    done = 0
+    latest: list[Any] = []
+
+    def enter(number: int, frame: Any, arrays: tuple[Any, ...]) -> list[Any] | None:
+        """A turn's own guards have held. It commits the outputs if it made the last step."""
+        nonlocal done, latest
+        if number >= 0:
+            frames.append((frame[0].ctypes.data, arrays))
+        if number + 1 < len(turns):
+            replay, batches, _ = turns[number + 1]
+            replay.run_with(tuple(x[0] for x in batches), {}, functools.partial(enter, number + 1))
+        else:
+            done, latest = _repeat(turns, frames, counts, rounds)
+        return latest if done and _turn_of(done - 1, counts) == number else None
+
+    enter(-1, None, ())
+    return done
+
+
+def _turn_of(step: int, counts: list[int]) -> int:
+    step, number = step % sum(counts), 0
+    while (step := step - counts[number]) >= 0:
+        number += 1
+    return number
+
+
+def _repeat(turns: Sequence[Turn], frames: Any, counts: list[int], rounds: int) -> tuple[int, Any]:
+    """Run the steps. Returns how many succeeded, and the output arrays of the last of those."""
+    executable = turns[0].replay.executable
+    # Two sets of outputs alternate, so that a failed step leaves the one before it whole.
+    views = executable.arrays[executable.inputs :]
+    outputs = [[np.empty(view.shape, view.dtype.char) for view in views] for _ in range(2)]
+    floats_in = [
+        workspace + turn.replay.executable.floats_in.buffer.start
+        for turn, (workspace, _) in zip(turns, frames, strict=True)
+    ]
+    calls, lists = [], []
+    for number, (replay, batches, results) in enumerate(turns):
+        workspace, inputs = frames[number][0], list(frames[number][1])
         before: list[int] = []
         for (is_float, place), batch in zip(replay.argument_places, batches, strict=True):
             if is_float:
-                target = workspace + floats_in + place * REGISTER
+                target = floats_in[number] + place * REGISTER
             else:
                 inputs[1 + place] = np.empty(batch.shape[1:], batch.dtype.char)
                 target = inputs[1 + place].ctypes.data
             before += [target, 0, batch.ctypes.data, batch.strides[0], batch[0].nbytes]
-        source = workspace + floats_out
-        after = [
-            results.ctypes.data,
-            REGISTER,
-            source + (replay.result_place or 0) * REGISTER,
-            0,
-            REGISTER,
-        ]
+        if number == 0:
+            calls.append((*inputs, *outputs[0]))
 
-        # Two sets of outputs take turns, so that a failed step leaves the one before it whole.
-        views = executable.arrays[executable.inputs :]
-        outputs = [[np.empty(view.shape, view.dtype.char) for view in views] for _ in range(2)]
-        later = [inputs.copy(), inputs.copy()]
+        floats_out = workspace + replay.executable.floats_out.buffer.start
+        result = floats_out + (replay.result_place or 0) * REGISTER
+        after = [results.ctypes.data, REGISTER, result, 0, REGISTER]
+        even, odd = inputs, inputs.copy()
         for is_float, place, out in replay.carried:
             assert out is not None
             if is_float:
-                after += [
-                    workspace + floats_in + place * REGISTER,
-                    0,
-                    source + out * REGISTER,
-                    0,
-                    REGISTER,
-                ]
+                for start in floats_in:
+                    after += [start + place * REGISTER, 0, floats_out + out * REGISTER, 0, REGISTER]
             else:
-                later[0][1 + place], later[1][1 + place] = outputs[0][out], outputs[1][out]
-        calls = ((*inputs, *outputs[0]), (*later[0], *outputs[1]), (*later[1], *outputs[0]))
-        words = array("q", [len(results), len(before) // 5, len(after) // 5, *before, *after])
-        generator = random.generator()
-        state = generator.bit_generator.state if executable.draws else None
-        done = executable.repeat(calls, words.buffer_info()[0])
-        if state is not None and done < len(results):  # put back what the failed step drew
-            generator.bit_generator.state = state
-            for _ in range(done):
-                generator.random(executable.uniform_draws)
-        return outputs[(done - 1) % 2] if done else None
+                even[1 + place], odd[1 + place] = outputs[1][out], outputs[0][out]
+        calls += [(*even, *outputs[0]), (*odd, *outputs[1])]
+        lists.append(
+            array("q", [counts[number], len(before) // 5, len(after) // 5, *before, *after])
+        )
 
-    replay.run_with(tuple(batch[0] for batch in batches), {}, runner)
-    return done
+    words = array("q", [rounds, len(turns), *(each.buffer_info()[0] for each in lists)])
+    draws = [turn.replay.executable.uniform_draws for turn in turns]
+    generator = random.generator()
+    state = generator.bit_generator.state if any(draws) else None
+    done = executable.repeat(tuple(calls), words.buffer_info()[0])
+    if state is not None and done < rounds * sum(counts):  # put back what the failed step drew
+        generator.bit_generator.state = state
+        for step in range(done):
+            generator.random(draws[_turn_of(step, counts)])
+    return done, outputs[(done - 1) % 2]

@@ -88,9 +88,9 @@ class Source:
         self.result = self._expression(result)
         # What `scan` needs: the result as a float, and which output is the next call's input.
         self.number = self._number(result)
-        self.carried = {
-            self._trace.reads.get(slot): self._write(*slot) for slot in self._trace.undo
-        }
+        writes = {slot: self._write(*slot) for slot in self._trace.undo}
+        self.carried = {self._trace.reads.get(slot): value for slot, value in writes.items()}
+        self.written = [(id(node), field, x == "None") for (node, field), x in writes.items()]
         self.carried.pop(None, None)
         self.arguments = [term for term, _, _ in arguments.inputs]
         self.inputs = self._inputs()

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tracemalloc
+import warnings
 
 import numpy as np
 import pytest
@@ -449,7 +450,7 @@ def test_memory_stays_flat_over_10000_steps(compiled):
         return sys.getallocatedblocks()
 
     step = autograd.jit(step) if compiled else step
-    settled = blocks_after(200)
+    settled = blocks_after(3000)  # by when the update has compiled itself
     gc.disable()  # graphs have no cycles, so they must go without the collector
     try:
         assert blocks_after(10_000) - settled < 1000  # one object kept a step would be 10,000
@@ -488,3 +489,22 @@ def test_a_compiled_validation_sees_the_weights_and_statistics_of_each_epoch(mon
         model, X, Y, epochs=5, validation=(X[:9], Y[:9]), callbacks=[note], progress=False
     )
     np.testing.assert_allclose(history.val_loss, seen, rtol=1e-12)
+
+
+@pytest.mark.parametrize("batch_size", [7, 12, 16, 49])
+@pytest.mark.parametrize("lr", [0.01, 3.0])
+def test_many_ragged_epochs_in_one_call_equal_plain_steps_also_if_they_diverge(batch_size, lr):
+    def run(**settings):
+        autograd.seed(0)
+        model = nn.Sequential(nn.BatchNorm1d(3, affine=False), nn.Linear(3, 1))
+        opt = optim.SGD(model.parameters(), lr=lr, momentum=0.5)
+        with warnings.catch_warnings(action="ignore", category=nn.TrainingWarning):
+            history = nn.fit(model, X, Y, opt, nn.mse_loss, 300, batch_size, **settings)
+        return history.status, history.loss, model.state_dict()
+
+    chained = run(progress=False)
+    np.testing.assert_equal(chained, run(progress=False, callbacks=[lambda history: None]))
+    if lr == 0.01:
+        np.testing.assert_allclose(chained[1], run(progress=False, compile=False)[1], rtol=1e-10)
+    else:
+        assert chained[0] == "diverged" and len(chained[1]) > 10
