@@ -144,10 +144,8 @@ def main() -> None:
     if options.write:
         page = ROOT / "docs" / "performance.md"
         table = "\n".join([*lines, *(r.line for r in results), "", f"Measured on {machine()}."])
-        before, _, after = re.split(
-            r"(?<=<!-- table -->\n)|(?=\n<!-- end -->)", page.read_text("utf-8")
-        )
-        page.write_text(before + table + after, "utf-8")
+        before, _, after = re.split(r"<!-- table -->|<!-- end -->", page.read_text("utf-8"))
+        page.write_text(f"{before}<!-- table -->\n{table}\n<!-- end -->{after}", "utf-8")
         chart(results, ROOT / "docs" / "images" / "performance.png")
 
 

@@ -178,7 +178,7 @@ class LevenbergMarquardt(ClosureOptimizer):
 
         def penalised(near: Array) -> float:
             r = residuals.at(near)
-            if (abs(near - point) <= 1.5 * NEARBY * spans).all():
+            if not any(responses) and (abs(near - point) <= 1.5 * NEARBY * spans).all():
                 responses.append(not np.array_equal(r, here))
             return float(r @ r + (decay * near) @ near)
 

@@ -291,7 +291,7 @@ def test_memory_stays_flat_over_10_000_training_steps(compiled):
     run = ag.jit(step) if compiled else step
     gc.disable()  # so that a reference cycle counts as a leak
     try:
-        before = blocks_after(200)
+        before = blocks_after(3000)  # by when the update has compiled itself
         assert blocks_after(10_000) - before < 1000
     finally:
         gc.enable()
