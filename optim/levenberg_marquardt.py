@@ -174,7 +174,8 @@ class LevenbergMarquardt(ClosureOptimizer):
         """No step helps. Say whether this is a minimum, or go on if it is a top or a saddle."""
 
         decay, spans, here = self.weight_decay, self._spans(point), residuals.at(point)
-        loss, responses = float(here @ here + (decay * point) @ point), []
+        loss = float(here @ here + (decay * point) @ point)
+        responses: list[bool] = []
 
         def penalised(near: Array) -> float:
             r = residuals.at(near)
@@ -190,6 +191,9 @@ class LevenbergMarquardt(ClosureOptimizer):
             hints = []
             if not self.bayesian:  # a saddle does not show in JᵀJ, so measure the true curvature
                 values, ways = curvatures(self._gradient_of(residuals), point, spans, self._eps)
+                if len(values) == point.size and values[0] > max(loss, 1e-4 * values[-1]):
+                    self.status = Status.CONVERGED  # it curves up steeply in every direction
+                    return point
                 hints = list(ways[values < 0][:1])
             lower = lower_nearby(penalised, point, loss, spans, self._eps, hints)
         if lower is None:

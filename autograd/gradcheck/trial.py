@@ -64,8 +64,8 @@ class Pass:
 
 def flat(items: Sequence[Numeric]) -> Array:
     """The numbers of some nodes, arrays and floats as one float64 vector."""
-    arrays = [np.ravel(x._data if isinstance(x, Node) else x) for x in items]
-    return np.concatenate([np.zeros(0), *arrays])
+    arrays = [x._data if isinstance(x, Node) else x for x in items]
+    return np.concatenate(arrays or [()], axis=None, dtype=float)
 
 
 def _finite_sum(numbers: Array) -> float:
@@ -102,14 +102,17 @@ class Trial:
 
     def moved(self, entries: Array, shifts: Array) -> Pass:
         """Run the program with some entries shifted."""
-        places = np.searchsorted(self.starts, entries, side="right") - 1
+        return self._shifted(entries, shifts, lambda: Pass(self.program))  # type: ignore[no-any-return]
+
+    def _shifted(self, entries: Array, shifts: Array, run: Program) -> Any:
+        point = self.point.copy()
+        point[entries] += shifts
         with rehearsal():
-            for place in set(places.tolist()):
-                variable, start, mine = self.variables[place], self.starts[place], places == place
-                numbers = flat([variable])
-                numbers[entries[mine] - start] += shifts[mine]
+            for place in set(self.starts.searchsorted(entries, "right").tolist()):
+                variable = self.variables[place - 1]
+                numbers = point[self.starts[place - 1] : self.starts[place]]
                 assign(variable, variable._like(numbers.reshape(shape_of(variable))))
-            return Pass(self.program)
+            return run()
 
     def derivative(self) -> Program:
         """The program for this one's gradient: checking that checks the next order."""
@@ -125,21 +128,25 @@ class Trial:
         """Backward passes from each of these outputs alone, and then from all at once, twice."""
         upstream = np.vstack([np.equal.outer(outputs, np.arange(self.live.size)), self.weights])
         slopes, noise, grain = [], [], []
+        nodes: list[Any] = []
         for row in upstream:
             grads = self.base.gradients(row)
-            slopes.append(flat([grads.get(x, zeros_like(x)) for x in self.variables]))
+            slopes.append(flat([grads[x] if x in grads else zeros_like(x) for x in self.variables]))
             # Rounding a node by ε · |value| moves the output by that times the node's gradient.
-            precision = [np.finfo(node.dtype).eps for node in grads]
-            sway = abs(flat(list(grads.values()))) * np.repeat(precision, list(map(size_of, grads)))
+            if not nodes or list(map(id, grads)) != list(map(id, nodes)):
+                nodes = list(grads)
+                each = [np.finfo(node.dtype).eps for node in nodes]
+                precision, sizes = np.repeat(each, list(map(size_of, nodes))), abs(flat(nodes))
+            sway = abs(flat(list(grads.values()))) * precision
             final = EPSILON * _finite_sum(abs(row * self.base.numbers))
-            noise.append(final + _finite_sum(sway * abs(flat(list(grads)))))
+            noise.append(final + _finite_sum(sway * sizes))
             grain.append(_finite_sum(sway))
         return Claims(upstream, np.array(slopes), np.array(noise), np.array(grain))
 
     def change(self, entries: Array, shifts: Array) -> Array:
         """How far the outputs move. NaN if the shifted point is outside the function's domain."""
         try:
-            numbers = self.moved(entries, shifts).numbers
+            numbers = self._shifted(entries, shifts, lambda: flat([self.program()]))
         except (ArithmeticError, ValueError):
             numbers = np.zeros(0)
         if numbers.shape != self.live.shape:
