@@ -54,25 +54,34 @@ def scan(turns: Sequence[Turn], rounds: int = 1) -> int:
     In every round, each turn takes the next share of its batches: an epoch's whole ones, say, and
     then its smaller last one.
     """
-    counts = [len(turn.results) // rounds for turn in turns]
-    frames: list[tuple[int, tuple[Any, ...]]] = []  # each turn's workspace address and inputs
-    done = 0
-    latest: list[Any] = []
+    run = _Run(turns, rounds)
+    run.check_guards(0)
+    return run.done
 
-    def enter(number: int, frame: Any, arrays: tuple[Any, ...]) -> list[Any] | None:
-        """A turn's own guards have held. It commits the outputs if it made the last step."""
-        nonlocal done, latest
-        if number >= 0:
-            frames.append((frame[0].ctypes.data, arrays))
-        if number + 1 < len(turns):
-            replay, batches, _ = turns[number + 1]
-            replay.run_with(tuple(x[0] for x in batches), {}, functools.partial(enter, number + 1))
+
+class _Run:
+    """Each turn's Python wrapper checks its guards, lets the steps run, and may commit them."""
+
+    def __init__(self, turns: Sequence[Turn], rounds: int) -> None:
+        self.turns, self.rounds = turns, rounds
+        self.counts = [len(turn.results) // rounds for turn in turns]
+        self.frames: list[tuple[int, tuple[Any, ...]]] = []  # each workspace's address, and inputs
+        self.done = 0
+        self.outputs: Any = None
+
+    def check_guards(self, number: int) -> None:
+        replay, batches, _ = self.turns[number]
+        replay.run_with(tuple(x[0] for x in batches), {}, functools.partial(self._go_on, number))
+
+    def _go_on(self, number: int, frame: Any, arrays: tuple[Any, ...]) -> Any:
+        """The outputs, if this turn made the last step."""
+        self.frames.append((frame[0].ctypes.data, arrays))
+        if number + 1 < len(self.turns):
+            self.check_guards(number + 1)
         else:
-            done, latest = _repeat(turns, frames, counts, rounds)
-        return latest if done and _turn_of(done - 1, counts) == number else None
-
-    enter(-1, None, ())
-    return done
+            self.done, self.outputs = _repeat(self.turns, self.frames, self.counts, self.rounds)
+        is_last = self.done and _turn_of(self.done - 1, self.counts) == number
+        return self.outputs if is_last else None
 
 
 def _turn_of(step: int, counts: list[int]) -> int:

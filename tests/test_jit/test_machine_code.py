@@ -249,6 +249,19 @@ def test_scan_draws_what_a_loop_would_also_when_a_guard_fails(compiled):
     assert min(want) < 0
 
 
+def test_scan_lets_go_of_its_batches_without_the_collector(compiled):
+    fast, rows = compiled(lambda x: x.sum()), np.ones((20, 3))
+    fast(rows[0].copy())
+    held = weakref.ref(rows)
+    gc.disable()
+    try:
+        assert fast.scan(rows).tolist() == [3] * 20
+        del rows
+        assert held() is None
+    finally:
+        gc.enable()
+
+
 def test_parts_that_are_computed_inside_a_concatenation(compiled):
     def f(x, y):
         shared, outer = np.exp(x), x[:, :, None] * y[:, None, :]
