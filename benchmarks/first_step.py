@@ -1,4 +1,4 @@
-"""A new process, up to its first compiled training step: `python first_step.py stepgrad|jax`."""
+"""A new process, up to its first compiled training step: run with `stepgrad` or `jax`."""
 
 import sys
 
