@@ -26,7 +26,7 @@ class Piece(NamedTuple):
 
 
 def is_small_piece(out: Any, whole: Any) -> bool:
-    return bool(np.size(whole) > 256 and np.size(whole) > 16 * out.size)
+    return bool(np.size(whole) > max(256, 16 * out.size))
 
 
 def gathered(pieces: Sequence[Piece]) -> Numeric:

@@ -77,8 +77,10 @@ class BatchNorm1d(Module):
         y = normalized(x, weight, bias, axis=axes, eps=self.eps)
         numbers, warm = data_of(x) if is_node(x) else x, getattr(y, "_warm", None)
         with np.errstate(all="ignore"):
-            found = warm.call(_statistics, numbers, 16, axes=axes) if warm else None
-            self._remember(*found or _statistics(numbers, axes))
+            if warm:
+                self._remember(*warm.call(_statistics, numbers, cost=16, axes=axes))
+            else:
+                self._remember(*_statistics(numbers, axes))
         return y
 
     def _remember(self, mean: Numeric, variance: Numeric) -> None:

@@ -131,10 +131,10 @@ class GradientRun:
     def _chained_epochs(self, count: int) -> Iterator[list[float]]:
         """Short epochs of equal batches, many to a call."""
         batches, losses = self.batches, []
-        each = batches.whole or 1
-        share = (batches.last or batches.size) / batches.count
         for done in range(0, count, batches.chainable):
             (stack,) = batches.epochs(min(batches.chainable, count - done))
+            size = stack[0].shape[1]
+            each, share = batches.count // size, size / batches.count
             for more in self._slices(stack):
                 losses += more
                 ended = len(losses) // each * each

@@ -34,9 +34,8 @@ def cholesky(matrix: Array, shift: Array | float = 0.0) -> Array | None:
     if size >= BLOCKS_FROM:
         return _cholesky_in_blocks(matrix, np.broadcast_to(shift, size))
     try:
-        return cast(
-            Array, np.linalg.cholesky(_shifted(matrix, shift).T).T
-        )  # column-major, for BLAS
+        # Column-major suits LAPACK.
+        return cast(Array, np.linalg.cholesky(_shifted(matrix, shift).T).T)
     except np.linalg.LinAlgError:
         return None
 

@@ -68,12 +68,12 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
                 adam.train_by_adam(network, cross_entropy, rows, self.max_iter, random)[0]
                 for network in networks
             ]
+            self.networks_, self.n_iter_ = [networks], max(steps)
         else:
             limit, bench = self.max_iter or 400, Workbench()
             self.alpha_ = _best_strength(bench, sizes, rows, max(limit // 2, 1), random)
             steps = [_train(bench, network, rows, self.alpha_, limit) for network in networks]
-        self.networks_, self.n_iter_ = [networks], max(steps)
-        if self.method_ == "lbfgs":
+            self.networks_, self.n_iter_ = [networks], max(steps)
             self._sharpen(bench, sizes, rows, random)
 
     def _sharpen(

@@ -274,9 +274,10 @@ def test_a_million_nodes_build_differentiate_and_free(pytestconfig):
 
 
 @pytest.mark.parametrize("compiled", [False, True])
-def test_memory_stays_flat_over_10_000_training_steps(compiled):
-    model, x, y = nn.Linear(2, 1), np.eye(2), np.ones((2, 1))
-    optimizer = optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+@pytest.mark.parametrize("method", [lambda p: optim.SGD(p, lr=0.01, momentum=0.9), optim.Adam])
+def test_memory_stays_flat_over_10_000_training_steps(compiled, method):
+    model = nn.Sequential(nn.Linear(2, 4), nn.Tanh(), nn.Linear(4, 1))
+    optimizer, x, y = method(model.parameters()), np.eye(2), np.ones((2, 1))
 
     def step(x, y):
         optimizer.zero_grad()
@@ -295,6 +296,7 @@ def test_memory_stays_flat_over_10_000_training_steps(compiled):
         assert blocks_after(10_000) - before < 1000
     finally:
         gc.enable()
+    assert not compiled or run.eager_reason is None
 
 
 def test_losses_never_broadcast_or_wrap(run):
