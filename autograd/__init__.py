@@ -1,51 +1,15 @@
 """Reverse-mode automatic differentiation in which every number can be seen."""
 
 # First, because it imports the node classes in the one order that works.
-import autograd.evaluate  # noqa: F401
+import autograd.graph.evaluate  # noqa: F401
 
 # isort: split
 from autograd import random as random
-from autograd.custom import primitive
-from autograd.elementwise import clip, leaky_relu, step
-from autograd.functional import grad, hvp, jvp, value_and_grad, vjp
-from autograd.gradcheck import GradcheckError, gradcheck
-from autograd.jacobian import hessian, jacobian
-from autograd.jit import EagerWarning, jit
-from autograd.mode import no_grad
-from autograd.node import Node
-from autograd.products import dot, linear
-from autograd.random import seed
-from autograd.reductions import (
-    cumsum,
-    log_softmax,
-    logsumexp,
-    mean,
-    norm,
-    prod,
-    softmax,
-    std,
-    var,
-)
-from autograd.reductions import max as max
-from autograd.reductions import min as min
-from autograd.reductions import sum as sum
-from autograd.shapes import (
-    astype,
-    broadcast_to,
-    concatenate,
-    expand_dims,
-    ravel,
-    reshape,
-    squeeze,
-    stack,
-    swapaxes,
-    transpose,
-)
-from autograd.show.drawing import draw
-from autograd.show.explain import explain
-from autograd.show.stepper import Stepper
-from autograd.signatures import abs as abs
-from autograd.signatures import (
+from autograd.base.mode import no_grad
+from autograd.diagnose.gradcheck import GradcheckError, gradcheck
+from autograd.graph.node import Node
+from autograd.graph.signatures import abs as abs
+from autograd.graph.signatures import (
     add,
     arccos,
     arccosh,
@@ -83,9 +47,45 @@ from autograd.signatures import (
     tanh,
     where,
 )
-from autograd.sources import record_sources, source_of
-from autograd.tensor import Tensor
-from autograd.value import Value
+from autograd.graph.sources import record_sources, source_of
+from autograd.graph.tensor import Tensor
+from autograd.graph.value import Value
+from autograd.jit import EagerWarning, jit
+from autograd.ops.custom import primitive
+from autograd.ops.elementwise import clip, leaky_relu, step
+from autograd.ops.products import dot, linear
+from autograd.ops.reductions import (
+    cumsum,
+    log_softmax,
+    logsumexp,
+    mean,
+    norm,
+    prod,
+    softmax,
+    std,
+    var,
+)
+from autograd.ops.reductions import max as max
+from autograd.ops.reductions import min as min
+from autograd.ops.reductions import sum as sum
+from autograd.ops.shapes import (
+    astype,
+    broadcast_to,
+    concatenate,
+    expand_dims,
+    ravel,
+    reshape,
+    squeeze,
+    stack,
+    swapaxes,
+    transpose,
+)
+from autograd.random import seed
+from autograd.show.drawing import draw
+from autograd.show.explain import explain
+from autograd.show.stepper import Stepper
+from autograd.transforms.functional import grad, hvp, jvp, value_and_grad, vjp
+from autograd.transforms.jacobian import hessian, jacobian
 
 # Public too, but left out of `import *`, where they would hide Python's own.
 _NOT_STARRED = ["abs", "max", "min", "random", "sum"]

@@ -7,7 +7,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from autograd.node import Node
+from autograd.graph.node import Node
 from autograd.show.drawing import draw
 from autograd.show.expression import FUNCTIONS, build
 from autograd.show.render import FORMATS, format_of

@@ -13,16 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from autograd import products
-from autograd.edges import Edges
-from autograd.functional import Recording, as_output
-from autograd.jacobian import CHUNK, jacobian_blocks
-from autograd.mode import changed_mode
-from autograd.node import Node
-from autograd.primitive import Numeric, shape_of
-from autograd.sample_axes import SHARED, SamplesInteract, input_axis, sample_axes
-from autograd.selection import Selected
-from autograd.shapes import (
+from autograd.base.mode import changed_mode
+from autograd.base.primitive import Numeric, shape_of
+from autograd.graph.edges import Edges
+from autograd.graph.node import Node
+from autograd.graph.selection import Selected
+from autograd.graph.state import is_tracked
+from autograd.graph.tensor import Tensor
+from autograd.ops import products
+from autograd.ops.shapes import (
     Shape,
     concatenate,
     joined,
@@ -34,8 +33,9 @@ from autograd.shapes import (
     stacked,
     swapaxes,
 )
-from autograd.state import is_tracked
-from autograd.tensor import Tensor
+from autograd.transforms.functional import Recording, as_output
+from autograd.transforms.jacobian import CHUNK, jacobian_blocks
+from autograd.transforms.sample_axes import SHARED, SamplesInteract, input_axis, sample_axes
 
 
 class Graph(Recording):

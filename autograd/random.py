@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.mode import current_mode
-from autograd.primitive import Numeric, Primitive
+from autograd.base.mode import current_mode
+from autograd.base.primitive import Numeric, Primitive
 
 
 @functools.cache

@@ -11,8 +11,8 @@ from typing import Any
 import autograd
 import nn
 import optim
-from autograd.operators import BINARY, UNARY
-from autograd.primitive import Primitive
+from autograd.base.primitive import Primitive
+from autograd.graph.operators import BINARY, UNARY
 
 ROOT = Path(__file__).parent.parent
 GENERATED = "Generated from the docstrings by `make reference`."
@@ -104,7 +104,7 @@ def signatures_stub() -> str:
     return "\n".join([head, *functions, "class Methods(Symbolic):", *methods])
 
 
-FILES = {"docs/api.md": api_page, "autograd/signatures.pyi": signatures_stub}
+FILES = {"docs/api.md": api_page, "autograd/graph/signatures.pyi": signatures_stub}
 
 if __name__ == "__main__":
     for path, write in FILES.items():

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from nn import augment, data, datasets, evolve, init
-from nn.activations import (
+from nn.layers.activations import (
     GELU,
     Identity,
     Lambda,
@@ -16,11 +16,13 @@ from nn.activations import (
     Tanh,
     Threshold,
 )
-from nn.dropout import Dropout
-from nn.evaluation import accuracy, predict
-from nn.fahlman import OffsetSigmoid, arctanh_loss
-from nn.history import History
-from nn.linear import Linear, Residual, Sequential
+from nn.layers.dropout import Dropout
+from nn.layers.fahlman import OffsetSigmoid, arctanh_loss
+from nn.layers.linear import Linear, Residual, Sequential
+from nn.layers.module import Module
+from nn.layers.neuron import MLP, Layer, Neuron
+from nn.layers.normalization import BatchNorm1d, LayerNorm
+from nn.layers.scaling import MinMaxScaler, StandardScaler
 from nn.losses import (
     binary_cross_entropy_with_logits,
     cross_entropy,
@@ -30,16 +32,19 @@ from nn.losses import (
     mse_loss,
     sse_loss,
 )
-from nn.module import Module
-from nn.network import Network
-from nn.neuron import MLP, Layer, Neuron
-from nn.normalization import BatchNorm1d, LayerNorm
 from nn.penalties import elastic_net_penalty, l1_penalty, l2_penalty
-from nn.plots import optimizer_path, plot_decision_boundary, plot_history, plot_optimizer_paths
-from nn.plots_layers import layer_activations, layer_gradients, plot_activations, plot_gradients
-from nn.scaling import MinMaxScaler, StandardScaler
-from nn.storage import load, save
-from nn.train import TrainingWarning, fit
+from nn.plots.layers import layer_activations, layer_gradients, plot_activations, plot_gradients
+from nn.plots.training import (
+    optimizer_path,
+    plot_decision_boundary,
+    plot_history,
+    plot_optimizer_paths,
+)
+from nn.saving.storage import load, save
+from nn.topology.network import Network
+from nn.training.evaluation import accuracy, predict
+from nn.training.fit import TrainingWarning, fit
+from nn.training.history import History
 
 if TYPE_CHECKING:
     from nn.estimators import Classifier as Classifier

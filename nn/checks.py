@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd.inputs import as_operand
-from autograd.primitive import Numeric, shape_of
-from autograd.shapes import astype
-from autograd.tensor import Tensor
+from autograd.base.inputs import as_operand
+from autograd.base.primitive import Numeric, shape_of
+from autograd.graph.tensor import Tensor
+from autograd.ops.shapes import astype
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:

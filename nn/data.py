@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.inputs import as_array
-from autograd.node import Node
+from autograd.base.inputs import as_array
+from autograd.graph.node import Node
 from autograd.random import generator
 from nn.checks import number, whole_number
 

@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from autograd import elementwise as ops
-from autograd import reductions
-from autograd.inputs import as_operand
-from autograd.primitive import Numeric, shape_of
-from autograd.shapes import reshape, size_of, to_scalar
-from autograd.tensor import Tensor
-from autograd.value import Value
+from autograd.base.inputs import as_operand
+from autograd.base.primitive import Numeric, shape_of
+from autograd.graph.tensor import Tensor
+from autograd.graph.value import Value
+from autograd.ops import elementwise as ops
+from autograd.ops import reductions
+from autograd.ops.shapes import reshape, size_of, to_scalar
 from nn.checks import in_precision, number, positive
 
 

@@ -9,16 +9,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from autograd import reductions
-from autograd.elementwise import absolute
-from autograd.node import Node
-from autograd.primitive import Numeric
-from autograd.scalar_lists import total
-from autograd.shapes import stack, to_scalar
-from autograd.value import Value
+from autograd.base.primitive import Numeric
+from autograd.graph.node import Node
+from autograd.graph.value import Value
+from autograd.ops import reductions
+from autograd.ops.elementwise import absolute
+from autograd.ops.scalar_lists import total
+from autograd.ops.shapes import stack, to_scalar
 from nn.checks import number
-from nn.module import Module
-from nn.normalization import BatchNorm1d, LayerNorm
+from nn.layers.module import Module
+from nn.layers.normalization import BatchNorm1d, LayerNorm
 
 Weights = Module | Node | Iterable[Node]
 

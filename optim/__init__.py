@@ -1,20 +1,20 @@
 """Optimizers of first and second order, and one-call solvers."""
 
-from optim import schedules as lr_scheduler
-from optim.adaptive import Adagrad, Adam, AdamW, RMSprop
-from optim.clipping import clip_grad_norm_, clip_grad_value_
-from optim.convergence import Status
-from optim.first_order import FirstOrder
-from optim.levenberg_marquardt import LevenbergMarquardt
-from optim.local_rates import DeltaBarDelta, Rprop
-from optim.newton import Newton
+from optim.first_order import schedules as lr_scheduler
+from optim.first_order.adaptive import Adagrad, Adam, AdamW, RMSprop
+from optim.first_order.clipping import clip_grad_norm_, clip_grad_value_
+from optim.first_order.local_rates import DeltaBarDelta, Rprop
+from optim.first_order.quickprop import QuickProp
+from optim.first_order.rule import FirstOrder
+from optim.first_order.schedules import CosineAnnealingLR, ExponentialLR, Schedule, StepLR
+from optim.first_order.sgd import SGD
 from optim.optimizer import Optimizer
 from optim.parameters import NonFiniteError
-from optim.quasi_newton import BFGS, DFP, LBFGS
-from optim.quickprop import QuickProp
-from optim.schedules import CosineAnnealingLR, ExponentialLR, Schedule, StepLR
-from optim.sgd import SGD
-from optim.solvers import least_squares, minimize
+from optim.second_order.convergence import Status
+from optim.second_order.levenberg_marquardt import LevenbergMarquardt
+from optim.second_order.newton import Newton
+from optim.second_order.quasi_newton import BFGS, DFP, LBFGS
+from optim.solvers.solve import least_squares, minimize
 
 # fmt: off
 __all__ = [

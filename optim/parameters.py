@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from autograd.kernels import sum_of_squares
-from autograd.mode import current_mode
-from autograd.node import Node
-from autograd.primitive import Numeric
-from autograd.shapes import astype, to_scalar
-from autograd.state import assign_all, fields_of
-from autograd.value import Value
+from autograd.base.mode import current_mode
+from autograd.base.primitive import Numeric
+from autograd.graph.node import Node
+from autograd.graph.state import assign_all, fields_of
+from autograd.graph.value import Value
+from autograd.ops.kernels import sum_of_squares
+from autograd.ops.shapes import astype, to_scalar
 
 # From this size on, copying a tensor into a shared vector costs more than the calls that it saves.
 LARGE = 4096

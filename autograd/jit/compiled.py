@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autograd.jit.program import Untraceable
-from autograd.mode import current_mode
-from autograd.node import Node
-from autograd.tensor import Tensor
-from autograd.tree import leaves_of, tree_map
-from autograd.value import Value
+from autograd.base.mode import current_mode
+from autograd.base.tree import leaves_of, tree_map
+from autograd.graph.node import Node
+from autograd.graph.tensor import Tensor
+from autograd.graph.value import Value
+from autograd.jit.program.terms import Untraceable
 
 if TYPE_CHECKING:
     from autograd.jit.replay import Replay

@@ -14,19 +14,19 @@ from typing import Any
 import numpy as np
 
 from autograd import random
-from autograd.jit import driver
-from autograd.jit.machine import Kernel, machine_code
-from autograd.jit.plan import Plan
-from autograd.jit.program import Untraceable
-from autograd.jit.routines import GUARD_FAILED, Uniform
-from autograd.jit.simplify import DType
-from autograd.jit.step import Step
-from autograd.jit.threads import with_helpers
-from autograd.jit.translate import Call
-from autograd.jit.views import Buffer, View
-from autograd.mode import quiet
-from autograd.products import matmul
-from autograd.shapes import Shape
+from autograd.base.mode import quiet
+from autograd.jit.native import driver
+from autograd.jit.native.machine import Kernel, machine_code
+from autograd.jit.native.routines import GUARD_FAILED, Uniform
+from autograd.jit.native.threads import with_helpers
+from autograd.jit.program.plan import Plan
+from autograd.jit.program.simplify import DType
+from autograd.jit.program.step import Step
+from autograd.jit.program.terms import Untraceable
+from autograd.jit.program.translate import Call
+from autograd.jit.program.views import Buffer, View
+from autograd.ops.products import matmul
+from autograd.ops.shapes import Shape
 
 ALIGNMENT = 64
 # Both release the interpreter lock, so other threads go on while a program runs.

@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from autograd.jit.arguments import Arguments
-from autograd.jit.captured import Captured
-from autograd.jit.guards import Guards
-from autograd.jit.origin import Origin, origin_of
-from autograd.jit.program import Untraceable
+from autograd.base.mode import changed_mode
+from autograd.graph.node import Node
+from autograd.jit.capture.arguments import Arguments
+from autograd.jit.capture.captured import Captured
+from autograd.jit.capture.guards import Guards
+from autograd.jit.capture.origin import Origin, origin_of
+from autograd.jit.capture.trace import Trace
+from autograd.jit.capture.watch import Watch
+from autograd.jit.program.terms import Untraceable
 from autograd.jit.replay import Replay
 from autograd.jit.source import Source
-from autograd.jit.trace import Trace
-from autograd.jit.watch import Watch
-from autograd.mode import changed_mode
-from autograd.node import Node
 
 
 def record(function: Callable[..., Any], args: Any, kwargs: Any) -> Replay:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from autograd.jit.capture.origin import GENERATED
 from autograd.jit.compiled import MISS
 from autograd.jit.executable import Executable, Recycled
-from autograd.jit.origin import GENERATED
-from autograd.jit.plan import Plan
-from autograd.jit.program import Term
+from autograd.jit.program.plan import Plan
+from autograd.jit.program.terms import Term
 from autograd.jit.source import HELPERS, Source
 
 RECYCLE_FROM = 1 << 16  # bytes

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd import random
+from autograd.jit.native.routines import REGISTER
 from autograd.jit.replay import Replay
-from autograd.jit.routines import REGISTER
 
 
 class Turn(NamedTuple):

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from autograd.jit.arguments import Arguments
-from autograd.jit.captured import CONSTANT
-from autograd.jit.program import FLOAT, Program, Term, Untraceable
-from autograd.jit.trace import Slot
-from autograd.mode import Mode, current_mode
-from autograd.node import Node
-from autograd.primitive import Primitive
-from autograd.tensor import Tensor, new_tensor
-from autograd.value import new_value
+from autograd.base.mode import Mode, current_mode
+from autograd.base.primitive import Primitive
+from autograd.graph.node import Node
+from autograd.graph.tensor import Tensor, new_tensor
+from autograd.graph.value import new_value
+from autograd.jit.capture.arguments import Arguments
+from autograd.jit.capture.captured import CONSTANT
+from autograd.jit.capture.trace import Slot
+from autograd.jit.program.terms import FLOAT, Program, Term, Untraceable
 
 
 class _Sealed(Primitive):

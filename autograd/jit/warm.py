@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from autograd.edges import Edges
+from autograd.base.mode import quiet
+from autograd.base.primitive import Numeric, Primitive
+from autograd.graph.edges import Edges
+from autograd.graph.state import is_tracked
+from autograd.graph.tensor import Tensor
 from autograd.jit.compiled import Compiled
-from autograd.mode import quiet
-from autograd.primitive import Numeric, Primitive
-from autograd.products import affine
-from autograd.state import is_tracked
-from autograd.tensor import Tensor
+from autograd.ops.products import affine
 
 # Work is counted in what NumPy needs to add two entries. These ops cost so much for each entry:
 _COSTS = {

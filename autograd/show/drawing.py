@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from autograd.node import Node
-from autograd.primitive import shape_of
+from autograd.base.primitive import shape_of
+from autograd.graph.node import Node
 from autograd.show.cards import Look
 from autograd.show.dot import Layout
 from autograd.show.graph import Graph, as_node

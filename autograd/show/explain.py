@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from autograd.arguments import as_variables
-from autograd.functional import as_output
-from autograd.node import Node
-from autograd.nonfinite import Origin, find_origin
-from autograd.primitive import Numeric, shape_of
-from autograd.rehearsal import rehearsal
-from autograd.shapes import concatenate
+from autograd.base.primitive import Numeric, shape_of
+from autograd.base.tree import leaves_of
+from autograd.diagnose.nonfinite import Origin, find_origin
+from autograd.graph.node import Node
+from autograd.graph.rehearsal import rehearsal
+from autograd.graph.sources import record_sources, source_of
+from autograd.ops.shapes import concatenate
 from autograd.show.drawing import Drawing, draw
 from autograd.show.numbers import number, shape_text, summary
-from autograd.sources import record_sources, source_of
-from autograd.tree import leaves_of
+from autograd.transforms.arguments import as_variables
+from autograd.transforms.functional import as_output
 
 _LONGEST_PATH = 12
 _DOMAINS = {

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import autograd
-from autograd.node import Node
+from autograd.graph.node import Node
 
 _FUNCTION_NAMES = (
     "abs arccos arccosh arcsin arcsinh arctan arctanh cos cosh erf exp expm1 floor leaky_relu log "

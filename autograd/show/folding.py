@@ -11,7 +11,7 @@ import functools
 from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
-from autograd.node import Node
+from autograd.graph.node import Node
 from autograd.show.graph import Graph
 from autograd.show.modules import Group
 

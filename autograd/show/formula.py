@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from autograd import elementwise as ops
-from autograd import logic, reductions, shapes
-from autograd.edges import unbroadcast
-from autograd.operators import Indexable, Operators
-from autograd.primitive import Numeric, Primitive, shape_of
+from autograd.base.primitive import Numeric, Primitive, shape_of
+from autograd.graph.edges import unbroadcast
+from autograd.graph.operators import Indexable, Operators
+from autograd.ops import elementwise as ops
+from autograd.ops import logic, reductions, shapes
 
 Name = str | tuple[str, str]  # a variable, or the pair (f, x) for ∂f/∂x
 

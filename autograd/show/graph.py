@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from autograd.backward import NOTHING, gradients, sort
-from autograd.edges import Edges
-from autograd.functional import zeros_like
-from autograd.mode import quiet
-from autograd.node import Node
-from autograd.primitive import Numeric
-from autograd.selection import Selected
+from autograd.base.mode import quiet
+from autograd.base.primitive import Numeric
+from autograd.graph.backward import NOTHING, gradients, sort
+from autograd.graph.edges import Edges
+from autograd.graph.node import Node
+from autograd.graph.selection import Selected
 from autograd.show.formula import Formula, derive
 from autograd.show.modules import find_homes
 from autograd.show.names import caller_variables, name_modules, variable_names
+from autograd.transforms.functional import zeros_like
 
 
 class Graph:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from autograd.calls import calls_of
-from autograd.node import Node
+from autograd.graph.calls import calls_of
+from autograd.graph.node import Node
 
 
 @dataclass(eq=False)

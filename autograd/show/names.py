@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Sequence
 from types import FrameType
 from typing import Any
 
-from autograd.node import Node
+from autograd.graph.node import Node
 from autograd.show.modules import Group
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep

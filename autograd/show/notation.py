@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd import elementwise as ops
-from autograd import indexing, products, scalar_lists, shapes
+from autograd.ops import elementwise as ops
+from autograd.ops import indexing, products, scalar_lists, shapes
 from autograd.show.formula import Formula, Name
 from autograd.show.numbers import number, shape_text, summary
 from autograd.show.render import printable

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
 
-from autograd.node import Node
-from autograd.primitive import Numeric
-from autograd.selection import Selected
+from autograd.base.primitive import Numeric
+from autograd.graph.node import Node
+from autograd.graph.selection import Selected
 from autograd.show.cards import Look
 from autograd.show.dot import Layout
 from autograd.show.drawing import Drawing

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from autograd.node import Node
+from autograd.graph.node import Node
+from autograd.graph.sources import source_of
 from autograd.show import colors
 from autograd.show.folding import Folding, Merged, fold
 from autograd.show.graph import Graph, is_scalar_edge, sent
 from autograd.show.modules import Group
 from autograd.show.notation import TEXT
 from autograd.show.numbers import counted, extent, number, shape_text, summary
-from autograd.sources import source_of
 
 _LONGEST_DEFINITION = 32
 _WORDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power", "@": "matmul"}

@@ -7,8 +7,8 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, overload
 
-from autograd.backward import sort
-from autograd.node import Node
+from autograd.graph.backward import sort
+from autograd.graph.node import Node
 from autograd.show import latex, wording
 from autograd.show.cards import Look
 from autograd.show.dot import Layout

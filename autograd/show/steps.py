@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from autograd.edges import Edges
-from autograd.mode import quiet
-from autograd.node import Node
-from autograd.primitive import Numeric
-from autograd.selection import Selected
+from autograd.base.mode import quiet
+from autograd.base.primitive import Numeric
+from autograd.graph.edges import Edges
+from autograd.graph.node import Node
+from autograd.graph.selection import Selected
 from autograd.show import wording
 from autograd.show.formula import Formula
 from autograd.show.graph import Graph, by_position, is_scalar_edge, sent

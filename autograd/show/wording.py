@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from autograd import elementwise as ops
+from autograd.ops import elementwise as ops
 from autograd.show.formula import Formula, abbreviated
 from autograd.show.notation import TEXT, Notation
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from nn.data import Array, split
-from nn.linear import Sequential
-from nn.train import TrainingWarning, fit
-from optim.adaptive import AdamW
-from optim.schedules import CosineAnnealingLR
+from nn.layers.linear import Sequential
+from nn.training.fit import TrainingWarning, fit
+from optim.first_order.adaptive import AdamW
+from optim.first_order.schedules import CosineAnnealingLR
 
 HIDDEN = (64, 64)
 NETWORKS = 3

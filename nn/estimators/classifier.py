@@ -12,16 +12,16 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from autograd.primitive import Numeric
-from autograd.reductions import softmax
+from autograd.base.primitive import Numeric
+from autograd.ops.reductions import softmax
 from nn.data import Array, as_finite, is_missing
 from nn.estimators import adam
 from nn.estimators.base import Estimator, merged, new_network, output_of, size_of_network
 from nn.estimators.workbench import COMPILE_AFTER, Workbench
-from nn.linear import Sequential
+from nn.layers.linear import Sequential
 from nn.losses import cross_entropy
 from nn.penalties import l2_penalty, weights_of
-from optim.quasi_newton import LBFGS
+from optim.second_order.quasi_newton import LBFGS
 
 Rows = tuple[Array, Array, Array]  # x, labels, weights
 

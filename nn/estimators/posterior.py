@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.base.primitive import Numeric
 from autograd.per_sample import parameter_jacobian
-from autograd.primitive import Numeric
 from nn.data import Array
 from nn.estimators import adam
 from nn.estimators.base import new_network, output_of, size_of_network
 from nn.estimators.workbench import COMPILE_AFTER, Workbench
-from nn.linear import Linear, Sequential
+from nn.layers.linear import Linear, Sequential
 from nn.losses import mse_loss
-from optim.levenberg_marquardt import LevenbergMarquardt
-from optim.objective import Objective
+from optim.second_order.levenberg_marquardt import LevenbergMarquardt
+from optim.second_order.objective import Objective
 
 # Work is counted in multiplications, not seconds, so that every machine gives the same fit.
 WORK = 4e10

@@ -9,15 +9,15 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from autograd.mode import changed_mode
+from autograd.base.mode import changed_mode
+from autograd.graph.tensor import Tensor
 from autograd.per_sample import Graph
-from autograd.tensor import Tensor
 from nn.data import Array, as_finite, as_table
 from nn.estimators import adam, posterior
 from nn.estimators.base import Estimator, in_chunks, merged, output_of, rounded, size_of_network
 from nn.estimators.export import numpy_source
-from nn.linear import Sequential
-from nn.scaling import mean_and_spread
+from nn.layers.linear import Sequential
+from nn.layers.scaling import mean_and_spread
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]

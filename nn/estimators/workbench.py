@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from nn.linear import Sequential
-from optim.objective import Objective
+from nn.layers.linear import Sequential
 from optim.parameters import Parameters
+from optim.second_order.objective import Objective
 
 COMPILE_AFTER = 40  # evaluations, counted over all the runs
 

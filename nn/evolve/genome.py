@@ -11,9 +11,9 @@ import random
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from nn.activations import Activation, Sigmoid
-from nn.network import Network
-from nn.network_topology import Topology, depths
+from nn.layers.activations import Activation, Sigmoid
+from nn.topology.network import Network
+from nn.topology.wiring import Topology, depths
 
 Link: TypeAlias = tuple[int, int]
 

@@ -14,14 +14,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from autograd.inputs import as_float_array
+from autograd.base.inputs import as_float_array
 from nn.checks import number, whole_number
 from nn.evolve.loop import Fitness
 from nn.evolve.neat import neat
 from nn.evolve.result import Result
-from nn.network import Network
-from nn.network_activations import neuron_activation
-from nn.network_topology import Topology
+from nn.topology.activations import neuron_activation
+from nn.topology.network import Network
+from nn.topology.wiring import Topology
 
 CPPN_ACTIVATIONS = ("tanh", "sin", "gaussian", "linear")
 MOST_SYNAPSES = 10_000_000

@@ -16,7 +16,7 @@ from autograd import Node
 from autograd.random import generator
 from nn.checks import number, whole_number
 from nn.evolve.result import Generations, Result
-from nn.network import Network
+from nn.topology.network import Network
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

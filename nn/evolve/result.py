@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from nn.history import History
-from nn.network import Network
+from nn.topology.network import Network
+from nn.training.history import History
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,13 +10,13 @@ import math
 import random
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from nn.activations import Activation
 from nn.checks import whole_number
 from nn.evolve.loop import Fitness, Method, new_random, ranking, run
 from nn.evolve.result import Result
-from nn.network import Network
-from nn.network_activations import neuron_activation
-from nn.network_topology import Topology
+from nn.layers.activations import Activation
+from nn.topology.activations import neuron_activation
+from nn.topology.network import Network
+from nn.topology.wiring import Topology
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -3,8 +3,8 @@
 import numpy as np
 
 import autograd as ag
-from autograd import indexing, shapes
-from autograd.primitive import PRIMITIVES
+from autograd.base.primitive import PRIMITIVES
+from autograd.ops import indexing, shapes
 
 rng = np.random.default_rng(0)
 

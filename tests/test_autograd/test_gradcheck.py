@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 import autograd as ag
 import nn
 from autograd import GradcheckError, Tensor, Value, gradcheck, primitive
-from autograd.primitive import PRIMITIVES
+from autograd.base.primitive import PRIMITIVES
 from tests.test_autograd.rows import CASES
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import autograd as ag
-from autograd.numpy_names import FUNCTIONS, UFUNCS
+from autograd.ops.numpy_names import FUNCTIONS, UFUNCS
 
 X = np.array([[0.3, 0.8, 0.45], [0.6, 0.15, 0.7]])
 

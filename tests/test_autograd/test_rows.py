@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd as ag
-from autograd.mode import changed_mode
-from autograd.primitive import PRIMITIVES
+from autograd.base.mode import changed_mode
+from autograd.base.primitive import PRIMITIVES
 from tests.test_autograd.rows import CASES
 
 each_row = pytest.mark.parametrize("name", CASES)

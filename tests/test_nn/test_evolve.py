@@ -16,7 +16,7 @@ from benchmarks import evolution_tasks as tasks
 from nn import evolve
 from nn.evolve.genome import BIAS, Genome, minimal_genome
 from nn.evolve.gnarl import _random_wiring, _temperatures
-from nn.network_activations import NAMED
+from nn.topology.activations import NAMED
 
 SUBSTRATE = evolve.Substrate(evolve.grid(2), evolve.grid(3), evolve.grid(1), biases=True)
 METHODS = {

@@ -14,8 +14,10 @@ import pytest
 import autograd
 import nn
 import optim
-from nn import train_gradient, train_pieces, train_watch
-from nn.train_gradient import GradientRun
+from nn.training import gradient as train_gradient
+from nn.training import pieces as train_pieces
+from nn.training import watch as train_watch
+from nn.training.gradient import GradientRun
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(50, 3))

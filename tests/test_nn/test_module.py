@@ -8,7 +8,7 @@ import autograd
 import nn
 import optim
 from autograd import Tensor, Value
-from autograd.calls import calls_of
+from autograd.graph.calls import calls_of
 
 X = np.array([[1.0, 2.0], [3.0, -1.0], [0.0, 4.0]])
 
@@ -129,7 +129,7 @@ def test_a_state_is_a_copy_both_ways():
     assert model.bias.data == 1
 
 
-@pytest.mark.parametrize("activation", [*nn.activations.BY_NAME, np.sin])
+@pytest.mark.parametrize("activation", [*nn.layers.activations.BY_NAME, np.sin])
 def test_the_scalar_network_equals_its_vectorized_form(activation):
     mlp = nn.MLP(2, [3, 1, 2], activation=activation, output_activation="sigmoid")
     fast = mlp.vectorized()

@@ -7,8 +7,9 @@ import autograd
 import nn
 import optim
 from autograd import Tensor, Value, grad
-from optim import LevenbergMarquardt, Status, linear_algebra, residuals
+from optim import LevenbergMarquardt, Status
 from optim.parameters import Parameters
+from optim.second_order import linear_algebra, residuals
 
 
 def network(*hidden, inputs=2, outputs=1, width=5):

@@ -12,8 +12,8 @@ import nn
 import optim
 from autograd import Tensor, Value
 from optim import BFGS, DFP, LBFGS, LevenbergMarquardt, Newton, Status
-from optim.line_search import Line
 from optim.parameters import Parameters
+from optim.second_order.line_search import Line
 
 ALL = [Newton, DFP, BFGS, LBFGS, LevenbergMarquardt]
 ROOT = np.random.default_rng(0).normal(size=(6, 6))

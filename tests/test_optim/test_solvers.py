@@ -3,7 +3,8 @@ import pytest
 from scipy.optimize import curve_fit
 
 from benchmarks import nist
-from optim import Status, least_squares, minimize, problem
+from optim import Status, least_squares, minimize
+from optim.solvers import problem
 
 SECOND_ORDER = ["newton", "dfp", "bfgs", "lbfgs"]
 FIRST_ORDER = {

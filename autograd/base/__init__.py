@@ -1,0 +1,1 @@
+"""What everything else stands on: the row of the table, modes, trees and input conversion."""

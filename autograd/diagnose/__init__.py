@@ -1,0 +1,1 @@
+"""Find out why a gradient is wrong or not finite."""

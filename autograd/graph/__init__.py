@@ -1,0 +1,1 @@
+"""The graph: nodes, `Value` and `Tensor`, and the backward walk."""

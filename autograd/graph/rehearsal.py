@@ -1,0 +1,47 @@
+"""Run a function again and again without leaving a trace, as checks and diagnoses must."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from autograd.base.mode import changed_mode, current_mode
+from autograd.random import generator
+
+
+@contextmanager
+def rehearsal() -> Iterator[None]:
+    """Record a graph, then undo the block's random draws and its changes to the data of leaves.
+
+    So each rehearsal of a model drops the same units, and its running statistics never move.
+
+    >>> from autograd import Value
+    >>> count = Value(0.0, requires_grad=False)
+    >>> with rehearsal():
+    ...     count.data += 1
+    >>> count.data
+    0.0
+    """
+    before: dict[Any, tuple[Any, Any]] = {}
+    draws, enclosing = generator().bit_generator.state, current_mode().on_write
+
+    def remember(node: Any) -> None:
+        if node not in before:
+            data = node._data
+            # Only an array that the user holds can be written to in place.
+            is_lent = data is getattr(node, "_lent_data", None)
+            before[node] = data, data.copy() if is_lent else None
+        if enclosing is not None:
+            enclosing(node)
+
+    try:
+        with changed_mode(recording=True, differentiating=True, on_write=remember):
+            yield
+    finally:
+        generator().bit_generator.state = draws
+        for node, (data, contents) in before.items():
+            node._data = data
+            if contents is not None:
+                data[...] = contents
+                node._lent_data = data

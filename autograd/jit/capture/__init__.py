@@ -1,0 +1,1 @@
+"""Trace a call, and find the conditions under which the trace stays right."""

@@ -1,0 +1,1 @@
+"""Machine code through LLVM, and the threads that run it."""

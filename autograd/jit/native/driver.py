@@ -1,0 +1,166 @@
+"""The native entry points: check a call's arrays, then run the steps of a tape one by one.
+
+A call passes one Python tuple of arrays. The first is the workspace, which starts with a header:
+the tape's address, where on the tape to begin, the tuple, and the table of the arrays' addresses.
+Reading the tuple and the arrays here, instead of in Python, is what keeps a call under a
+microsecond. It relies on two layouts that CPython and NumPy keep stable: a tuple's items follow its
+fixed part, and an array's fields follow the object header in the order of NumPy's
+`PyArrayObject_fields`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.native.emit import Code
+
+TAPE, RESUME_AT, ARRAYS, TABLE = range(4)  # the header's words
+WRONG_ARRAY, FINISHED = -2, -3  # statuses; a positive one asks Python to run that `Call`
+DATA, NDIM, DIMENSIONS, DTYPE, FLAGS = (object.__basicsize__ + 8 * i for i in (0, 1, 2, 5, 6))
+CONTIGUOUS_AND_ALIGNED = 0x101
+
+
+def _item(code: Code, items: str, position: int | str) -> str:
+    return code.read("ptr", code.at(items, tuple.__basicsize__), position)
+
+
+def _run(code: Code, arrays: str) -> str:
+    """Run the tape until a step returns a status other than 0. The last step always does."""
+    header = code.read("ptr", _item(code, arrays, 0), DATA, 1)
+    table, resume = code.at(header, TABLE, 8), code.at(header, RESUME_AT, 8)
+    first = code.at(code.read("ptr", header), code.read("i64", resume), 8)
+    label = f"run{len(code.lines)}"
+    # A step on the tape is its kernel's address, its own length in words, and its words.
+    code.lines.append(f"""
+        store i64 0, ptr {resume}
+        store ptr {header}, ptr {table}
+        store ptr {arrays}, ptr {code.at(header, ARRAYS, 8)}
+        br label %{label}
+    {label}:
+        %{label}.step = phi ptr [{first}, %{code.block}], [%{label}.next, %{label}]
+        %{label}.kernel = load ptr, ptr %{label}.step
+        %{label}.size = getelementptr i64, ptr %{label}.step, i64 1
+        %{label}.length = load i64, ptr %{label}.size
+        %{label}.words = getelementptr i64, ptr %{label}.step, i64 2
+        %{label}.next = getelementptr i64, ptr %{label}.step, i64 %{label}.length
+        %{label}.status = call i32 %{label}.kernel(ptr {table}, ptr %{label}.words)
+        %{label}.going = icmp eq i32 %{label}.status, 0
+        br i1 %{label}.going, label %{label}, label %{label}.end
+    {label}.end:
+        %{label}.done = icmp eq i32 %{label}.status, {FINISHED}
+        %{label}.result = select i1 %{label}.done, i32 0, i32 %{label}.status""")
+    code.block = f"{label}.end"
+    return f"%{label}.result"
+
+
+@dataclass(frozen=True)
+class Run:
+    """The entry point of one call. Its first parameter is the tuple of arrays."""
+
+    def write(self, code: Code) -> None:
+        code.return_unless("false", _run(code, "%table"))
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """The entry point of `scan`: many calls in a row. Returns how many succeeded.
+
+    The calls come in rounds, and a round in turns. The first call runs on the first tuple of
+    arrays. Each turn has a tuple for even calls and one for odd, which read each other's outputs.
+
+    The words are the numbers of rounds and of turns, and the address of each turn's list. That has
+    its calls in a round, the numbers of copies to make before and after each, and for each copy its
+    target, the target's step from call to call, the same for its source, and its size.
+    """
+
+    def write(self, code: Code) -> None:
+        done = code.put("alloca i32")
+        code.lines.append(f"store i32 0, ptr {done}")
+
+        def take_turn(round_: str, turn: str) -> None:
+            words = code.read("ptr", code.at("%words", 2, 8), turn)
+            count, before, after = (code.read("i64", words, i) for i in range(3))
+            copies, earlier = code.at(words, 3, 8), code.put(f"mul i64 {round_}, {count}")
+
+            def call(index: Any, _: Any) -> None:
+                index, steps = code.put(f"add i64 {earlier}, {index}"), code.read("i32", done)
+                _copy_all(code, before, copies, index)
+                odd = code.put(f"zext i32 {code.put(f'and i32 {steps}, 1')} to i64")
+                pair = code.put(f"or i64 {code.put(f'shl i64 {turn}, 1')}, {odd}")
+                later, is_first = code.put(f"add i64 {pair}, 1"), f"icmp eq i32 {steps}, 0"
+                which = code.put(f"select i1 {code.put(is_first)}, i64 0, i64 {later}")
+                status = _run(code, _item(code, "%table", which))
+                code.return_unless(code.put(f"icmp eq i32 {status}, 0"), steps)
+                _copy_all(code, after, code.at(copies, before, 40), index)
+                code.lines.append(f"store i32 {code.put(f'add i32 {steps}, 1')}, ptr {done}")
+
+            code.loop(count, call)
+
+        rounds, turns = (code.read("i64", "%words", i) for i in range(2))
+        code.loop(rounds, lambda round_, _: code.loop(turns, lambda i, _: take_turn(round_, i)))
+        code.return_unless("false", code.read("i32", done))
+
+
+def _copy_all(code: Code, count: str, copies: str, call: str) -> None:
+    def copy(index: Any, _: Any) -> None:
+        words = code.at(copies, index, 40)
+        offsets = [code.put(f"mul i64 {call}, {code.read('i64', words, i)}") for i in (1, 3)]
+        ends = [f"ptr {code.at(code.read('ptr', words, 2 * i), offsets[i])}" for i in (0, 1)]
+        code.call("ptr", "memcpy", *ends, f"i64 {code.read('i64', words, 4)}")
+
+    code.loop(count, copy)
+
+
+@dataclass(frozen=True)
+class Bind:
+    """Check each array of the call and put its address in the table.
+
+    The words are the number of arrays, then for each array the
+    address of its dtype object, its number of axes, and where its own lengths start.
+    """
+
+    def write(self, code: Code) -> None:
+        arrays = code.read("ptr", "%table", ARRAYS - TABLE)
+
+        def require(kind: str, actual: str, expected: str | int) -> None:
+            code.return_unless(code.put(f"icmp eq {kind} {actual}, {expected}"), WRONG_ARRAY)
+
+        def bind(index: Any, _: Any) -> None:
+            slot = code.put(f"add i64 {index}, 1")
+            array, words = _item(code, arrays, slot), code.at(code.at("%words", 1, 8), index, 24)
+            require("i64", code.read("i64", array, object.__basicsize__ - 8, 1), id(np.ndarray))
+            require("i64", code.read("i64", array, DTYPE, 1), code.read("i64", words, 0))
+            flags = code.put(
+                f"and i32 {code.read('i32', array, FLAGS, 1)}, {CONTIGUOUS_AND_ALIGNED}"
+            )
+            require("i32", flags, CONTIGUOUS_AND_ALIGNED)
+            ndim = code.read("i64", words, 1)
+            require("i64", code.put(f"sext i32 {code.read('i32', array, NDIM, 1)} to i64"), ndim)
+            lengths = code.at("%words", code.read("i64", words, 2), 8)
+            # An array without axes has no list of lengths, so it is compared with itself.
+            has_axes = code.put(f"icmp ne i64 {ndim}, 0")
+            actual = code.put(
+                f"select i1 {has_axes}, ptr {code.read('ptr', array, DIMENSIONS, 1)}, ptr {lengths}"
+            )
+            code.loop(
+                ndim,
+                lambda axis, _: require(
+                    "i64", code.read("i64", actual, axis), code.read("i64", lengths, axis)
+                ),
+            )
+            code.lines.append(
+                f"store ptr {code.read('ptr', array, DATA, 1)}, ptr {code.at('%table', slot, 8)}"
+            )
+
+        code.loop(code.read("i64", "%words", 0), bind)
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Return the status in its one word."""
+
+    def write(self, code: Code) -> None:
+        code.return_unless("false", code.read("i32", "%words"))

@@ -1,0 +1,1 @@
+"""A trace as terms, and the plan by which they are computed."""

@@ -1,0 +1,289 @@
+"""From a program to a list of steps, each a kernel and the memory that it works on."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from autograd import random
+from autograd.jit.native.loops import Loop, merged_axes
+from autograd.jit.native.lowering import is_elementwise
+from autograd.jit.native.product import Product
+from autograd.jit.native.routines import (
+    REGISTER,
+    Clear,
+    Copy,
+    Indexed,
+    RunningSum,
+    ScalarBatch,
+    Uniform,
+)
+from autograd.jit.program.fuse import Group, fuse_pairs, loop_groups
+from autograd.jit.program.step import Step, joined_scalars, loop_steps, product_step
+from autograd.jit.program.terms import FLOAT, NEED_GUARDS, REDUCTIONS, VIEWS, Program, Term
+from autograd.jit.program.translate import Call
+from autograd.jit.program.views import Buffer, View, dense
+from autograd.ops.products import matmul
+from autograd.ops.shapes import along
+
+BLAS_FROM = 1 << 32  # multiplications in one product, from which BLAS wins
+COPY_WHOLE = 1 << 15  # bytes up to which an array is brought into the workspace to read scalars
+
+
+class Plan:
+    """The arrays of a call are numbered: the workspace is 0, then come inputs, then outputs."""
+
+    def __init__(
+        self,
+        program: Program,
+        arrays_in: Sequence[Term],
+        floats_in: Sequence[Term],
+        arrays_out: Sequence[Term],
+        floats_out: Sequence[Term],
+    ) -> None:
+        program = fuse_pairs(program)
+        self.steps: list[Step] = []
+        self.floats_in = dense((len(floats_in),), FLOAT, lasting=True)
+        self.floats_out = dense((len(floats_out),), FLOAT, lasting=True)
+        self.arrays = [
+            dense(t.shape, t.dtype, i) for i, t in enumerate([*arrays_in, *arrays_out], 1)
+        ]
+        self._views = dict(zip(arrays_in, self.arrays, strict=False))
+        for place, term in enumerate(floats_in):
+            self._views[term] = View(self.floats_in.buffer, place * REGISTER, (), (), FLOAT)
+        outputs = list(zip(arrays_out, self.arrays[len(arrays_in) :], strict=True))
+        # A result is computed straight into its output array where it can be.
+        self._targets = {t.args[0] if t.op == "reshape" else t: view for t, view in outputs}
+        self._uses, self._groups = program.uses, loop_groups(program)
+        self._waiting: dict[Term, int] = {}  # scalars not yet in a step, with their depth
+        self._nearby: dict[Buffer, Buffer] = {}
+        self._numbers = Buffer(0, lasting=True)  # all scalar constants
+        self._numbers.contents = bytearray()
+        self._places: dict[Term, View] = {}  # of results whose memory is chosen ahead
+        for term in program.terms:
+            if term.op == "concatenate":
+                self._reserve_parts(term)
+
+        for term in program.terms:
+            self._add(term)
+        self._flush()
+        for term, view in outputs:
+            if self._view(term).buffer is not view.buffer:
+                self._copy(self._view(term), view)
+        self._collect(floats_out, self.floats_out)
+
+    def _add(self, term: Term) -> None:
+        op = term.op
+        if op == "constant":
+            self._constant(term)
+        elif op == "guard" or (not term.shape and is_elementwise(op)):
+            depths = [self._waiting.get(arg, 0) for arg in term.args]
+            self._waiting[term] = 1 + max(depths)
+        elif op in VIEWS:
+            # A view of something that is not computed yet waits until a step needs it.
+            if term.args[0] in self._views or not term.shape:
+                self._view(term)
+        elif term in self._groups:
+            if self._groups[term].terms[0] is term:
+                self._loop(self._groups[term])
+        elif op != "input":
+            if op in NEED_GUARDS:
+                self._flush()
+            if op == "stack":
+                self._collect(term.args, self._result(term))
+            else:
+                args = [self._view(arg) for arg in term.args]
+                getattr(self, "_product" if op == "@" else f"_{op}")(
+                    term, self._result(term), *args
+                )
+
+    def _constant(self, term: Term) -> None:
+        if term.shape:
+            view = dense(term.shape, term.dtype, lasting=True)
+            view.buffer.contents = term.param.tobytes()
+        else:
+            view = View(self._numbers, self._numbers.size, (), (), term.dtype)
+            self._numbers.contents += term.param.tobytes().ljust(REGISTER, b"\0")
+            self._numbers.size += REGISTER
+        self._views[term] = view
+
+    def _place(self, term: Term) -> View:
+        if term not in self._places:
+            view = dense(term.shape, term.dtype)
+            self._places[term] = view._replace(buffer=self._targets.get(term, view).buffer)
+        return self._places[term]
+
+    def _result(self, term: Term) -> View:
+        view = self._views[term] = self._place(term)
+        return view
+
+    def _reserve_parts(self, whole: Term) -> None:
+        """Let loops write the parts of a concatenation straight into it."""
+        for part, place in zip(whole.args, _parts(whole, self._place(whole)), strict=True):
+            source = part.args[0] if part.op == "reshape" else part
+            is_loop = source.shape and is_elementwise(source.op) and source not in self._targets
+            if is_loop and self._uses[source] == self._uses[part] == 1:
+                self._places[source] = place.reshaped(source.shape) or self._place(source)
+
+    def _view(self, term: Term) -> View:
+        if term in self._waiting:
+            self._flush()
+        elif term not in self._views:
+            source = self._view(term.args[0])
+            if term.op == "reshape":
+                view = source.reshaped(term.shape) or self._contiguous(source).reshaped(term.shape)
+            elif term.op == "broadcast_to":
+                view = source.broadcast(term.shape)
+            else:
+                view = (source.transposed if term.op == "transpose" else source.indexed)(term.param)
+            assert view is not None and view.shape == term.shape
+            self._views[term] = view
+        return self._views[term]
+
+    # Scalars
+
+    def _flush(self) -> None:
+        """Turn the waiting scalars into steps: one batch for each op at each depth."""
+        batches: dict[tuple[Any, ...], list[Term]] = {}
+        for term, depth in self._waiting.items():
+            op = f"is {term.param}" if term.op == "guard" else term.op
+            batches.setdefault((depth, op, term.args[-1].dtype, term.dtype), []).append(term)
+        self._waiting, steps = {}, []
+        for (_, op, _, dtype), terms in sorted(batches.items(), key=lambda item: item[0][0]):
+            args = [self._scalar(arg) for term in terms for arg in term.args]
+            buffer = Buffer(len(terms) * REGISTER)
+            for place, term in enumerate(terms):
+                self._views[term] = View(buffer, place * REGISTER, (), (), dtype)
+            kernel = ScalarBatch(op, tuple(arg.dtype for arg in terms[0].args), dtype)
+            steps.append(Step(kernel, [self._views[terms[0]]], [len(terms)], args))
+        self.steps += joined_scalars(steps)
+
+    def _scalar(self, term: Term) -> View:
+        """A scalar's place in the workspace, which is all that a batch can address."""
+        view = self._views.get(term) or self._view(term)
+        buffer = view.buffer
+        if not buffer.slot:
+            return view
+        if buffer.size > COPY_WHOLE:
+            return self._copy(view, dense((), view.dtype))
+        if buffer not in self._nearby:
+            self._nearby[buffer] = Buffer(buffer.size)
+            ends = [view._replace(buffer=b, offset=0) for b in (buffer, self._nearby[buffer])]
+            self.steps.append(Step(Copy(), ends, [buffer.size]))
+        return view._replace(buffer=self._nearby[buffer])
+
+    def _collect(self, terms: Sequence[Term], out: View) -> None:
+        if terms:
+            args = [self._scalar(term) for term in terms]
+            self.steps.append(Step(ScalarBatch("copy", (FLOAT,), FLOAT), [out], [len(terms)], args))
+
+    # Arrays
+
+    def _loop(self, group: Group) -> None:
+        root, terms = group.terms[0], group.terms[::-1]
+        members = [term for term in terms if term.op not in REDUCTIONS]
+        inner_uses = dict.fromkeys(members, 0)
+        inputs: dict[Term, None] = {}
+        for term in terms:
+            for arg in term.args:
+                if arg in inner_uses:
+                    inner_uses[arg] += 1
+                else:
+                    inputs[arg] = None
+        number = {term: i for i, term in enumerate([*inputs, *members])}
+        stored = [term for term in members if self._uses[term] > inner_uses[term]]
+        views = [self._view(term).broadcast(group.shape) for term in inputs]
+        views += map(self._result, stored)
+        reduction = None
+        if root.op in REDUCTIONS:
+            kept = tuple(1 if axis in root.param else n for axis, n in enumerate(group.shape))
+            views.append(
+                dense(kept, root.dtype)
+                ._replace(buffer=self._result(root).buffer)
+                .broadcast(group.shape)
+            )
+            reduction = (root.op, number[root.args[0]])
+        body = tuple((t.op, t.dtype, tuple(number[arg] for arg in t.args)) for t in members)
+        self._run_loop(views, len(inputs), body, tuple(number[t] for t in stored), reduction)
+
+    def _run_loop(self, views: Sequence[View], inputs: int, *work: Any) -> None:
+        if any(view.buffer.size for view in views[inputs:]):
+            axes = merged_axes(views[0].shape, [view.strides for view in views])
+            self.steps += loop_steps(
+                Loop(axes, tuple(v.dtype for v in views[:inputs]), *work), views
+            )
+
+    def _copy(self, source: View, target: View) -> View:
+        if source.is_contiguous and target.is_contiguous:
+            self.steps.append(Step(Copy(), [source, target], [source.bytes]))
+        else:
+            self._run_loop([source, target], 1, (), (0,))
+        return target
+
+    def _contiguous(self, view: View) -> View:
+        return view if view.is_contiguous else self._copy(view, dense(view.shape, view.dtype))
+
+    def _concatenate(self, term: Term, out: View, *parts: View) -> None:
+        for part, place in zip(parts, _parts(term, out), strict=True):
+            if part.buffer is not out.buffer:
+                self._copy(part, place)
+
+    def _assemble(self, term: Term, out: View, *pieces: View) -> None:
+        self.steps.append(Step(Clear(), [out], [out.bytes]))
+        for piece, key in zip(pieces, term.param, strict=True):
+            place = out.indexed(key)
+            self._run_loop(
+                [piece.broadcast(place.shape), place, place], 2, (("+", out.dtype, (0, 1)),), (2,)
+            )
+
+    def _gather(self, term: Term, out: View, x: View, positions: View) -> None:
+        if count := math.prod(positions.shape):
+            operands = [self._contiguous(x), self._contiguous(positions), out]
+            self.steps.append(Step(Indexed(out.dtype, term.op != "gather"), operands, [count]))
+
+    def _scatter_add(self, term: Term, out: View, x: View, positions: View) -> None:
+        self.steps.append(Step(Clear(), [out], [out.bytes]))
+        self._gather(term, out, x.broadcast(positions.shape), positions)
+
+    def _cumsum(self, term: Term, out: View, x: View) -> None:
+        shape, axis = term.shape, term.param
+        kernel = RunningSum(
+            out.dtype, math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+        )
+        self.steps.append(Step(kernel, [self._contiguous(x), out]))
+
+    def _call(self, term: Term, out: View, *args: View) -> None:
+        if term.param.op is random.draw_uniform and out.bytes:
+            source = random.generator().bit_generator.ctypes
+            function = ctypes.cast(source.next_double, ctypes.c_void_p).value or 0
+            numbers = [math.prod(out.shape), function, source.state_address]
+            self.steps.append(Step(Uniform(), [out], numbers))
+        else:
+            self.steps.append(Step(term.param, [*args, out]))
+
+    def _product(self, term: Term, out: View, a: View, b: View) -> None:
+        (m, k), n, size = a.shape[-2:], b.shape[-1], out.dtype.itemsize
+        if m * k * n >= BLAS_FROM:
+            # Through NumPy, so that it shares one pool of BLAS threads with the user's own code.
+            a, b = (
+                x if size in x.strides[-2:] and min(x.strides[-2:]) > 0 else self._contiguous(x)
+                for x in (a, b)
+            )
+            self.steps.append(Step(Call(matmul, {}, (False, False)), [a, b, out]))
+            return
+        if size not in b.strides[-2:]:
+            b = self._contiguous(b)
+        batch = out.shape[:-2]
+        views = [x.broadcast(batch + x.shape[-2:]) for x in (a, b, out)]
+        batches = merged_axes(batch, [view.strides[:-2] for view in views])
+        kernel = Product(out.dtype, batches, m, k, n, a.strides[-2:], b.strides[-2:])
+        self.steps.append(product_step(kernel, views))
+
+
+def _parts(concatenation: Term, whole: View) -> Iterator[View]:
+    start, axis = 0, concatenation.param - len(whole.shape)
+    for part in concatenation.args:
+        yield whole.indexed(along(axis, slice(start, start + part.shape[axis])))
+        start += part.shape[axis]

@@ -1,0 +1,118 @@
+"""One entry of a plan, cut into pieces for threads if it is large, and joined to others if tiny."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from autograd.jit.native.loops import Loop
+from autograd.jit.native.product import Product
+from autograd.jit.native.routines import REGISTER, ScalarBatch, ScalarRun
+from autograd.jit.native.threads import Share, thread_count
+from autograd.jit.program.views import Buffer, View, dense
+
+# The least work that is worth handing to another core: some microseconds.
+LOOP_PIECE = 1 << 18  # operations on bytes
+PRODUCT_PIECE = 1 << 21  # multiplications of bytes
+MAX_PIECES = 256
+RUN, RECURS = 8, 16  # so many tiny steps become one, where the same ops come up that often
+MAX_ROWS = 400  # of a piece of a product, so that its part of A stays in the cache
+
+
+class Step(NamedTuple):
+    kernel: Any  # or a `Call`, for Python to run
+    operands: Sequence[View]
+    numbers: Sequence[int] = ()
+    scalars: Sequence[View] = ()
+    pieces: Sequence[Step] = ()  # which do not depend on each other
+
+
+def _shared(pieces: list[Step]) -> Step:
+    return pieces[0] if len(pieces) == 1 else Step(Share(), (), [len(pieces)], (), pieces)
+
+
+def loop_steps(loop: Loop, operands: Sequence[View]) -> list[Step]:
+    """A loop in pieces along an outer axis. If that is a reduced one, a second loop joins them.
+
+    The cuts depend on the shapes alone, so that any number of threads rounds alike.
+    """
+    lengths = [length for length, _ in loop.axes]
+    work = math.prod(lengths) * loop.cost * max(view.dtype.itemsize for view in operands)
+    count = min(MAX_PIECES, work // LOOP_PIECE)
+    long_axes = [i for i, length in enumerate(lengths) if length >= 8]
+    if count < 4 or not long_axes:
+        return [Step(loop, operands)]
+    axis = max(long_axes, key=lambda i: max(map(abs, loop.axes[i][1])))
+    (length, steps), result = loop.axes[axis], operands[-1]
+    is_reduced = loop.reduction is not None and steps[-1] == 0
+    is_dense = length >= 1024 and max(map(abs, steps)) < 64
+    unit = 64 if is_dense else 8 if is_reduced else 1  # whole vectors, and few partial sums
+    size = -(-length // (count * unit)) * unit
+    starts = range(0, length, size)
+    partial = Buffer(len(starts) * result.buffer.size)
+    pieces = []
+    for number, start in enumerate(starts):
+        axes = list(loop.axes)
+        axes[axis] = (min(size, length - start), steps)
+        views = [
+            view._replace(offset=view.offset + start * step)
+            for view, step in zip(operands, steps, strict=True)
+        ]
+        if is_reduced:
+            views[-1] = result._replace(buffer=partial, offset=number * result.buffer.size)
+        pieces.append(Step(dataclasses.replace(loop, axes=tuple(axes)), views))
+    if not (is_reduced and loop.reduction):
+        return [_shared(pieces)]
+    whole, item = result.buffer.size, result.dtype.itemsize
+    join = ((len(pieces), (whole, 0)), (whole // item, (item, item)))
+    kernel = Loop(join[: 1 + (whole > item)], (result.dtype,), (), (), (loop.reduction[0], 0))
+    return [
+        _shared(pieces),
+        Step(kernel, [dense((), result.dtype)._replace(buffer=partial), result]),
+    ]
+
+
+def product_step(product: Product, operands: Sequence[View]) -> Step:
+    """A product in blocks of C. How it is cut has no effect on the result."""
+    m, k, n = product.m, product.k, product.n
+    tiles, panels = -(-m // product.height), -(-n // product.width)
+    # Fetching B costs as much as some more rows would.
+    work = (m + 12) * k * max(n, 16) * product.dtype.itemsize
+    work *= math.prod(length for length, _ in product.batches)
+    wanted = max(1, min(6 * thread_count(), work // PRODUCT_PIECE // 2 * 2))
+    # Every block of rows fetches B again, so these are cut small only as a last resort.
+    down = max(-(-m // MAX_ROWS), min(wanted, m // 128), min(tiles, wanted // 2 // panels))
+    across = min(panels, -(-wanted // down))
+    if k <= 32 and n > 4 * product.width:  # writing C is most of the work, and goes best by rows
+        down, across = min(MAX_PIECES, -(-tiles // 4), 4 * wanted - 3), 1
+    blocks = itertools.product(_ranges(tiles, down), _ranges(panels, across))
+    return _shared([Step(product, operands, [*rows, *columns]) for rows, columns in blocks])
+
+
+def _ranges(total: int, count: int) -> list[tuple[int, int]]:
+    """The start and length of `count` nearly equal parts."""
+    edges = [total * i // count for i in range(count + 1)]
+    return [(start, end - start) for start, end in itertools.pairwise(edges)]
+
+
+def joined_scalars(batches: list[Step]) -> Iterator[Step]:
+    """The same work in fewer steps. In an unrolled loop, starting a step costs more than its op."""
+    windows = [batches[start : start + RUN] for start in range(0, len(batches), RUN)]
+    patterns = [tuple([(step.kernel, step.numbers[0]) for step in window]) for window in windows]
+    seen = Counter(patterns)
+    for window, pattern in zip(windows, patterns, strict=True):
+        if seen[pattern] < RECURS or sum(count for _, count in pattern) > 3 * RUN:
+            yield from window
+            continue
+        ops: list[ScalarBatch] = []
+        places: list[View] = []
+        for kernel, (out,), (count,), args, _ in window:
+            each = len(kernel.inputs)
+            for i in range(count):
+                ops.append(kernel)
+                places += [*args[i * each : (i + 1) * each], out._replace(offset=i * REGISTER)]
+        yield Step(ScalarRun(tuple(ops)), (), (), places)

@@ -1,0 +1,1 @@
+"""The tables of operations, a file for each family."""

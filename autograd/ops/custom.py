@@ -1,0 +1,119 @@
+"""A user's own operation: one more row for the table."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.base.inputs import as_array
+from autograd.base.mode import current_mode
+from autograd.base.primitive import Numeric, Primitive, Rule, shape_of
+from autograd.graph.selection import Selected
+from autograd.ops.elementwise import where
+from autograd.ops.shapes import broadcast_to
+
+
+class CustomPrimitive(Primitive):
+    """A row whose kernel and rules we know nothing about, so each result is checked."""
+
+    custom = True
+
+    def __init__(self, name: str, forward: Callable[..., Any], *rules: Rule | None) -> None:
+        self.forward, self.given_rules = forward, rules
+        checked = (rule and functools.partial(self._share, i) for i, rule in enumerate(rules))
+        super().__init__(name, None, self._kernel, *checked, doc=forward.__doc__)
+
+    def __call__(self, *operands: Numeric, **params: Any) -> Numeric:
+        if self.given_rules and len(operands) != len(self.given_rules):
+            raise TypeError(
+                f"'{self.name}' has {len(self.given_rules)} rules but got {len(operands)} inputs; "
+                "give one rule for each input, or None for an input without a gradient"
+            )
+        return super().__call__(*operands, **params)
+
+    def _kernel(self, *values: Any, **params: Any) -> Any:
+        """Floats give a float, and arrays an array, in the inputs' precision."""
+        result = as_array(self.forward(*map(_protected, values), **params))
+        arrays = [x for x in values if type(x) is not float]
+        if not arrays and not result.shape:
+            return float(result)
+        return result.astype(np.result_type(*(x for x in arrays if _is_real(x)), 1.0))
+
+    def _share(self, position: int, g: Numeric, *values: Numeric, **params: Any) -> Numeric:
+        if isinstance(g, Selected):
+            return self._selected_share(position, g, values, params)
+        rule: Any = self.given_rules[position]
+        mode = current_mode()
+        if mode.tracer is not None and not mode.recording:
+            # The rule may use any library, so a compiled program calls it rather than tracing it.
+            return _opaque(self, position)(g, *values, **params)
+        share = rule(*map(_protected, (g, *values)), **params)
+        if share is None:
+            raise TypeError(f"the rule of '{self.name}' for input {position} returned None")
+        wanted, given = shape_of(values[position + 1]), np.shape(share)
+        if not given:
+            return broadcast_to(share, wanted) if wanted else share
+        if len(given) < len(wanted) or any(
+            need not in (1, got) for need, got in zip(wanted[::-1], given[::-1], strict=False)
+        ):
+            raise ValueError(
+                f"the rule of '{self.name}' for input {position} returned shape {given}, "
+                f"but that input has shape {wanted}"
+            )
+        return share.copy() if isinstance(share, np.ndarray) else share
+
+    def _selected_share(
+        self, position: int, g: Selected, values: Sequence[Numeric], params: dict[str, Any]
+    ) -> Selected:
+        """Keep unselected entries at zero, by following the mask through the rule if we can."""
+        rule: Any = self.given_rules[position]
+        if g.live is not True:
+            try:
+                share = rule(g, *values, **params)
+                if isinstance(share, Selected):
+                    return share
+            except (TypeError, AttributeError):  # the rule does something that only arrays can
+                pass
+        share = self._share(position, g.value, *values, **params)
+        if g.live is True:
+            return Selected(share)
+        live = np.any(g.live)
+        return Selected(where(live, share, 0.0), live)
+
+
+def _is_real(x: Any) -> bool:
+    return np.asarray(x).dtype.kind == "f"
+
+
+def _protected(x: Any) -> Any:
+    """The graph's numbers for a user's function: read-only, and with IEEE arithmetic."""
+    if type(x) is float:
+        return np.float64(x)
+    if isinstance(x, np.ndarray):
+        x = x.view()
+        x.flags.writeable = False
+    return x
+
+
+@functools.lru_cache(maxsize=256)
+def _opaque(op: CustomPrimitive, position: int) -> Primitive:
+    return CustomPrimitive(f"∂{op.name}", functools.partial(op._share, position))
+
+
+def primitive(name: str, forward: Callable[..., Any], *rules: Rule | None) -> Primitive:
+    """Define an operation by its forward function and one derivative rule for each input.
+
+    `forward` gets plain numbers or arrays. `rule(g, out, *inputs)` returns g · ∂out/∂input. If
+    it uses only operators and NumPy functions that have rules, higher derivatives work too.
+
+    >>> from autograd import grad
+    >>> cube = primitive("cube", lambda x: x**3, lambda g, out, x: g * 3 * x**2)
+    >>> grad(cube)(2.0), grad(grad(cube))(2.0)
+    (12.0, 12.0)
+    """
+    if not rules or not all(rule is None or callable(rule) for rule in rules):
+        raise TypeError(f"'{name}' needs a rule for each input: lambda g, out, x: g * slope")
+    return CustomPrimitive(name, forward, *rules)

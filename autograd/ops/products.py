@@ -1,0 +1,96 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autograd.base.primitive import Numeric, Primitive, shape_of
+from autograd.ops.elementwise import add, multiply
+from autograd.ops.scalar_lists import is_scalar_list, weighted_total
+from autograd.ops.shapes import leading, operand, reshaped, size_of, swapaxes
+
+
+def _matmul_left(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
+    """g bᵀ. A vector counts as one row on the left, and as one column on the right."""
+    if b.ndim == 1:
+        return reshaped(g, shape=(*shape_of(g), 1)) * b
+    if a.ndim == 1:
+        return matmul(g[..., None, :], swapaxes(b, -1, -2))[..., 0, :]
+    return matmul(g, swapaxes(b, -1, -2))
+
+
+def _matmul_right(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
+    """aᵀ g."""
+    if b.ndim == 1:
+        return _matmul_left(g, out, b, a if a.ndim == 1 else swapaxes(a, -1, -2))
+    if a.ndim == 1:
+        return a[:, None] * g[..., None, :]
+    return matmul(swapaxes(a, -1, -2), g)
+
+
+def _matmul(a: Any, b: Any) -> Any:
+    if type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2:
+        return a.dot(b)  # the same product, at half the overhead
+    return np.matmul(a, b)
+
+
+def _affine(x: Any, weight: Any, bias: Any) -> Any:
+    return _matmul(x, weight.T) + bias
+
+
+def _affine_weight(g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: Numeric) -> Numeric:
+    """gᵀ x, with all the axes in front of the features taken as rows."""
+    if x.ndim != 2:
+        rows = size_of(x, tuple(range(x.ndim - 1)))
+        g = reshaped(g, shape=(*leading(g, out), rows, weight.shape[0]))
+        x = reshaped(x, shape=(rows, weight.shape[1]))
+    return _matmul(g.T if g.ndim == 2 and type(g) is np.ndarray else swapaxes(g, -1, -2), x)
+
+
+# fmt: off
+matmul = Primitive("@", None, _matmul, _matmul_left, _matmul_right,
+    doc="The matrix product x @ y, of vectors and of batches of matrices too")
+affine = Primitive("linear", None, _affine,
+    lambda g, out, x, weight, bias: _matmul(g, weight),
+    _affine_weight,
+    lambda g, out, x, weight, bias: g)
+# fmt: on
+
+
+def linear(x: Numeric, weight: Numeric, bias: Numeric = None) -> Numeric:
+    """x Wᵀ + b as one node. `weight` has a row for each output, and `bias` an entry.
+
+    >>> linear([[1.0, 2.0]], [[3.0, 4.0]], [0.5])
+    array([[11.5]])
+    """
+    shape = np.shape(weight) if isinstance(weight, list) else shape_of(weight)
+    bias_shape = np.shape(bias) if isinstance(bias, list) else shape_of(bias)
+    if len(shape) != 2 or bias_shape not in ((), shape[:1]):
+        raise ValueError(
+            f"linear needs a weight of shape (outputs, inputs) and a bias of shape (outputs,), "
+            f"but got {shape} and {bias_shape}"
+        )
+    return affine(x, weight, 0.0 if bias is None else bias)
+
+
+def dot(a: Numeric, b: Numeric, bias: Numeric = None) -> Numeric:
+    """Σ aᵢ bᵢ + bias. Two lists of `Value`s give a single node; arrays follow `np.dot`.
+
+    >>> from autograd import Value
+    >>> dot([Value(1.0), Value(2.0)], [3.0, 4.0], bias=0.5).data
+    11.5
+    """
+    if is_scalar_list(a) and is_scalar_list(b) and (bias is None or is_scalar_list([bias])):
+        if len(a) != len(b):
+            raise ValueError(f"shapes ({len(a)},) and ({len(b)},) do not fit the op 'dot'")
+        return weighted_total(*a, *b) if bias is None else weighted_total(*a, *b, bias)
+    a, b = operand(a), operand(b)
+    if len(shape_of(b)) > 2 and len(shape_of(a)) > 1:
+        # NumPy pairs every row of a with every matrix of b, where matmul would broadcast.
+        rows = reshaped(a, shape=(*a.shape[:-1], *[1] * (b.ndim - 1), a.shape[-1]))
+        result = matmul(rows, b)[..., 0, :]
+    else:
+        result = matmul(a, b) if shape_of(a) and shape_of(b) else multiply(a, b)
+    return result if bias is None else add(result, bias)

@@ -1,0 +1,69 @@
+"""Operations that turn a list of scalars into one node, so that a neuron is one node and not 2n."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+from autograd.base.primitive import Numeric, Primitive
+from autograd.ops.elementwise import exp
+
+
+def is_scalar_list(items: Any) -> bool:
+    """Whether `items` is a non-empty list or tuple of numbers and `Value`s."""
+    return (
+        isinstance(items, list | tuple)
+        and len(items) > 0
+        and all(
+            issubclass(kind, float | int) or getattr(kind, "shape", None) == ()
+            for kind in set(map(type, items))
+        )
+    )
+
+
+def _total(*terms: Numeric) -> Numeric:
+    return sum(terms[1:], terms[0])
+
+
+def _dot(*factors: Numeric) -> Numeric:
+    """The inputs are w₁ … wₙ, x₁ … xₙ and, if their number is odd, a bias."""
+    n = len(factors) // 2
+    bias = factors[-1] if len(factors) % 2 else 0.0
+    return sum(map(operator.mul, factors[:n], factors[n:]), bias)
+
+
+def _dot_rule(g: Numeric, out: Numeric, *factors: Numeric) -> list[Numeric]:
+    n = len(factors) // 2
+    shares = [g * partner for partner in factors[n : 2 * n] + factors[:n]]
+    if len(factors) % 2:
+        shares.append(g)
+    return shares
+
+
+def _log_total_exp(*terms: float) -> float:
+    top = max(terms)
+    if not math.isfinite(top):
+        return math.nan if any(map(math.isnan, terms)) else top
+    return top + math.log(sum(math.exp(term - top) for term in terms))
+
+
+def _log_total_exp_rule(g: Numeric, out: Numeric, *terms: Numeric) -> list[Numeric]:
+    weights = [exp(term - out) for term in terms]
+    scaled = g / total(*weights)  # the total is 1, but for what rounding took from a huge `out`
+    return [scaled * weight for weight in weights]
+
+
+def _stacked_logsumexp(*terms: Numeric) -> Numeric:
+    from autograd.ops.reductions import logsumexp
+    from autograd.ops.shapes import stack
+
+    return logsumexp(stack(terms))
+
+
+# fmt: off
+total = Primitive("Σ", _total, _total, lambda g, out, *terms: [g] * len(terms), variadic=True)
+weighted_total = Primitive("dot", _dot, _dot, _dot_rule, variadic=True)
+log_total_exp = Primitive("logΣexp", _log_total_exp, _stacked_logsumexp, _log_total_exp_rule,
+    variadic=True)
+# fmt: on

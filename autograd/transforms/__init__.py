@@ -1,0 +1,1 @@
+"""Functions that turn a function into another: its derivatives, or a batch of it."""

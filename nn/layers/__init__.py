@@ -1,0 +1,1 @@
+"""Modules: the base class, and the layers built on it."""

@@ -1,0 +1,142 @@
+"""The fully connected layer on arrays, and the containers that chain layers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from autograd.base.inputs import as_operand
+from autograd.base.primitive import Numeric, shape_of
+from autograd.graph.tensor import Tensor
+from autograd.ops.products import affine
+from nn.checks import in_precision, precision, whole_number, wrong_width
+from nn.init import Initialiser, draw
+from nn.layers.module import Module, built_in
+
+
+@built_in
+class Linear(Module):
+    """y = x Wᵀ + b. `weight` has a row for each output, as in PyTorch.
+
+    >>> Linear(3, 2)([[1, 2, 3]]).shape
+    (1, 2)
+    """
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        *,
+        init: str | Initialiser = "default",
+        dtype: Any = "float64",
+    ) -> None:
+        self.in_features = whole_number("in_features", in_features)
+        self.out_features = whole_number("out_features", out_features)
+        dtype = precision(dtype)
+        weights, biases = draw(init, self.in_features, self.out_features)
+        self.weight = Tensor(weights.astype(dtype), label="weight")
+        self.bias = Tensor(biases.astype(dtype), label="bias") if bias else None
+
+    def forward(self, x: Any) -> Numeric:
+        weight, bias = self.weight, self.bias
+        numbers = x._data if type(x) is Tensor else x
+        if type(numbers) is not np.ndarray or numbers.dtype is not weight._data.dtype:
+            numbers = x = in_precision(x, weight.dtype)
+        if numbers.shape[-1:] != (self.in_features,):
+            raise wrong_width(self, self.in_features, x)
+        return weight._apply(affine, (x, weight, 0.0 if bias is None else bias), {})
+
+    def config(self) -> dict[str, Any]:
+        sizes = {"in_features": self.in_features, "out_features": self.out_features}
+        return sizes | {"bias": self.bias is not None}
+
+    def extra_repr(self) -> str:
+        return f"{self.in_features}, {self.out_features}" + ", bias=False" * (self.bias is None)
+
+
+@built_in
+class Sequential(Module):
+    """Layers applied one after another. They are named "0", "1", … and can be indexed.
+
+    >>> from nn import Tanh
+    >>> Sequential(Linear(2, 16), Tanh(), Linear(16, 1))
+    Sequential(
+      (0): Linear(2, 16)  # 48 parameters
+      (1): Tanh()
+      (2): Linear(16, 1)  # 17 parameters
+    )  # 65 parameters
+    """
+
+    def __init__(self, *layers: Module) -> None:
+        self.layers: list[Module] = []
+        for layer in layers:
+            self.append(layer)
+
+    def append(self, layer: Module) -> Self:
+        """Add a layer at the end."""
+        self.layers.append(self._checked(layer))
+        return self
+
+    def _checked(self, layer: Any) -> Module:
+        if isinstance(layer, Module):
+            return layer
+        if isinstance(layer, type):
+            remedy = f"write {layer.__name__}() with its brackets"
+        elif callable(layer):
+            remedy = "wrap a function as nn.Lambda(function)"
+        else:
+            remedy = f"pass them one by one, as in {type(self).__name__}(*layers)"
+        raise TypeError(f"{type(self).__name__} takes modules, but got {layer!r:.60}; {remedy}")
+
+    def forward(self, x: Any) -> Numeric:
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return Sequential(*self.layers[index]) if isinstance(index, slice) else self.layers[index]
+
+    def __setitem__(self, index: int, layer: Module) -> None:
+        self.layers[index] = self._checked(layer)
+
+    def __len__(self) -> int:
+        return len(self.layers)
+
+    def __iter__(self) -> Iterator[Module]:
+        return iter(self.layers)
+
+    def _members(self) -> Iterable[tuple[str, Any]]:
+        others = [(name, item) for name, item in super()._members() if name != "layers"]
+        return [(str(i), layer) for i, layer in enumerate(self.layers)] + others
+
+    def config(self) -> dict[str, Any]:
+        return {"layers": self.layers}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(*config["layers"])
+
+    def extra_repr(self) -> str:
+        return ""
+
+
+@built_in
+class Residual(Sequential):
+    """y = x + f(x), where f is the given layers in turn. The gradient has a way around f.
+
+    >>> Residual(Linear(2, 2, init="zeros"))([1.0, 2.0])
+    Tensor([1., 2.])
+    """
+
+    def forward(self, x: Any) -> Numeric:
+        x = as_operand(x)
+        change = as_operand(super().forward(x))
+        if shape_of(change) != shape_of(x):
+            raise ValueError(
+                f"Residual adds its input to its layers' output, so they must keep the shape, "
+                f"but they turned {shape_of(x)} into {shape_of(change)}"
+            )
+        return (in_precision(x, change.dtype) if shape_of(x) else x) + change

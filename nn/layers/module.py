@@ -1,0 +1,270 @@
+"""`Module`: a function with parameters, and the base of every layer and network."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.base.inputs import as_array
+from autograd.base.primitive import shape_of
+from autograd.graph.calls import note_call
+from autograd.graph.node import Node, next_serial
+from autograd.graph.state import assign, data_of
+from autograd.graph.tensor import Tensor
+from nn.checks import precision
+
+T = TypeVar("T")
+
+
+class Module:
+    """Set nodes and other modules as attributes, write `forward`, and call the object.
+
+    Every leaf node among the attributes is a parameter, also inside lists, tuples and dicts.
+
+    >>> class Scale(Module):
+    ...     def __init__(self):
+    ...         self.factor = Tensor([2.0, 3.0])
+    ...     def forward(self, x):
+    ...         return x * self.factor
+    >>> Scale()([1.0, 1.0])
+    Tensor([2., 3.])
+    >>> Scale().state_dict()
+    {'factor': array([2., 3.])}
+    """
+
+    training = True
+    _buffer_names: tuple[str, ...] = ()
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        """Compute the output."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, x)")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        start = next_serial()
+        # Unpacking takes as long as a small layer, so the usual call goes without.
+        out = self.forward(*args, **kwargs) if kwargs or len(args) != 1 else self.forward(args[0])
+        note_call(self, start, out)
+        return out
+
+    def register_buffer(self, name: str, data: Any) -> None:
+        """Add an attribute that is saved with the parameters but not trained."""
+        setattr(self, name, Tensor(data, label=name, requires_grad=False))
+        self._buffer_names = tuple(dict.fromkeys((*self._buffer_names, name)))
+
+    def _members(self) -> Iterable[tuple[str, Any]]:
+        """The named things in which to look for parameters and modules."""
+        return self.__dict__.items()
+
+    def _contents(self) -> list[tuple[str, Module | Node, bool]]:
+        """Every module and leaf from here down, under each of its names; and is it a buffer?"""
+        found: list[tuple[str, Module | Node, bool]] = []
+        _collect(self, "", False, (), found)
+        return found
+
+    def named_modules(self) -> list[tuple[str, Module]]:
+        """This module, named "", and all those inside it, each once."""
+        return _once((name, item) for name, item, _ in self._contents() if isinstance(item, Module))
+
+    def named_children(self) -> list[tuple[str, Module]]:
+        """The modules directly inside this one."""
+        children: list[tuple[str, Module]] = []
+        for name, item, _ in self._contents()[1:]:
+            if isinstance(item, Module) and not (
+                children and name.startswith(children[-1][0] + ".")
+            ):
+                children.append((name, item))
+        return children
+
+    def named_parameters(self) -> list[tuple[str, Node]]:
+        """The parameters with dotted names such as "0.weight". A shared one is listed once."""
+        return self._leaves(buffers=False)
+
+    def named_buffers(self) -> list[tuple[str, Node]]:
+        """The buffers, such as running statistics, with their dotted names."""
+        return self._leaves(buffers=True)
+
+    def _leaves(self, buffers: bool) -> list[tuple[str, Node]]:
+        return _once(
+            (name, item)
+            for name, item, is_buffer in self._contents()
+            if isinstance(item, Node) and is_buffer == buffers
+        )
+
+    def modules(self) -> list[Module]:
+        """This module and all those inside it."""
+        return [module for _, module in self.named_modules()]
+
+    def children(self) -> list[Module]:
+        """The modules directly inside this one."""
+        return [module for _, module in self.named_children()]
+
+    def parameters(self) -> list[Node]:
+        """Every parameter once, frozen ones too."""
+        return [node for _, node in self.named_parameters()]
+
+    def buffers(self) -> list[Node]:
+        """Every buffer once."""
+        return [node for _, node in self.named_buffers()]
+
+    def num_parameters(self, trainable: bool = False) -> int:
+        """How many numbers the parameters hold: all of them, or those that are not frozen."""
+        return sum(np.size(p._data) for p in self.parameters() if p.requires_grad or not trainable)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The precision of the parameters: float32 if they all are, and float64 otherwise."""
+        kinds = {np.result_type(p._data) for p in self.parameters()}
+        return kinds.pop() if len(kinds) == 1 else np.dtype(np.float64)
+
+    def zero_grad(self) -> None:
+        """Clear the gradient of every parameter."""
+        for parameter in self.parameters():
+            parameter.grad = None
+
+    def train(self, mode: bool = True) -> Self:
+        """Switch dropout and batch statistics on, here and in every module inside."""
+        for module in self.modules():
+            module.training = bool(mode)
+        return self
+
+    def eval(self) -> Self:
+        """Switch to prediction: no dropout, and running statistics in place of the batch's."""
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Set whether the parameters get gradients, and so whether optimizers move them."""
+        for parameter in self.parameters():
+            parameter.requires_grad = bool(requires_grad)
+            if not requires_grad:
+                parameter.grad = None  # or an optimizer would go on applying the last one
+        return self
+
+    def freeze(self) -> Self:
+        """Keep the parameters as they are during training."""
+        return self.requires_grad_(False)
+
+    def unfreeze(self) -> Self:
+        """Let the parameters train again."""
+        return self.requires_grad_(True)
+
+    def astype(self, dtype: Any) -> Self:
+        """Convert the parameters and buffers, in place, to "float32" or "float64"."""
+        dtype, nodes = precision(dtype), self.parameters() + self.buffers()
+        if dtype != np.float64 and not all(isinstance(node, Tensor) for node in nodes):
+            raise TypeError("a Value is always float64; use mlp.vectorized().astype('float32')")
+        for node in nodes:
+            if isinstance(node, Tensor) and node.dtype != dtype:
+                node.data = data_of(node).astype(dtype)
+        return self
+
+    def state_nodes(self) -> dict[str, Node]:
+        """The parameters and buffers by name. As in PyTorch, a shared one has all its names."""
+        return {name: item for name, item, _ in self._contents() if isinstance(item, Node)}
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """A copy of every parameter and buffer, as an array under its dotted name."""
+        return {name: np.array(data_of(node)) for name, node in self.state_nodes().items()}
+
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Copy in the arrays of a `state_dict`, in this model's precision: all of them or none.
+
+        With `strict=False`, names that only one side has are passed over.
+        """
+        nodes = self.state_nodes()
+        problems = [f"'{name}' is missing" for name in nodes if strict and name not in state]
+        problems += [f"the model has no '{name}'" for name in state if strict and name not in nodes]
+        arrays: dict[Node, NDArray[Any]] = {}
+        for name in filter(state.__contains__, nodes):
+            node = nodes[name]
+            given = state[name].data if isinstance(state[name], Node) else state[name]
+            array = np.array(as_array(given), np.result_type(node._data), order="C")
+            if array.shape != shape_of(node):
+                problems.append(f"'{name}' has shape {array.shape}, not {shape_of(node)}")
+            elif not np.array_equal(arrays.setdefault(node, array), array, equal_nan=True):
+                problems.append(f"'{name}' is shared in the model, but has two different values")
+        if problems:
+            more = f"; and {len(problems) - 5} more" if len(problems) > 5 else ""
+            raise ValueError(
+                f"the state does not fit this {type(self).__name__}, which was left unchanged: "
+                f"{'; '.join(problems[:5])}{more}"
+            )
+        for node, array in arrays.items():
+            assign(node, array if isinstance(node, Tensor) else float(array))
+
+    def kind(self) -> str:
+        """What a saved module must have been for its numbers to mean the same in this one."""
+        return type(self).__name__
+
+    def config(self) -> dict[str, Any]:
+        """The arguments that build this module anew: JSON's types, and other modules."""
+        return {}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        """A module of the structure that `config` describes, whose numbers are yet to be loaded."""
+        return cls(**config)
+
+    def extra_repr(self) -> str:
+        """The settings that `repr` shows."""
+        return ", ".join(f"{name}={value!r}" for name, value in self.config().items())
+
+    def _shown_children(self) -> list[tuple[str, Module]]:
+        return self.named_children()
+
+    def __repr__(self) -> str:
+        return self._outline(())
+
+    def _outline(self, around: tuple[Module, ...]) -> str:
+        inside = [
+            f"({name}): {child._outline((*around, self))}".replace("\n", "\n  ")
+            for name, child in self._shown_children()
+            if child not in around
+        ]
+        body = "".join(f"\n  {line}" for line in inside) + "\n" if inside else self.extra_repr()
+        count = self.num_parameters()
+        frozen = count - self.num_parameters(trainable=True)
+        note = f"  # {count:,} parameter{'s' * (count != 1)}" if count else ""
+        return f"{type(self).__name__}({body}){note}" + (f", {frozen:,} frozen" if frozen else "")
+
+
+def _collect(item: Any, name: str, is_buffer: bool, around: tuple[Any, ...], found: Any) -> None:
+    """Add the modules and leaves in `item`. `around` holds its owners, which it may refer to."""
+    if isinstance(item, Node):
+        if item.op is None:
+            found.append((name, item, is_buffer))
+    elif isinstance(item, _HOLDERS) and not any(item is owner for owner in around):
+        buffers: tuple[str, ...] = ()
+        members: Iterable[tuple[Any, Any]]
+        if isinstance(item, Module):
+            found.append((name, item, False))
+            members, buffers = item._members(), item._buffer_names
+        else:
+            members = item.items() if isinstance(item, dict) else enumerate(item)
+        prefix, around = f"{name}." if name else "", (*around, item)
+        for key, member in members:
+            if isinstance(member, _SEARCHED):
+                _collect(member, f"{prefix}{key}", key in buffers, around, found)
+
+
+_HOLDERS = (Module, list, tuple, dict)
+_SEARCHED = (Node, *_HOLDERS)
+
+
+def _once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:
+    """Each item under its first name."""
+    first: dict[T, str] = {}
+    for name, item in named:
+        first.setdefault(item, name)
+    return [(name, item) for item, name in first.items()]
+
+
+BUILT_IN: dict[str, type[Any]] = {}
+
+
+def built_in(cls: type[T]) -> type[T]:
+    """Let `nn.load` rebuild this class from its `config()`. A file can name no other class."""
+    BUILT_IN[cls.__name__] = cls
+    return cls

@@ -1,0 +1,65 @@
+"""Use a trained model: its outputs as plain arrays, and how often they are right."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from autograd.base.inputs import as_operand
+from autograd.base.mode import no_grad
+from autograd.graph.node import Node
+from autograd.graph.state import data_of
+from nn.data import Array, as_table, one_hot
+from nn.layers.module import Module
+
+CHUNK_ROWS = 8192  # so that the hidden layers' memory does not grow with the data
+
+
+def predict(model: Module, x: Any) -> Array:
+    """The model's outputs for the rows of x: without dropout, batch statistics or a graph.
+
+    >>> from nn import Linear
+    >>> predict(Linear(2, 1, init="zeros"), [[1, 2], [3, 4]]).tolist()
+    [[0.0], [0.0]]
+    """
+    rows = as_table(x, "x", model.dtype)
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        return outputs(model.eval(), rows)
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+def outputs(model: Callable[[Array], Any], x: Array) -> Array:
+    """`model(x)` as a new array, for clean rows and in the mode that the model is in."""
+    with no_grad():
+        starts = range(0, len(x), CHUNK_ROWS)
+        return np.concatenate([plain(model(x[start : start + CHUNK_ROWS])) for start in starts])
+
+
+def plain(numbers: Any) -> Array:
+    """A node, a list of nodes or any numbers as an array, which must not be written to."""
+    numbers = as_operand(numbers)
+    return np.asarray(data_of(numbers) if isinstance(numbers, Node) else numbers)
+
+
+def accuracy(output: Any, target: Any, threshold: float = 0.0) -> float:
+    """The share of rows whose largest output is at their label, or at their row's largest target.
+
+    A single output says class 1 when it is above `threshold`: 0 suits logits and scores, and 0.5
+    probabilities. The other class is then labelled 0 or −1.
+
+    >>> accuracy([[2.0, 1.0], [0.0, 3.0]], [0, 0]), accuracy([0.4, -2.0], [1, -1])
+    (0.5, 1.0)
+    """
+    scores, labels = as_table(plain(output), "output"), as_table(target, "target")
+    if scores.ndim != 2 or labels.shape not in (scores.shape, (len(scores), 1)):
+        raise ValueError(f"outputs of shape {scores.shape} do not fit targets of {labels.shape}")
+    if scores.shape[1] == 1:
+        truth = one_hot(np.where(labels == -1, 0, labels), 2).argmax(1)
+        return float(np.mean((scores[:, 0] > threshold) == truth))
+    table = labels if labels.shape == scores.shape else one_hot(labels, scores.shape[1])
+    return float(np.mean(scores.argmax(1) == table.argmax(1)))

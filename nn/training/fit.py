@@ -1,0 +1,249 @@
+"""`fit`: the training loop."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from time import perf_counter
+from typing import Any, Literal
+
+import numpy as np
+
+from autograd import random
+from autograd.base.mode import current_mode
+from autograd.base.primitive import Numeric
+from nn.checks import positive, whole_number
+from nn.layers.module import Module
+from nn.losses import mse_loss
+from nn.training.closure import ClosureRun
+from nn.training.gradient import GradientRun, Step
+from nn.training.history import History
+from nn.training.pieces import PiecewiseObjective, needs_pieces
+from nn.training.problem import Batches, Objective
+from nn.training.watch import ProgressBar, Watcher
+from optim.first_order.adaptive import Adam
+from optim.first_order.schedules import Schedule
+from optim.optimizer import Optimizer
+from optim.parameters import NonFiniteError
+from optim.second_order.newton import Newton
+
+Callback = Callable[[History], Any]
+Metric = Callable[[Any, Any], Any]
+
+
+class TrainingWarning(UserWarning):
+    """`fit` ended before it was done, because of Ctrl-C or because the loss overflowed."""
+
+
+def fit(
+    model: Module,
+    x: Any,
+    y: Any,
+    optimizer: Optimizer | None = None,
+    loss: Callable[..., Numeric] = mse_loss,
+    epochs: int = 100,
+    batch_size: int | Literal["full"] | None = None,
+    shuffle: bool = True,
+    validation: Any = None,
+    progress: bool = True,
+    *,
+    sample_weight: Any = None,
+    patience: int | None = None,
+    penalty: Callable[[Module], Numeric] | None = None,
+    augment: Callable[[Any], Any] | None = None,
+    schedule: Schedule | None = None,
+    max_grad_norm: float | None = None,
+    metrics: Metric | Iterable[Metric] | Mapping[str, Metric] = (),
+    callbacks: Callback | Iterable[Callback] = (),
+    seed: int | None = None,
+    compile: bool = True,
+) -> History:
+    """Train the model to give y for the rows of x, and leave it in `eval()` mode, ready to use.
+
+    - `optimizer`: any of `optim`'s. The default is Adam with a learning rate of 0.01.
+    - `batch_size`: rows a step; 1 is online learning. None means 32, or "full" for the optimizers
+      that need the same loss at every step.
+    - `validation`: `(x, y)`, or the share of the rows to hold out. With `patience`, training stops
+      after that many epochs without a new lowest validation loss, and the best weights come back.
+    - `penalty(model)` is added to the loss. `augment(x)` gives each epoch its own inputs.
+    - `schedule` is stepped, `metrics(output, y)` are measured and `callbacks(history)` are called
+      after each epoch. A callback that returns True ends the run.
+    - `seed` fixes the shuffling, dropout and augmentation of this call.
+    - `compile=False` runs a gradient method's steps one by one in Python, for a debugger.
+
+    Ctrl-C, or a loss that overflows, ends the run with a `TrainingWarning` and finite weights.
+
+    >>> from nn import Linear
+    >>> model = Linear(1, 1)
+    >>> history = fit(model, [0, 1, 2], [1, 3, 5], epochs=2000, progress=False)
+    >>> model.weight.data.round(2), model.bias.data.round(2)
+    (array([[2.]]), array([1.]))
+    """
+    optimizer = _checked_optimizer(model, optimizer, schedule, max_grad_norm)
+    epochs = whole_number("epochs", epochs, least=0)
+    watchers = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+    measures = _named(metrics)
+    _check_functions(loss=[loss], metrics=measures.values(), callbacks=watchers)
+    _check_functions(penalty=[penalty] * (penalty is not None))
+    _check_functions(augment=[augment] * (augment is not None))
+    if patience is not None:
+        patience = whole_number("patience", patience)
+        if validation is None:
+            raise ValueError("patience watches the validation loss; pass validation=0.2 or (x, y)")
+
+    objective, history = Objective(model, loss, penalty), History()
+    with _seeded(seed), _ending_in_eval_mode(model), np.errstate(all="ignore"):
+        rows, held_out = objective.held_out(objective.rows(x, y, sample_weight), validation)
+        batches = Batches(rows, _batch_size(batch_size, optimizer, len(rows[0])), shuffle, augment)
+        watcher = Watcher(
+            objective, history, rows, held_out, measures, patience, schedule, watchers, compile
+        )
+        run = _run(objective, optimizer, batches, max_grad_norm, bool(watchers), compile)
+        _train(run, watcher, epochs, progress)
+        watcher.restore_best()
+        model.zero_grad()
+    if history.status in ("interrupted", "diverged"):
+        warnings.warn(history.message, TrainingWarning, stacklevel=2)
+    return history
+
+
+def _run(
+    objective: Objective,
+    optimizer: Optimizer,
+    batches: Batches,
+    max_grad_norm: float | None,
+    keep_gradients: bool,
+    compile: bool,
+) -> GradientRun | ClosureRun:
+    """What drives this optimizer over these batches. Switches the model to training."""
+    model = objective.model.train()
+    # Newton's method needs second derivatives, and least squares has pieces of its own.
+    slopes_suffice = optimizer.needs != "residuals" and not isinstance(optimizer, Newton)
+    if slopes_suffice and needs_pieces(model, batches.rows[0], batches.size):
+        objective, compile = PiecewiseObjective(model, objective.loss, objective.penalty), False
+    if len(batches.rows) == 3 and batches.size < batches.count:
+        objective.balance(batches.rows)
+    if optimizer.needs != "gradient":
+        return ClosureRun(objective, optimizer, batches)
+    return GradientRun(Step(objective, optimizer, max_grad_norm, keep_gradients), batches, compile)
+
+
+def _train(run: GradientRun | ClosureRun, watcher: Watcher, epochs: int, progress: bool) -> None:
+    """Run the epochs, and note in the history how that ended."""
+    history, start = watcher.history, perf_counter()
+    bar = ProgressBar(history, epochs) if progress else None
+    try:
+        for losses in run.epochs(epochs, watcher.needs_every_epoch):
+            history.loss.extend(losses)
+            if watcher.needs_every_epoch:
+                watcher.after_epoch()
+            if history.status != "running":
+                return
+            if bar is not None:
+                bar.update()
+        history.status, history.message = run.outcome(history.epochs)
+    except KeyboardInterrupt:
+        history.status, history.message = (
+            "interrupted",
+            f"interrupted after {history.epochs} epochs",
+        )
+    except NonFiniteError as error:
+        history.status = "diverged"
+        history.message = (
+            f"training diverged in epoch {history.epochs + 1}, and stopped at the last finite "
+            f"weights. A lower learning rate, scaled data or max_grad_norm may help.\n{error}"
+        )
+    finally:
+        history.seconds = perf_counter() - start
+        if bar is not None:
+            bar.close()
+
+
+def _checked_optimizer(model: Any, optimizer: Any, schedule: Any, max_grad_norm: Any) -> Optimizer:
+    """The optimizer, once it is sure that its steps will move this model."""
+    if not isinstance(model, Module):
+        raise TypeError(f"fit trains an nn.Module, but got {type(model).__name__}")
+    if not current_mode().recording:
+        raise RuntimeError("fit needs gradients, so it cannot run inside no_grad()")
+    if optimizer is None:
+        optimizer = Adam(model.parameters(), lr=0.01)
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(
+            f"optimizer must be an object such as optim.Adam(model.parameters()), not {optimizer!r}"
+        )
+    if set(model.parameters()).isdisjoint(optimizer.parameters.trainable()):
+        raise ValueError(
+            "the optimizer holds no trainable parameter of this model; "
+            "make it from this model's parameters(), and unfreeze at least one"
+        )
+    if schedule is not None and getattr(schedule, "optimizer", None) is not optimizer:
+        raise ValueError("the schedule must be made from the optimizer that is passed to fit")
+    if max_grad_norm is not None:
+        positive("max_grad_norm", max_grad_norm)
+        if optimizer.needs != "gradient":
+            raise ValueError(f"{type(optimizer).__name__} sizes its own steps; drop max_grad_norm")
+    return optimizer
+
+
+def _batch_size(batch_size: Any, optimizer: Optimizer, rows: int) -> int:
+    if batch_size is None:
+        return rows if optimizer.full_batch else 32
+    return rows if batch_size == "full" else whole_number("batch_size", batch_size)
+
+
+def _named(metrics: Any) -> dict[str, Metric]:
+    if not isinstance(metrics, Mapping):
+        listed = metrics if isinstance(metrics, Iterable) else [metrics]
+        pairs = [(getattr(metric, "__name__", "<lambda>"), metric) for metric in listed]
+        _check_functions(metrics=[metric for _, metric in pairs])
+        metrics = dict(pairs)
+        if len(metrics) < len(pairs):
+            raise ValueError("two metrics have the same name; pass a dict of name: function")
+    if "loss" in metrics or "lr" in metrics:
+        raise ValueError("the history has curves named 'loss' and 'lr' already; rename the metric")
+    return dict(metrics)
+
+
+def _check_functions(**groups: Iterable[Any]) -> None:
+    for name, functions in groups.items():
+        for function in functions:
+            if not callable(function):
+                examples = {
+                    "loss": "nn.mse_loss",
+                    "penalty": "lambda model: nn.l2_penalty(model, 1e-4)",
+                    "augment": "nn.augment.noise(0.1)",
+                    "metrics": "nn.accuracy",
+                    "callbacks": "lambda history: history.loss[-1] < 1e-3",
+                }
+                raise TypeError(
+                    f"{name} takes a function such as {examples[name]}, not {function!r}"
+                )
+
+
+@contextlib.contextmanager
+def _seeded(seed: int | None) -> Iterator[None]:
+    """Draw from `seed` inside the block, and go on with the earlier sequence after it."""
+    if seed is None:
+        yield
+        return
+    before = random.generator().bit_generator.state
+    random.seed(whole_number("seed", seed, least=0))
+    try:
+        yield
+    finally:
+        random.generator().bit_generator.state = before
+
+
+@contextlib.contextmanager
+def _ending_in_eval_mode(model: Module) -> Iterator[None]:
+    """Start and end in `eval()` mode. An error puts back the mode that the model came in."""
+    modes = [(module, module.training) for module in model.modules()]
+    model.eval()
+    try:
+        yield
+    except BaseException:
+        for module, training in modes:
+            module.training = training
+        raise
+    model.eval()

@@ -1,0 +1,132 @@
+"""What happens between epochs: validation, metrics, early stopping, callbacks and the bar."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from autograd.base.mode import no_grad
+from autograd.graph.node import Node
+from autograd.graph.state import assign, data_of
+from autograd.graph.tensor import Tensor
+from autograd.jit import jit
+from nn.training.evaluation import outputs, plain
+from nn.training.history import History
+from nn.training.problem import Objective, Rows
+from optim.first_order.schedules import Schedule
+
+LARGE_WORK = 5e7  # rows times weights
+
+
+@dataclass
+class Watcher:
+    """Fills in the history after each epoch, and decides whether to go on."""
+
+    objective: Objective
+    history: History
+    training: Rows
+    validation: Rows | None
+    metrics: Mapping[str, Callable[[Any, Any], Any]]
+    patience: int | None
+    schedule: Schedule | None
+    callbacks: Sequence[Callable[[History], Any]]
+    compile: bool
+    best_loss: float = math.inf
+    best_numbers: list[tuple[Node, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        model = self.objective.model
+        self.nodes = model.parameters() + model.buffers()
+        self.uses_model = bool(self.validation or self.metrics or self.callbacks)
+        self.needs_every_epoch = self.uses_model or self.schedule is not None
+        # A large product in NumPy would leave BLAS's threads spinning in the next epoch's way.
+        self.compiled = jit(model, quiet=True, after=1)
+        self.large_from = LARGE_WORK / max(model.num_parameters(), 1) if self.compile else math.inf
+        if self.metrics:  # one that does not fit the data says so before any weight has moved
+            self._scores(outputs(model, self.training[0]), self.training[1])
+
+    def after_epoch(self) -> None:
+        """Look at the model. To end the run, set the history's status."""
+        if self.schedule is not None:
+            self.history.add(lr=self.schedule.optimizer.lr)
+            self.schedule.step()
+        if not self.uses_model:
+            return
+        self.objective.model.eval()
+        if self.metrics:
+            self._measure("", self.training)
+        if self.validation is not None:
+            self._validate(self.validation)
+        for callback in self.callbacks:
+            answer = callback(self.history)
+            if answer is True or answer is np.True_:
+                self._stop("a callback asked for it")
+        self.objective.model.train()
+
+    def _measure(self, prefix: str, rows: Rows) -> Any:
+        is_large = len(rows[0]) >= self.large_from
+        output = outputs(self.compiled if is_large else self.objective.model, rows[0])
+        for name, number in self._scores(output, rows[1]).items():
+            self.history.add(**{prefix + name: number})
+        return output
+
+    def _scores(self, output: Any, y: Any) -> dict[str, float]:
+        scores = {name: plain(metric(output, y)) for name, metric in self.metrics.items()}
+        for name, score in scores.items():
+            if score.size != 1:
+                raise ValueError(f"a metric must give one number, but {name} gave {score.shape}")
+        return {name: score.item() for name, score in scores.items()}
+
+    def _validate(self, rows: Rows) -> None:
+        history, output = self.history, Tensor(self._measure("val_", rows), requires_grad=False)
+        with no_grad():
+            loss = plain(self.objective.compare(output, *rows[1:])).item()
+        history.add(val_loss=loss)
+        if loss < self.best_loss:
+            self.best_loss, history.best_epoch = loss, history.epochs
+            if self.patience is not None:
+                self.best_numbers = [(node, copy.copy(data_of(node))) for node in self.nodes]
+        elif self.patience and history.epochs - (history.best_epoch or 0) >= self.patience:
+            self._stop(f"the validation loss had not improved for {self.patience} epochs")
+
+    def _stop(self, reason: str) -> None:
+        self.history.status = "stopped"
+        self.history.message = f"stopped after {self.history.epochs} epochs: {reason}"
+
+    def restore_best(self) -> None:
+        """With early stopping, go back to the weights that had the lowest validation loss."""
+        for node, numbers in self.best_numbers:
+            assign(node, numbers)
+        if self.best_numbers:
+            self.history.message += (
+                f"; the model has the weights of epoch {self.history.best_epoch}"
+            )
+
+
+class ProgressBar:
+    """A line of text that redraws itself, which terminals and notebooks both can show."""
+
+    def __init__(self, history: History, epochs: int) -> None:
+        from tqdm import tqdm
+
+        self.history, self.due = history, 0.0
+        self.bar = tqdm(total=epochs, unit="epoch", mininterval=0, miniters=1, dynamic_ncols=True)
+
+    def update(self) -> None:
+        """Redraw, unless that was done a moment ago."""
+        if (now := perf_counter()) >= self.due:
+            self.due = now + 0.2
+            self.bar.set_postfix_str(self.history.latest(), refresh=False)
+            self.bar.update(self.history.epochs - self.bar.n)
+
+    def close(self) -> None:
+        """Leave the final state on the screen."""
+        self.due = 0.0
+        self.update()
+        self.bar.close()

@@ -1,0 +1,1 @@
+"""Methods that step by the gradient alone."""

@@ -1,0 +1,219 @@
+"""Apply an update rule to every parameter: the part that all gradient methods share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.base.mode import current_mode, quiet
+from autograd.base.primitive import Numeric
+from autograd.graph.node import Node
+from autograd.graph.state import assign, assign_all, data_of, fields_of, grad_of
+from autograd.graph.tensor import Tensor
+from autograd.graph.value import Value
+from autograd.jit import jit
+from autograd.jit.warm import WarmKernels
+from autograd.ops.shapes import astype
+from optim.optimizer import Optimizer, checked, matching_state
+from optim.parameters import NonFiniteError, Parameters, all_finite
+
+State: TypeAlias = dict[str, Numeric]  # arrays with one entry for each weight
+Writes: TypeAlias = list[tuple[Node, Numeric]]
+
+
+class Pack:
+    """Parameters that one call of the rule updates together, and the rule's memory of them.
+
+    All that changes lives in nodes, which is how a compiled step reads and writes it.
+    """
+
+    def __init__(self, parameters: Parameters, places: list[int]) -> None:
+        self.parameters = parameters
+        self.places = places  # in the optimizer's list
+        self.state: dict[str, Tensor] = {}
+        self.steps = Value(0.0, requires_grad=False)
+        # How many of those steps each weight sat out. A single 0 until one does.
+        self.missed = Tensor(0.0, requires_grad=False)
+
+
+class FirstOrder(Optimizer):
+    """An optimizer that is one function, `update`, of the weights, the gradient and its own state.
+
+    `state` names what the rule remembers about each weight, with the value that it starts from.
+    As in PyTorch, a parameter without a gradient sits a step out, and so does a frozen one.
+
+    >>> class SignDescent(FirstOrder):
+    ...     def update(self, w, g, state, lr, t):
+    ...         return w - lr * np.sign(g), {}
+    >>> x = Value(3.0)
+    >>> loss = SignDescent([x], lr=0.5).step(lambda: x * x)
+    >>> x.data
+    2.5
+    """
+
+    settings: ClassVar[tuple[str, ...]] = ()  # the attributes that `repr` and `state_dict` show
+
+    def __init__(self, params: Any, lr: float, **state: float | Sequence[float]) -> None:
+        super().__init__(params)
+        self.rate = Value(checked("lr", lr, at_least=0), "lr", requires_grad=False)
+        # Once enough steps have been taken to repay it, the update by itself runs as machine code,
+        # which does the same arithmetic in one pass over the weights.
+        self._compiled_move = jit(
+            type(self)._move, quiet=True, after=5_000_000 // (2_000 + self.parameters.size)
+        )
+        WarmKernels().attach(self.parameters)
+        place = {id(node): i for i, node in enumerate(self.parameters)}
+        self.packs = [
+            Pack(part, [place[id(node)] for node in part]) for part in self.parameters.packs()
+        ]
+        for name, start in state.items():
+            each = np.broadcast_to(start, len(self.parameters))
+            self._set_state(name, self.parameters.spread(each).astype(float))
+
+    def update(
+        self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
+    ) -> tuple[Numeric, State]:
+        """The new weights, and the state that changed, at step t = 1, 2, ... Changes no input."""
+        raise NotImplementedError
+
+    @property
+    def lr(self) -> float:
+        """The learning rate. Setting it does not make a compiled step trace again."""
+        return data_of(self.rate)  # type: ignore[no-any-return]
+
+    @lr.setter
+    def lr(self, lr: float) -> None:
+        self.rate.data = lr if isinstance(lr, Node) else checked("lr", lr, at_least=0)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Move the parameters along their `.grad`, or along the gradient of `closure()`.
+
+        Returns the closure's loss. Raises `NonFiniteError`, and changes nothing, if a parameter or
+        the state would become inf or NaN.
+        """
+        loss = None
+        if closure is not None:
+            self.zero_grad()
+            loss = closure()
+            if not isinstance(loss, Node):
+                raise TypeError(f"the closure must return the loss as a node, but gave {loss!r}")
+            if grad_of(loss) is None:  # a closure written for PyTorch has called backward() itself
+                loss.backward()
+        if current_mode().tracer is None:
+            self._compiled_move(self)
+        else:
+            self._move()
+        return loss
+
+    def _move(self) -> None:
+        writes: Writes = []
+        for pack in self.packs:
+            if current_mode().tracer is None:
+                quiet().run(self._propose, pack, writes)
+            else:
+                self._propose(pack, writes)
+        try:
+            assign_all(writes)
+        except KeyboardInterrupt:  # half a step would leave the weights and the state at odds
+            assign_all(writes)
+            raise
+
+    def _propose(self, pack: Pack, writes: Writes) -> None:
+        """Run the rule on one pack, and note what it would change."""
+        parameters = pack.parameters
+        grads, everyone = fields_of(parameters.nodes, "_grad"), True
+        for place, node in enumerate(parameters.nodes):
+            if grads[place] is None or not node.requires_grad:
+                grads[place], everyone = None, False
+        if not everyone and all(g is None for g in grads):
+            return
+        w = parameters.vector()
+        g = parameters.join(grads) if everyone else parameters.join_gradients(grads)
+        dtype = w.dtype
+        state = {name: _as(data_of(node), dtype) for name, node in pack.state.items()}
+        t = data_of(pack.steps) + 1.0
+        writes.append((pack.steps, t))
+        if pack.missed.ndim:
+            t = t - data_of(pack.missed)
+        new_w, changed = self.update(w, g, state, data_of(self.rate), t)
+        if not everyone:
+            moving = parameters.spread([g is not None for g in grads])
+            new_w = np.where(moving, new_w, w)
+            changed = {name: np.where(moving, new, state[name]) for name, new in changed.items()}
+            writes.append((pack.missed, data_of(pack.missed) + np.where(moving, 0.0, 1.0)))
+        new_w = _as(new_w, dtype)
+        narrowed: list[Numeric] = []  # a parameter made float32 since can overflow on its own
+        pieces = parameters.split(new_w, narrowed)
+        finite = all_finite(new_w) and all(map(all_finite, narrowed))
+        for name, new in changed.items():
+            new = _as(new, dtype)
+            finite = finite and all_finite(new)
+            # The user may still write to a gradient that `.grad` has handed out.
+            writes.append((pack.state[name], new.copy() if new is g else new))
+        if not finite:
+            raise self._refusal(pack, grads)
+        writes += zip(parameters.nodes, pieces, strict=True)
+
+    def _refusal(self, pack: Pack, grads: list[Numeric]) -> NonFiniteError:
+        cause = "the step overflows; lower the learning rate, scale the data or clip the gradient"
+        for place, node, g in zip(pack.places, pack.parameters, grads, strict=True):
+            name = f"parameter {place}" + (f" ('{node.label}')" if node.label else "")
+            if not all_finite(data_of(node)):
+                cause = f"{name} already holds inf or NaN; start from finite weights"
+                break
+            if g is not None and not all_finite(g):
+                cause = f"the gradient of {name} is inf or NaN; autograd.explain(loss) shows why"
+                break
+        return NonFiniteError(f"{type(self).__name__} left every parameter as it was: {cause}")
+
+    def _set_state(self, name: str, vector: NDArray[Any]) -> None:
+        """Deal out a vector over all parameters to the packs."""
+        pieces = self.parameters.split(vector)
+        for pack in self.packs:
+            part = pack.parameters.join([pieces[place] for place in pack.places])
+            assign(pack.state.setdefault(name, Tensor(0.0, name, requires_grad=False)), part)
+
+    def state_nodes(self) -> list[Node]:
+        """The nodes, other than the parameters, that a step can change."""
+        return [n for pack in self.packs for n in (pack.steps, pack.missed, *pack.state.values())]
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """The settings, each parameter's `step` count, and the state as flat vectors."""
+        steps = np.zeros(len(self.parameters))
+        pieces: dict[str, dict[int, Any]] = {name: {} for name in self.packs[0].state}
+        for pack in self.packs:
+            missed = np.broadcast_to(data_of(pack.missed), pack.parameters.size)
+            most = [missed[place][:1].sum() for place in pack.parameters.slices]
+            steps[pack.places] = data_of(pack.steps) - np.array(most)
+            for name, node in pack.state.items():
+                parts = pack.parameters.split(data_of(node))
+                pieces[name].update(zip(pack.places, parts, strict=True))
+        state = {name: np.array(getattr(self, name)) for name in ("lr", *self.settings)}
+        for name, by_place in pieces.items():
+            state[name] = self.parameters.join([by_place[place] for place in sorted(by_place)])
+        return state | {"step": steps}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        state = matching_state(self, state, self.state_dict())
+        self.lr = float(state["lr"])
+        for name in self.settings:
+            value = state[name].tolist()
+            setattr(self, name, tuple(value) if isinstance(value, list) else value)
+        for name in self.packs[0].state:
+            self._set_state(name, state[name])
+        for pack in self.packs:
+            steps = state["step"][pack.places]
+            missed = steps.max() - steps
+            pack.steps.data = steps.max()
+            pack.missed.data = pack.parameters.spread(missed) if missed.any() else 0.0
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={getattr(self, name)!r}" for name in ("lr", *self.settings))
+        return f"{type(self).__name__}({shown})"
+
+
+def _as(array: Numeric, dtype: np.dtype[Any]) -> Numeric:
+    return array if array.dtype == dtype else astype(array, dtype)

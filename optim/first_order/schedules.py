@@ -1,0 +1,109 @@
+"""Learning rates that change as training goes on. Call `step()` once an epoch, or once a batch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.base.primitive import Numeric
+from autograd.graph.state import assign, data_of
+from autograd.graph.value import Value
+from autograd.ops.elementwise import cos, floor, where
+from optim.first_order.rule import FirstOrder
+from optim.optimizer import checked, checked_count, matching_state
+
+
+class Schedule:
+    """Sets `optimizer.lr` at every `step()`, inside or outside a compiled function."""
+
+    def __init__(self, optimizer: FirstOrder) -> None:
+        if not isinstance(optimizer, FirstOrder):
+            raise TypeError(
+                f"a schedule needs an optimizer with a learning rate, such as Adam, but got "
+                f"{type(optimizer).__name__}"
+            )
+        self.optimizer = optimizer
+        self.base_lr = optimizer.lr
+        self.steps = Value(0.0, requires_grad=False)
+
+    def next_lr(self, lr: Numeric, n: Numeric) -> Numeric:
+        """The rate after n = 1, 2, ... steps of the schedule, given the rate so far."""
+        raise NotImplementedError
+
+    def step(self) -> None:
+        """Move on to the next learning rate."""
+        n = data_of(self.steps) + 1.0
+        self.optimizer.lr = self.next_lr(self.optimizer.lr, n)
+        assign(self.steps, n)
+
+    def get_last_lr(self) -> list[float]:
+        """The current rate, in a list as PyTorch gives it."""
+        return [self.optimizer.lr]
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        """How far the schedule has come. The current rate is part of the optimizer's state."""
+        return {"last_epoch": np.array(data_of(self.steps)), "base_lr": np.array(self.base_lr)}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Continue from a `state_dict`."""
+        state = matching_state(self, state, self.state_dict())
+        self.steps.data, self.base_lr = state["last_epoch"], float(state["base_lr"])
+
+
+class StepLR(Schedule):
+    """Multiply the rate by `gamma` at every `step_size`-th step.
+
+    >>> from optim import SGD
+    >>> schedule = StepLR(SGD([Value(0.0)], lr=1.0), step_size=2, gamma=0.5)
+    >>> [schedule.step() or schedule.optimizer.lr for _ in range(4)]
+    [1.0, 0.5, 0.5, 0.25]
+    """
+
+    def __init__(self, optimizer: FirstOrder, step_size: int, gamma: float = 0.1) -> None:
+        super().__init__(optimizer)
+        self.step_size = checked_count("step_size", step_size)
+        self.gamma = checked("gamma", gamma, above=0)
+
+    def next_lr(self, lr: Numeric, n: Numeric) -> Numeric:
+        periods = n / self.step_size
+        return where(floor(periods) == periods, self.gamma * lr, lr)
+
+
+class ExponentialLR(StepLR):
+    """Multiply the rate by `gamma` at every step.
+
+    >>> from optim import SGD
+    >>> schedule = ExponentialLR(SGD([Value(0.0)], lr=1.0), gamma=0.5)
+    >>> [schedule.step() or schedule.optimizer.lr for _ in range(3)]
+    [0.5, 0.25, 0.125]
+    """
+
+    def __init__(self, optimizer: FirstOrder, gamma: float) -> None:
+        super().__init__(optimizer, 1, gamma)
+
+
+class CosineAnnealingLR(Schedule):
+    """Half a cosine wave, from the starting rate down to `eta_min` in `T_max` steps.
+
+        lr = eta_min + (start − eta_min) · (1 + cos(π n / T_max)) / 2
+
+    As in PyTorch, the rate rises again after `T_max` steps.
+
+    >>> from optim import SGD
+    >>> schedule = CosineAnnealingLR(SGD([Value(0.0)], lr=1.0), T_max=2)
+    >>> [schedule.step() or schedule.optimizer.lr for _ in range(2)]
+    [0.5, 0.0]
+    """
+
+    def __init__(self, optimizer: FirstOrder, T_max: int, eta_min: float = 0.0) -> None:
+        super().__init__(optimizer)
+        self.T_max = checked_count("T_max", T_max)
+        self.eta_min = checked("eta_min", eta_min, at_least=0)
+
+    def next_lr(self, lr: Numeric, n: Numeric) -> Numeric:
+        wave = (1.0 + cos(math.pi * n / self.T_max)) / 2.0
+        return self.eta_min + (self.base_lr - self.eta_min) * wave

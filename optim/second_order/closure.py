@@ -1,0 +1,180 @@
+"""The base of the methods that try several points in a step, and so need a closure."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from autograd.base.inputs import as_operand
+from optim.optimizer import Optimizer, matching_state
+from optim.parameters import Parameters
+from optim.second_order.convergence import Status, typical_size
+from optim.second_order.linear_algebra import Array
+from optim.second_order.objective import Closure, Objective
+
+
+def as_data(data: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Lists and DataFrames as arrays. A tuple goes to the closure as it is."""
+    return tuple([item if isinstance(item, tuple) else as_operand(item) for item in data])
+
+
+class ClosureOptimizer(Optimizer):
+    """`step(closure)` makes one iteration. The closure returns the loss, and calls no `backward()`.
+
+    After a step, `loss` is the loss at the new parameters, and `status` is None unless further
+    steps on the same closure are pointless. A step never raises the loss beyond rounding, never
+    writes inf or NaN, and is undone if the closure raises.
+    """
+
+    needs: ClassVar[Literal["gradient", "loss", "residuals"]] = "loss"
+    full_batch = True
+    max_weights: float = math.inf
+    compile_after = 2  # this many evaluations run eagerly
+    tolerance = 1e-6  # see `is_stationary`
+
+    def __init__(self, params: Any) -> None:
+        super().__init__(params)
+        self.loss = self.loss_before = math.nan
+        self.status: Status | None = None
+        self._adopt(self.parameters.trainable())
+
+    def _adopt(self, free: Parameters) -> None:
+        """Start afresh on the parameters that are not frozen."""
+        if free.size > self.max_weights:
+            raise ValueError(
+                f"{type(self).__name__} keeps a dense matrix and takes at most "
+                f"{self.max_weights:,} weights, but got {free.size:,}; use LBFGS"
+            )
+        self._free = free
+        self._tracked = [node.requires_grad for node in self.parameters.nodes]
+        self._objective = Objective(free)
+        self._reach = np.zeros(free.size)  # how far from zero each parameter has been
+        self._highest = 0.0
+        self.reset()
+
+    def share(self, objective: Objective, compile_after: int) -> None:
+        """Use the compiled programs of an earlier optimizer on the same parameters."""
+        self._objective, self.compile_after = objective, compile_after
+
+    @property
+    def is_scale_free(self) -> bool:
+        """Whether the steps are the same for any multiple of the closure's result."""
+        return True
+
+    def reset(self) -> None:
+        """Forget what earlier steps have learnt about the loss."""
+        raise NotImplementedError
+
+    def _advance(self, objective: Objective, resumed: bool) -> tuple[float, Array]:
+        """The loss at `objective.start`, and the next point. Sets `loss`, and perhaps `status`.
+
+        If `resumed`, the last step ended here on the same function, so its numbers still hold.
+        """
+        raise NotImplementedError
+
+    def step(self, closure: Closure | None = None, *data: Any) -> float:
+        """Make one iteration on `closure(*data)`, and return the loss from before it."""
+        return self._step(closure, as_data(data), False)
+
+    def iterate(self, closure: Closure, *data: Any) -> Iterator[float]:
+        """Step until `status` is set, and yield the loss after each step.
+
+        The closure has to stay the same function meanwhile, which saves an evaluation a step.
+        """
+        return self._iterate(closure, as_data(data))
+
+    def _iterate(self, closure: Closure, data: tuple[Any, ...]) -> Iterator[float]:
+        resumed = False
+        while True:
+            self._step(closure, data, resumed)
+            yield self.loss
+            if self.status is not None:
+                return
+            resumed = not (self._objective.is_random or self._objective.buffers)
+
+    def _begin(self, closure: Closure | None, data: tuple[Any, ...]) -> Objective:
+        if not callable(closure):
+            raise TypeError(
+                f"{type(self).__name__} tries several points in a step, so it needs a function: "
+                f"opt.step(lambda: {self.needs})"
+            )
+        if self._tracked != [node.requires_grad for node in self.parameters.nodes]:
+            self._adopt(self.parameters.trainable())
+        self._objective.begin(closure, data, self.compile_after)
+        return self._objective
+
+    def _step(self, closure: Closure | None, data: tuple[Any, ...], resumed: bool) -> float:
+        objective = self._begin(closure, data)
+        self.status = None
+        np.maximum(self._reach, abs(objective.start), out=self._reach)
+        try:
+            with np.errstate(all="ignore"):  # trial points overflow and leave the domain
+                self.loss_before, point = self._advance(objective, resumed)
+            if self.status is None and self._is_running_off(point):
+                self.status = Status.UNBOUNDED
+            if self._eps > 1e-10 and abs(point).max() > np.finfo(np.float32).max:
+                self.status, self.loss, point = Status.UNBOUNDED, self.loss_before, objective.start
+            if self.status is Status.NOT_FINITE:
+                objective.abandon()  # the running statistics may have taken in the NaN
+            else:
+                objective.end(point)
+        except BaseException:
+            objective.abandon()
+            raise
+        return self.loss_before
+
+    @property
+    def evaluations(self) -> int:
+        """How often the closure has been evaluated."""
+        return self._objective.evaluations
+
+    @property
+    def _eps(self) -> float:
+        """The rounding error of the coarsest parameter."""
+        return 2.0**-23 if np.float32 in [node.dtype for node in self._free.nodes] else 2.0**-52
+
+    @property
+    def _tolerance(self) -> float:
+        return self.tolerance if self._eps < 1e-10 else max(self.tolerance, 3e-3)
+
+    def _is_running_off(self, point: Array) -> bool:
+        """Whether the loss fades away as e⁻ˣ does. Its underflow to 0 would pass for a minimum."""
+        self._highest = max(self._highest, self.loss_before)
+        has_faded = 0 < self.loss < min(1e-200, 1e-100 * self._highest)
+        return has_faded and bool((abs(point) > 1.0001 * self._reach).any())
+
+    def _is_visible(self, step: Array, point: Array) -> bool:
+        """Whether a step moves some parameter by more than rounding."""
+        if step @ step > 1e-10 * (self._reach @ self._reach):
+            return True
+        return bool((abs(step) > self._eps * (1e-3 * self._reach + 16 * abs(point))).any())
+
+    def _sizes(self, point: Array) -> Array:
+        """For a parameter that nears zero, a small share of the largest size that it has had."""
+        return typical_size(point, 1e-6 * self._reach)
+
+    def _spans(self, point: Array) -> Array:
+        """How far each parameter has been from zero."""
+        return typical_size(point, self._reach)
+
+    def _remembered(self) -> list[str]:
+        """The attributes that later steps depend on."""
+        raise NotImplementedError
+
+    def state_dict(self) -> dict[str, NDArray[Any]]:
+        names = ["_reach", *self._remembered()]
+        return {name.lstrip("_"): np.array(getattr(self, name)) for name in names}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        loaded = matching_state(self, state, self.state_dict())
+        for name in ["_reach", *self._remembered()]:
+            array = loaded[name.lstrip("_")]
+            setattr(self, name, array if array.ndim else array.item())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has neither the last closure nor its machine code."""
+        return vars(self) | {"_objective": Objective(self._free)}

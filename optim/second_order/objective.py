@@ -1,0 +1,185 @@
+"""A closure as a function of the flat parameter vector, the same function all through one step."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from autograd.base.mode import changed_mode
+from autograd.base.primitive import Numeric, shape_of
+from autograd.graph.backward import sort
+from autograd.graph.calls import calls_of
+from autograd.graph.node import Node, next_serial
+from autograd.graph.state import assign, data_of, is_node, is_tracked
+from autograd.jit import jit
+from autograd.random import generator
+from autograd.transforms.functional import as_output
+from optim.parameters import Parameters
+from optim.second_order.linear_algebra import Array
+
+Closure: TypeAlias = Callable[..., Any]
+# derive(output, parameters, *extra) gives the numbers that a method wants of the closure's result.
+Derive: TypeAlias = Callable[..., Any]
+
+MOST_OPS = 3000  # a longer program of array ops takes more time to compile than it saves
+
+
+class Objective:
+    """Evaluates a closure at trial points, as machine code once that pays.
+
+    Between `begin` and `end` every evaluation draws the same random numbers, so dropout masks stay
+    fixed, and only the first one updates running statistics.
+    """
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters = parameters
+        self.evaluations = 0
+        self.buffers: list[Node] = []
+        self._programs: dict[Derive, Callable[..., Any]] = {}
+        self._surveyed: Any = None
+        self._ops = self._array_ops = 0
+
+    def begin(self, closure: Closure, data: tuple[Any, ...], compile_after: int) -> None:
+        """Start a step from where the parameters are."""
+        self.closure, self.data, self.compile_after = closure, data, compile_after
+        self.start: Array = np.asarray(self.parameters.vector(), float)
+        self._at = self.start
+        self._random = generator().bit_generator.state
+        self._before = self._statistics()
+        self._after: list[tuple[Node, Numeric]] | None = None
+        self.is_random = False
+
+    def move(self, point: Array) -> None:
+        """Prepare a further evaluation, at `point`."""
+        if self._after is None:
+            self._after = self._statistics()
+            self.is_random = generator().bit_generator.state != self._random
+        if self.is_random:
+            generator().bit_generator.state = self._random
+        self._place(point)
+
+    def end(self, point: Array) -> None:
+        """Leave the parameters at `point`, and the statistics as the first evaluation left them."""
+        self._place(point)
+        self._restore(self._after or [])
+
+    def abandon(self) -> None:
+        """Put everything back as it was at `begin`."""
+        self.parameters.assign(self.start)
+        generator().bit_generator.state = self._random
+        self._restore(self._before)
+
+    def release(self) -> None:
+        """Let go of the last step's data."""
+        self.data = ()
+
+    def _statistics(self) -> list[tuple[Node, Numeric]]:
+        """The leaves that the closure may write to, such as running statistics, with their data."""
+        return [(node, copy.copy(data_of(node))) for node in self.buffers]
+
+    def _restore(self, statistics: list[tuple[Node, Numeric]]) -> None:
+        for node, data in statistics:
+            assign(node, data)
+
+    def has_moved_statistics(self) -> bool:
+        """Whether any running statistic differs from what it was at `begin`."""
+        return any(not np.array_equal(data_of(node), data) for node, data in self._before)
+
+    def _place(self, point: Array) -> None:
+        if point is not self._at:
+            self.parameters.assign(point)
+            self._at = point
+
+    def evaluate(self, derive: Derive, data: tuple[Any, ...], *extra: Any) -> Any:
+        """derive(closure(*data), parameters, *extra) where the parameters are now."""
+        self.evaluations += 1
+        if getattr(self.closure, "__code__", type(self.closure)) is not self._surveyed:
+            return derive(self.output(data), self.parameters.nodes, *extra)
+        if derive not in self._programs:
+            self._programs[derive] = self._program(derive)
+        return self._programs[derive](self.closure, data, extra)
+
+    def output(self, data: tuple[Any, ...]) -> Numeric:
+        """The closure's result, without compiling. The first one shows what the graph is like."""
+        code = getattr(self.closure, "__code__", type(self.closure))
+        if code is self._surveyed:
+            return recorded(self.closure, data)
+        start, touched = next_serial(), dict(self._before)
+
+        def note(node: Node) -> None:
+            if node._serial < start and node not in touched:
+                touched[node] = copy.copy(data_of(node))
+
+        try:
+            with changed_mode(on_write=note):
+                output = recorded(self.closure, data)
+        finally:
+            self._before = [(n, x) for n, x in touched.items() if not np.array_equal(data_of(n), x)]
+        self._survey(output, start)
+        self._surveyed = code
+        return output
+
+    def _program(self, derive: Derive) -> Callable[..., Any]:
+        nodes = self.parameters.nodes
+
+        def program(closure: Closure, data: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
+            return derive(recorded(closure, data), nodes, *extra)
+
+        # Many seeds at once turn the scalar ops of a graph into array ops.
+        ops = self._ops if getattr(derive, "many_seeds", False) else self._array_ops
+        # Tracing costs about 40 plain calls, which on a long graph is worth waiting for.
+        after = self.compile_after + min(self._ops // 50, 40)
+        return program if ops > MOST_OPS else jit(program, quiet=True, after=after)
+
+    def _survey(self, output: Numeric, start: int) -> None:
+        order, leaves = sort([output] if is_tracked(output) else [])
+        is_stale = bool(order) and order[0]._serial < start
+        is_cut = set(leaves).isdisjoint(self.parameters.nodes) and np.all(np.isfinite(output))
+        if is_stale or is_cut:
+            raise ValueError(
+                "the function's result does not depend on the parameters; compute it from them "
+                "anew in each call, without .data, .item() or no_grad()"
+            )
+        # A module in eval mode writes nothing now, but may do so in a later step.
+        owners = {id(call.owner): call.owner for node in order for call in calls_of(node)}
+        found = (owner.buffers() for owner in owners.values() if hasattr(owner, "buffers"))
+        self.buffers = [node for nodes in found for node in nodes]
+        self._before = list((dict(self._statistics()) | dict(self._before)).items())
+        self.buffers = [node for node, _ in self._before]
+        self._ops = sum(len(node.record[0]) for node in order) // 2
+        self._array_ops = sum(1 for node in order if shape_of(node))
+        self._programs.clear()
+
+
+def recorded(closure: Closure, data: tuple[Any, ...]) -> Numeric:
+    """The closure's result as one node, with its graph even inside `no_grad`."""
+    with changed_mode(recording=True):
+        return joined(closure(*data))
+
+
+def joined(result: Any) -> Numeric:
+    """A result as one node. Blocks of different shapes, as of residuals, are laid end to end."""
+    if isinstance(result, list | tuple):
+        blocks = [as_output(block) for block in result]
+        if len({shape_of(block) for block in blocks}) > 1:
+            return np.concatenate([np.ravel(block) for block in blocks])
+    return as_output(result)
+
+
+def many_seeds(derive: Derive) -> Derive:
+    """Mark a function that builds a Jacobian or a Hessian."""
+    derive.many_seeds = True  # type: ignore[attr-defined]
+    return derive
+
+
+def values(output: Numeric, parameters: list[Node]) -> Numeric:
+    """The closure's result alone."""
+    return numbers_of(output)
+
+
+def numbers_of(x: Numeric) -> Numeric:
+    """A node's data, and anything else as it is."""
+    return data_of(x) if is_node(x) else x

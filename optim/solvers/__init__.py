@@ -1,0 +1,1 @@
+"""One call from a function and a start to its minimum."""

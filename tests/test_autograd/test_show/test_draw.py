@@ -1,0 +1,283 @@
+import os
+import subprocess
+import sys
+import xml.etree.ElementTree as xml
+
+import numpy as np
+import pygraphviz
+import pytest
+
+import autograd
+import nn
+from autograd import Tensor, Value, draw
+from autograd.graph.sources import record_sources
+from autograd.show import colors
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def cards(picture):
+    """The texts on each box, by the box's name."""
+    groups = xml.fromstring(picture.svg()).iter(f"{SVG}g")
+    found = [texts(group) for group in groups if group.get("class") == "node"]
+    return {card[0]: card[1:] for card in found if card}
+
+
+def texts(element):
+    return [text.text.replace("\xa0", " ").strip() for text in element.iter(f"{SVG}text")]
+
+
+def parsed(picture):
+    return pygraphviz.AGraph(string=picture.digraph.source)
+
+
+def test_each_node_shows_name_op_value_and_gradient():
+    x, y, z = Value(-2.0), Value(5.0), Value(-4.0, label="third")
+    q = x + y
+    f = q * z
+    assert cards(draw(f)) == {
+        "x": ["value", "−2", "grad", "−4"],
+        "y": ["value", "5", "grad", "−4"],
+        "third": ["value", "−4", "grad", "3"],
+        "q": ["= x + y", "value", "3", "grad", "−4"],
+        "f": ["= q · third", "value", "−12", "grad", "1"],
+    }
+    assert x.grad == 0
+
+
+def test_stored_and_hidden_gradients():
+    x = Value(3.0)
+    y = x * x
+    y.backward()
+    y.backward()
+    assert cards(draw(y))["x"][-1] == "6"
+    assert cards(draw(y, grads="stored"))["x"][-1] == "12"
+    assert cards(draw(y, grads=False))["x"] == ["value", "3"]
+
+
+def test_a_leaf_shows_the_value_that_the_graph_saw():
+    x = Value(3.0)
+    y = x * x
+    x.data = 5.0
+    assert cards(draw(y))["x"] == ["value", "3", "grad", "6"]
+
+
+def test_a_square_has_two_edges_and_a_difference_is_one_node():
+    a, b = Value(3.0), Value(2.0)
+    assert parsed(draw(a * a)).edges() == [("n0", "n1")] * 2
+    assert parsed(draw(a - b)).number_of_nodes() == 3
+
+
+def test_edges_show_local_derivatives():
+    a, b = Value(3.0), Value(2.0)
+
+    def slopes(picture):
+        groups = xml.fromstring(picture.svg()).iter(f"{SVG}g")
+        return [texts(group) for group in groups if group.get("class") == "edge"]
+
+    assert slopes(draw(a / b)) == [["0.5"], ["−0.75"]]
+    assert slopes(draw(a / b, slopes=False)) == [[], []]
+
+
+def test_the_kinds_of_node_differ_without_colour():
+    neuron = nn.Neuron(1, nonlin=False)
+    graph = parsed(draw(neuron([Value(1.0)]) * 2))
+    outlines = {tuple(n.attr[key] for key in ("style", "penwidth", "peripheries")) for n in graph}
+    assert len(outlines) >= 5  # parameter, input, op, constant, output
+
+
+def test_colour_follows_sign_and_size():
+    def red_minus_blue(gradient):
+        red, _, blue = bytes.fromhex(colors.tint(gradient, 4.0)[1:])
+        return red - blue
+
+    shades = [red_minus_blue(g) for g in (-4.0, -1.0, -1e-9, 1e-9, 1.0, 4.0)]
+    assert shades == sorted(set(shades))
+    assert shades[2] < 0 < shades[3]
+    assert colors.tint(np.array([1.0, np.nan]), 1.0) == colors.NOT_FINITE
+
+
+def test_tensors_show_shape_and_summary():
+    w = Tensor(np.arange(12.0).reshape(3, 4))
+    data = np.array([1.0, -2.0, 3.0])
+    found = cards(draw((data @ w).sum()))
+    assert found["w"] == ["shape 3×4", "value", "0 … 11", "grad", "−2 … 3"]
+    assert found["data"] == ["shape 3", "value", "[1, −2, 3]"]
+
+
+def test_results_with_several_numbers_and_odd_tensors():
+    w, empty = Tensor([1.0, np.nan] * 9), Tensor(np.zeros((0, 2)))
+    assert cards(draw(w * 2))["w"] == ["shape 18", "value", "1 … 1, 9 NaN"]
+    assert cards(draw(empty.sum()))["empty"][2] == "empty"
+    outputs = nn.Layer(1, 2)([1.0])
+    assert {"outputs[0]", "outputs[1]"} <= set(cards(draw(outputs)))
+
+
+def test_modules_are_boxes_and_fold_to_a_depth():
+    model = nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Linear(3, 1))
+    x = np.ones((4, 2))
+    loss = model(x).sum()
+    assert {"0.weight", "0.bias", "2.weight", "2.bias"} <= set(cards(draw(loss)))
+    assert draw(loss).digraph.source.count("subgraph cluster") == 4
+    assert set(cards(draw(loss, depth=1))) == {"x", "0", "1", "2", "loss"}
+    assert set(cards(draw(loss, depth=0))) == {"x", "model", "loss"}
+    assert "13 parameters" in cards(draw(loss, depth=0))["model"]
+
+
+def test_scalar_parameters_sit_in_their_neuron_and_carry_their_path():
+    model = nn.MLP(2, [3, 1])
+    picture = draw(model([1.0, 2.0]))
+    assert not picture.folded
+    for path, _ in model.named_parameters():
+        assert f'"{path}"' in picture.svg()
+
+
+def test_two_models_get_distinct_paths():
+    encoder, decoder = nn.Linear(2, 1), nn.Linear(1, 2)
+    names = set(cards(draw(decoder(encoder(np.ones((1, 2)))).sum())))
+    assert {"encoder.weight", "decoder.weight"} <= names
+
+
+def test_a_shared_activation_makes_no_loop():
+    tanh = nn.Tanh()
+    model = nn.Sequential(nn.Linear(1, 1), tanh, nn.Linear(1, 1), tanh)
+    graph = parsed(draw(model(Tensor([[1.0]])).sum(), depth=1))
+    assert (graph.number_of_nodes(), graph.number_of_edges()) == (6, 5)
+
+
+def test_a_loss_of_100_000_nodes_folds_and_says_so():
+    w, b = Value(0.5), Value(0.1)
+    loss = sum((w * x + b - 1.0) ** 2 for x in np.linspace(0, 1, 20_000).tolist())
+    picture = draw(loss)
+    assert picture.folded.startswith("100,002 nodes folded")
+    assert picture.folded in picture.svg()
+    loss.backward()
+    found = cards(picture)
+    assert len(found) < 10
+    assert float(found["w"][-1].replace("−", "-")) == pytest.approx(w.grad, rel=1e-3)
+
+
+def test_a_tangle_folds_too():
+    rng = np.random.default_rng(0)
+    ops = [autograd.add, autograd.subtract, autograd.maximum, autograd.minimum, autograd.hypot]
+    ops += [autograd.arctan2, autograd.multiply]
+    nodes = [Value(0.5), Value(0.25)]
+    for _ in range(2000):
+        nodes.append(ops[rng.integers(7)](nodes[-1], nodes[rng.integers(len(nodes))]))
+    picture = draw(nodes[-1], max_nodes=12)
+    assert "earlier nodes" in picture.svg()
+    assert parsed(picture).number_of_nodes() <= 12
+
+
+def test_highlighted_nodes_stay_in_view():
+    y = Value(1.0)
+    for step in range(200):
+        y = y * 1.01
+        if step == 100:
+            culprit = y
+    picture = draw(y, highlight=[culprit])
+    assert "culprit" in cards(picture)
+    assert picture.digraph.source.count(colors.BACKWARD) == 1
+
+
+def test_the_graph_of_a_derivative():
+    x = Value(0.5)
+    slope = autograd.grad(lambda x: x**3)(x)
+    found = cards(draw(slope))
+    assert found["slope"][2] == "0.75"
+    assert found["x"][-1] == "3"
+
+
+def test_source_lines_appear_where_they_were_recorded():
+    with record_sources():
+        y = Value(1.0).exp()
+    assert cards(draw(y))["y"][1].startswith("test_draw.py:")
+
+
+LABELS = [
+    'say "hi"',
+    "{a|b}",
+    r"\N\n\l\\",
+    "a\\",
+    "<script>x</script>",
+    "&amp; &",
+    "вес 重み وزن",
+    "]]>",
+]
+
+
+@pytest.mark.parametrize("label", LABELS)
+def test_labels_appear_as_typed(label):
+    picture = draw(Value(1.0, label=label).exp().named(label + "!"))
+    assert {label, label + "!"} == set(cards(picture))
+    assert "<script" not in picture.svg()
+
+
+def test_a_very_long_label_wraps():
+    label = "0123456789" * 2000
+    assert "".join(texts(xml.fromstring(draw(Value(1.0, label=label)).svg()))).count(label) == 1
+
+
+def test_a_helper_passes_on_its_callers_names():
+    def show(node):
+        return draw(node)
+
+    x = Value(1.0)
+    y = x.exp()
+    assert set(cards(show(y))) == {"x", "y"}
+
+
+def test_control_characters_are_spelled_out():
+    assert r"a\x00b" in cards(draw(Value(1.0, label="a\0b")))
+
+
+@pytest.mark.parametrize(
+    ("ending", "start"),
+    [("svg", b"<?xml"), ("PNG", b"\x89PNG"), ("pdf", b"%PDF"), ("dot", b"digraph")],
+)
+def test_saving(tmp_path, ending, start):
+    draw(Value(1.0) * 2).save(tmp_path / f"graph.{ending}")
+    assert (tmp_path / f"graph.{ending}").read_bytes().startswith(start)
+
+
+def test_the_digraph_can_be_edited_and_shows_in_a_notebook():
+    picture = draw(Value(1.0) * 2)
+    picture.digraph.node("note", "look here")
+    bundle = picture._repr_mimebundle_()
+    assert "look here" in bundle["image/svg+xml"]
+    assert bundle["image/png"].startswith("iVBOR")
+
+
+def test_only_a_wide_picture_takes_the_width_of_the_notebook():
+    def states_its_width(node):
+        return "width" in xml.fromstring(draw(node)._repr_mimebundle_()["image/svg+xml"]).attrib
+
+    assert states_its_width(Value(1.0).exp())
+    assert not states_its_width(Value(1.0).sin().sin().sin().sin().sin().sin())
+
+
+def test_no_system_graphviz_is_needed_and_nothing_is_printed(tmp_path):
+    code = f"import autograd; autograd.draw(autograd.Value(1)).save({str(tmp_path / 'g.png')!r})"
+    env = os.environ | {"PATH": "", "PYTHONPATH": os.path.dirname(autograd.__path__[0])}
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, env=env, check=True)
+    assert done.stderr == b""
+    assert (tmp_path / "g.png").exists()
+
+
+def test_bad_input(tmp_path):
+    x = Value(1.0)
+    with pytest.raises(ValueError, match=r"unknown format.*\.svg"):
+        draw(x).save(tmp_path / "graph.docx")
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(TypeError, match="needs a Value or a Tensor"):
+        draw(2.0)
+    with pytest.raises(TypeError, match=r"draw\(model\(x\)\)"):
+        draw(nn.Neuron(1))
+    for option, value in [("depth", -1), ("max_nodes", 10**6), ("grads", "x"), ("direction", "up")]:
+        with pytest.raises(ValueError, match=option):
+            draw(x, **{option: value})
+
+
+def test_the_legend_explains_pink_only_where_it_is_used():
+    assert "NaN or ∞" in draw(Value(0.0).sqrt()).svg()
+    assert "NaN or ∞" not in draw(Value(1.0).sqrt()).svg()
