@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from autograd.random import generator
-from nn.checks import number
 from nn.data import Array, as_finite
+from optim.checks import number
 
 Transform: TypeAlias = Callable[[Any], Array]
 ImageShape: TypeAlias = tuple[int, int] | None

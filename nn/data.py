@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from autograd.base.inputs import as_array
 from autograd.graph.node import Node
 from autograd.random import generator
-from nn.checks import number, whole_number
+from optim.checks import number, whole_number
 
 Array: TypeAlias = NDArray[Any]
 Seed: TypeAlias = "int | np.random.Generator | None"

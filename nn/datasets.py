@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from nn.checks import number, whole_number
 from nn.data import Array, Seed, random_source
+from optim.checks import number, whole_number
 
 
 def xor() -> tuple[Array, Array]:

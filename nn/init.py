@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd.random import generator
-from nn.checks import number, positive
+from optim.checks import number, positive
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, int]

@@ -20,7 +20,8 @@ from autograd.graph.value import Value
 from autograd.ops import elementwise as ops
 from autograd.ops import reductions
 from autograd.ops.shapes import reshape, size_of, to_scalar
-from nn.checks import in_precision, number, positive
+from nn.inputs import in_precision
+from optim.checks import number, positive
 
 
 def mse_loss(

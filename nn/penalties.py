@@ -16,9 +16,9 @@ from autograd.ops import reductions
 from autograd.ops.elementwise import absolute
 from autograd.ops.scalar_lists import total
 from autograd.ops.shapes import stack, to_scalar
-from nn.checks import number
 from nn.layers.module import Module
 from nn.layers.normalization import BatchNorm1d, LayerNorm
+from optim.checks import number
 
 Weights = Module | Node | Iterable[Node]
 

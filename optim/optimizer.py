@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -45,47 +43,6 @@ class Optimizer:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Continue from a `state_dict`. One that does not fit raises, and changes nothing."""
         raise NotImplementedError
-
-
-def checked(
-    name: str,
-    value: Any,
-    *,
-    at_least: float = -math.inf,
-    above: float = -math.inf,
-    below: float = math.inf,
-    at_most: float = math.inf,
-) -> float:
-    """A setting as a float, if it is a finite number within the bounds.
-
-    >>> checked("momentum", 1.5, at_least=0, below=1)
-    Traceback (most recent call last):
-    ValueError: momentum must be a finite number, at least 0 and below 1, but got 1.5
-    """
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, but got {value!r}")
-    number = float(value)
-    if not (above < number < below and at_least <= number <= at_most):
-        bounds = {"at least": at_least, "above": above, "below": below, "at most": at_most}
-        limits = " and ".join(f"{word} {x:g}" for word, x in bounds.items() if math.isfinite(x))
-        wanted = f"a finite number, {limits}" if limits else "a finite number"
-        raise ValueError(f"{name} must be {wanted}, but got {value!r}")
-    return number
-
-
-def checked_count(name: str, value: Any, at_least: int = 1) -> int:
-    """A setting that counts something, as an int."""
-    number = checked(name, value, at_least=at_least)
-    if not number.is_integer():
-        raise ValueError(f"{name} must be a whole number, but got {value!r}")
-    return int(number)
-
-
-def checked_pair(name: str, value: Any, **bounds: float) -> tuple[float, float]:
-    """A setting that is two numbers, each within the bounds."""
-    if np.shape(value) != (2,):
-        raise ValueError(f"{name} must be a pair of numbers, but got {value!r}")
-    return checked(f"{name}[0]", value[0], **bounds), checked(f"{name}[1]", value[1], **bounds)
 
 
 def matching_state(

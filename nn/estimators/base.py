@@ -12,11 +12,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autograd.base.mode import changed_mode
-from nn.checks import whole_number
 from nn.data import Array, as_table, as_weights, random_source
 from nn.layers.activations import Tanh
 from nn.layers.linear import Linear, Sequential
 from nn.layers.scaling import mean_and_spread
+from optim.checks import whole_number
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]

@@ -12,13 +12,13 @@ import random
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from nn.checks import number, whole_number
 from nn.evolve.loop import Fitness, Method, new_random, ranking, run
 from nn.evolve.result import Result
 from nn.layers.activations import Activation
 from nn.topology.activations import neuron_activation
 from nn.topology.network import Network
 from nn.topology.wiring import Topology
+from optim.checks import number, whole_number
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -15,13 +15,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd.base.inputs import as_float_array
-from nn.checks import number, whole_number
 from nn.evolve.loop import Fitness
 from nn.evolve.neat import neat
 from nn.evolve.result import Result
 from nn.topology.activations import neuron_activation
 from nn.topology.network import Network
 from nn.topology.wiring import Topology
+from optim.checks import number, whole_number
 
 CPPN_ACTIVATIONS = ("tanh", "sin", "gaussian", "linear")
 MOST_SYNAPSES = 10_000_000

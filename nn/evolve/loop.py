@@ -14,9 +14,9 @@ import numpy as np
 
 from autograd import Node
 from autograd.random import generator
-from nn.checks import number, whole_number
 from nn.evolve.result import Generations, Result
 from nn.topology.network import Network
+from optim.checks import number, whole_number
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -7,12 +7,12 @@ import random
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from nn.checks import number, whole_number
 from nn.evolve.genome import Genome, Link, minimal_genome
 from nn.evolve.loop import Fitness, Method, new_random, ranking, run
 from nn.evolve.result import Result
 from nn.layers.activations import Activation
 from nn.topology.activations import neuron_activation
+from optim.checks import number, whole_number
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

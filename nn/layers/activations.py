@@ -14,8 +14,8 @@ from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.ops import elementwise as ops
 from autograd.ops.reductions import log_softmax, softmax
-from nn.checks import number, whole_number
 from nn.layers.module import Module, built_in
+from optim.checks import number, whole_number
 
 
 class Activation(Module):

@@ -9,8 +9,8 @@ from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.value import Value
 from autograd.ops.elementwise import where
-from nn.checks import number
 from nn.layers.module import Module, built_in
+from optim.checks import number
 
 
 @built_in

@@ -6,10 +6,10 @@ from typing import Any
 
 from autograd.base.primitive import Numeric
 from autograd.ops import elementwise as ops
-from nn.checks import number
 from nn.layers.activations import Activation
 from nn.layers.module import built_in
 from nn.losses import _paired, _reduced
+from optim.checks import number
 
 _LARGEST_ERROR = 0.9999999  # where the slope of the arctanh error has reached about 17
 
@@ -27,7 +27,7 @@ class OffsetSigmoid(Activation):
     """
 
     def __init__(self, offset: float = 0.1) -> None:
-        self.offset = number("offset", offset, low=0)
+        self.offset = number("offset", offset, at_least=0)
 
     def function(self, x: Numeric) -> Numeric:
         zero_with_slope_one = ops.subtract(x, ops.detach(x))

@@ -11,9 +11,10 @@ from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.tensor import Tensor
 from autograd.ops.products import affine
-from nn.checks import in_precision, precision, whole_number, wrong_width
 from nn.init import Initialiser, draw
+from nn.inputs import in_precision, wrong_width
 from nn.layers.module import Module, built_in
+from optim.checks import precision, whole_number
 
 
 @built_in

@@ -14,7 +14,7 @@ from autograd.graph.calls import note_call
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
-from nn.checks import precision
+from optim.checks import precision
 
 T = TypeVar("T")
 

@@ -18,11 +18,12 @@ from autograd.graph.value import Value, new_value
 from autograd.ops.products import affine
 from autograd.ops.scalar_lists import weighted_total
 from autograd.ops.shapes import stack, to_scalar
-from nn.checks import in_precision, whole_number, wrong_width
 from nn.init import Initialiser, draw
+from nn.inputs import in_precision, wrong_width
 from nn.layers.activations import Identity, as_activation
 from nn.layers.linear import Linear, Sequential
 from nn.layers.module import Module, built_in
+from optim.checks import whole_number
 
 _SCALARS = frozenset((float, Value))
 _NO_SETTINGS: dict[str, Any] = {}

@@ -13,8 +13,9 @@ from autograd.graph.tensor import Tensor
 from autograd.ops.elementwise import sqrt
 from autograd.ops.reductions import moments, normalized
 from autograd.ops.shapes import reshape
-from nn.checks import in_precision, number, positive, precision, whole_number, wrong_width
+from nn.inputs import in_precision, wrong_width
 from nn.layers.module import Module, built_in
+from optim.checks import number, positive, precision, whole_number
 
 
 @built_in

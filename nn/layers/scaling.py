@@ -10,9 +10,10 @@ from autograd.base.inputs import holds_nodes
 from autograd.base.primitive import Numeric
 from autograd.graph.node import Node
 from autograd.graph.state import data_of
-from nn.checks import in_precision, number, whole_number
 from nn.data import Array, as_finite, as_table
+from nn.inputs import in_precision
 from nn.layers.module import Module, built_in
+from optim.checks import number, whole_number
 
 
 def mean_and_spread(table: Array, weights: Array | None = None) -> tuple[Array, Array]:

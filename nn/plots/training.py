@@ -10,11 +10,11 @@ import numpy as np
 
 from autograd.base.mode import no_grad
 from autograd.graph.tensor import Tensor
-from nn.checks import whole_number
 from nn.data import Array, as_finite, as_samples
 from nn.layers.module import Module
 from nn.training.evaluation import plain, predict
 from nn.training.history import History
+from optim.checks import whole_number
 from optim.parameters import NonFiniteError
 
 if TYPE_CHECKING:

@@ -16,11 +16,12 @@ from autograd.base.mode import current_mode, no_grad
 from autograd.base.primitive import Numeric
 from autograd.graph.state import data_of, is_node
 from autograd.graph.tensor import Tensor
-from nn.checks import in_precision, number, wrong_width
+from nn.inputs import in_precision, wrong_width
 from nn.layers.module import Module, built_in
 from nn.topology.activations import NAMED, name_of, neuron_activation
 from nn.topology.signals import GroupPlan, NeuronPlan
 from nn.topology.wiring import Name, Topology, wire
+from optim.checks import number
 
 if TYPE_CHECKING:
     from autograd.show.render import Picture

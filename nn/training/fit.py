@@ -13,7 +13,6 @@ import numpy as np
 from autograd import random
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric
-from nn.checks import positive, whole_number
 from nn.layers.module import Module
 from nn.losses import mse_loss
 from nn.training.closure import ClosureRun
@@ -22,6 +21,7 @@ from nn.training.history import History
 from nn.training.pieces import PiecewiseObjective, needs_pieces
 from nn.training.problem import Batches, Objective
 from nn.training.watch import ProgressBar, Watcher
+from optim.checks import positive, whole_number
 from optim.first_order.adaptive import Adam
 from optim.first_order.schedules import Schedule
 from optim.optimizer import Optimizer

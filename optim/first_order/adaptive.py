@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Numeric
+from optim.checks import number, pair
 from optim.first_order.rule import FirstOrder, State
-from optim.optimizer import checked, checked_pair
 
 
 class Adagrad(FirstOrder):
@@ -35,10 +35,10 @@ class Adagrad(FirstOrder):
         initial_accumulator_value: float = 0.0,
         eps: float = 1e-10,
     ) -> None:
-        self.lr_decay = checked("lr_decay", lr_decay, at_least=0)
-        self.weight_decay = checked("weight_decay", weight_decay, at_least=0)
-        self.eps = checked("eps", eps, at_least=0)
-        start = checked("initial_accumulator_value", initial_accumulator_value, at_least=0)
+        self.lr_decay = number("lr_decay", lr_decay, at_least=0)
+        self.weight_decay = number("weight_decay", weight_decay, at_least=0)
+        self.eps = number("eps", eps, at_least=0)
+        start = number("initial_accumulator_value", initial_accumulator_value, at_least=0)
         super().__init__(params, lr, sum=start)
 
     def update(
@@ -79,10 +79,10 @@ class RMSprop(FirstOrder):
         momentum: float = 0.0,
         centered: bool = False,
     ) -> None:
-        self.alpha = checked("alpha", alpha, at_least=0, below=1)
-        self.eps = checked("eps", eps, at_least=0)
-        self.weight_decay = checked("weight_decay", weight_decay, at_least=0)
-        self.momentum = checked("momentum", momentum, at_least=0, below=1)
+        self.alpha = number("alpha", alpha, at_least=0, below=1)
+        self.eps = number("eps", eps, at_least=0)
+        self.weight_decay = number("weight_decay", weight_decay, at_least=0)
+        self.momentum = number("momentum", momentum, at_least=0, below=1)
         mean = {"grad_avg": 0.0} if centered else {}
         super().__init__(params, lr, square_avg=0.0, momentum_buffer=0.0, **mean)
 
@@ -131,9 +131,9 @@ class Adam(FirstOrder):
         weight_decay: float = 0.0,
         amsgrad: bool = False,
     ) -> None:
-        self.betas = checked_pair("betas", betas, at_least=0, below=1)
-        self.eps = checked("eps", eps, at_least=0)
-        self.weight_decay = checked("weight_decay", weight_decay, at_least=0)
+        self.betas = pair("betas", betas, at_least=0, below=1)
+        self.eps = number("eps", eps, at_least=0)
+        self.weight_decay = number("weight_decay", weight_decay, at_least=0)
         peak = {"max_exp_avg_sq": 0.0} if amsgrad else {}
         super().__init__(params, lr, exp_avg=0.0, exp_avg_sq=0.0, **peak)
 

@@ -10,7 +10,7 @@ from autograd.graph.state import grad_of
 from autograd.ops import reductions
 from autograd.ops.elementwise import absolute, clip, minimum, multiply
 from autograd.ops.shapes import to_scalar
-from optim.optimizer import checked
+from optim.checks import number
 from optim.parameters import Parameters, distinct_leaves
 
 
@@ -25,7 +25,7 @@ def clip_grad_norm_(params: Any, max_norm: float, norm_type: float = 2.0) -> Num
     >>> clip_grad_norm_([w], max_norm=1.0), w.grad.round(3)
     (5.0, array([0.6, 0.8]))
     """
-    max_norm = checked("max_norm", max_norm, above=0)
+    max_norm = number("max_norm", max_norm, above=0)
     if norm_type not in (1, 2, math.inf):
         raise ValueError(f"norm_type must be 1, 2 or math.inf, but got {norm_type!r}")
     nodes = _with_gradient(params)
@@ -51,7 +51,7 @@ def clip_grad_value_(params: Any, clip_value: float) -> None:
     >>> clip_grad_value_([w], 1.0); w.grad
     array([ 0.5, -1. ])
     """
-    limit = checked("clip_value", clip_value, above=0)
+    limit = number("clip_value", clip_value, above=0)
     for node in _with_gradient(params):
         node.grad = clip(grad_of(node), -limit, limit)
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Numeric
+from optim.checks import number, pair
 from optim.first_order.rule import FirstOrder, State
-from optim.optimizer import checked, checked_pair
 
 
 class DeltaBarDelta(FirstOrder):
@@ -42,11 +42,11 @@ class DeltaBarDelta(FirstOrder):
         max_lr: float | None = None,
     ) -> None:
         super().__init__(params, lr, rate=0.0, average=0.0)
-        self.kappa = checked("kappa", lr / 10 if kappa is None else kappa, at_least=0)
-        self.phi = checked("phi", phi, at_least=0, below=1)
-        self.theta = checked("theta", theta, at_least=0, below=1)
+        self.kappa = number("kappa", lr / 10 if kappa is None else kappa, at_least=0)
+        self.phi = number("phi", phi, at_least=0, below=1)
+        self.theta = number("theta", theta, at_least=0, below=1)
         no_limit = float(np.finfo(np.float32).max)
-        self.max_lr = checked("max_lr", no_limit if max_lr is None else max_lr, at_least=lr)
+        self.max_lr = number("max_lr", no_limit if max_lr is None else max_lr, at_least=lr)
 
     def update(
         self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
@@ -87,10 +87,10 @@ class Rprop(FirstOrder):
         etas: tuple[float, float] = (0.5, 1.2),
         step_sizes: tuple[float, float] = (1e-6, 50.0),
     ) -> None:
-        shrink, grow = checked_pair("etas", etas)
-        self.etas = checked("etas[0]", shrink, above=0, below=1), checked("etas[1]", grow, above=1)
-        least, most = checked_pair("step_sizes", step_sizes, at_least=0)
-        self.step_sizes = least, checked("step_sizes[1]", most, at_least=least)
+        shrink, grow = pair("etas", etas)
+        self.etas = number("etas[0]", shrink, above=0, below=1), number("etas[1]", grow, above=1)
+        least, most = pair("step_sizes", step_sizes, at_least=0)
+        self.step_sizes = least, number("step_sizes[1]", most, at_least=least)
         super().__init__(params, lr, step_size=0.0, prev=0.0)
 
     def update(

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Numeric
+from optim.checks import number
 from optim.first_order.rule import FirstOrder, State
-from optim.optimizer import checked
 from optim.parameters import distinct_leaves
 
 
@@ -43,8 +43,8 @@ class QuickProp(FirstOrder):
         weight_decay: float = 0.0,
         split: bool | Sequence[float] = False,
     ) -> None:
-        self.mu = checked("mu", mu, above=0)
-        self.weight_decay = checked("weight_decay", weight_decay, at_least=0)
+        self.mu = number("mu", mu, above=0)
+        self.weight_decay = number("weight_decay", weight_decay, at_least=0)
         nodes = distinct_leaves(params)
         divisors = {} if split is False else {"fan_in": _fan_ins(nodes, split)}
         super().__init__(nodes, lr, last_step=0.0, last_grad=0.0, **divisors)
@@ -72,7 +72,7 @@ def _fan_ins(nodes: list[Any], split: bool | Sequence[float]) -> list[float]:
     if split is not True:
         if np.shape(split) != (len(nodes),):
             raise ValueError(f"split must be True, False or {len(nodes)} numbers, one a parameter")
-        return [checked("each number in split", count, above=0) for count in np.asarray(split)]
+        return [number("each number in split", count, above=0) for count in np.asarray(split)]
     counts: list[float] = []
     while (first := len(counts)) < len(nodes):
         node = nodes[first]

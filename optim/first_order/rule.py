@@ -17,7 +17,8 @@ from autograd.graph.value import Value
 from autograd.jit import jit
 from autograd.jit.warm import WarmKernels
 from autograd.ops.shapes import astype
-from optim.optimizer import Optimizer, checked, matching_state
+from optim.checks import number
+from optim.optimizer import Optimizer, matching_state
 from optim.parameters import NonFiniteError, Parameters, all_finite
 
 State: TypeAlias = dict[str, Numeric]  # arrays with one entry for each weight
@@ -58,7 +59,7 @@ class FirstOrder(Optimizer):
 
     def __init__(self, params: Any, lr: float, **state: float | Sequence[float]) -> None:
         super().__init__(params)
-        self.rate = Value(checked("lr", lr, at_least=0), "lr", requires_grad=False)
+        self.rate = Value(number("lr", lr, at_least=0), "lr", requires_grad=False)
         # Once enough steps have been taken to repay it, the update by itself runs as machine code,
         # which does the same arithmetic in one pass over the weights.
         self._compiled_move = jit(
@@ -86,7 +87,7 @@ class FirstOrder(Optimizer):
 
     @lr.setter
     def lr(self, lr: float) -> None:
-        self.rate.data = lr if isinstance(lr, Node) else checked("lr", lr, at_least=0)
+        self.rate.data = lr if isinstance(lr, Node) else number("lr", lr, at_least=0)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move the parameters along their `.grad`, or along the gradient of `closure()`.

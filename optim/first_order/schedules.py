@@ -13,8 +13,9 @@ from autograd.base.primitive import Numeric
 from autograd.graph.state import assign, data_of
 from autograd.graph.value import Value
 from autograd.ops.elementwise import cos, floor, where
+from optim.checks import number, whole_number
 from optim.first_order.rule import FirstOrder
-from optim.optimizer import checked, checked_count, matching_state
+from optim.optimizer import matching_state
 
 
 class Schedule:
@@ -65,8 +66,8 @@ class StepLR(Schedule):
 
     def __init__(self, optimizer: FirstOrder, step_size: int, gamma: float = 0.1) -> None:
         super().__init__(optimizer)
-        self.step_size = checked_count("step_size", step_size)
-        self.gamma = checked("gamma", gamma, above=0)
+        self.step_size = whole_number("step_size", step_size)
+        self.gamma = number("gamma", gamma, above=0)
 
     def next_lr(self, lr: Numeric, n: Numeric) -> Numeric:
         periods = n / self.step_size
@@ -101,8 +102,8 @@ class CosineAnnealingLR(Schedule):
 
     def __init__(self, optimizer: FirstOrder, T_max: int, eta_min: float = 0.0) -> None:
         super().__init__(optimizer)
-        self.T_max = checked_count("T_max", T_max)
-        self.eta_min = checked("eta_min", eta_min, at_least=0)
+        self.T_max = whole_number("T_max", T_max)
+        self.eta_min = number("eta_min", eta_min, at_least=0)
 
     def next_lr(self, lr: Numeric, n: Numeric) -> Numeric:
         wave = (1.0 + cos(math.pi * n / self.T_max)) / 2.0

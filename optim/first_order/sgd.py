@@ -6,8 +6,8 @@ from typing import Any
 
 from autograd.base.primitive import Numeric
 from autograd.ops.elementwise import where
+from optim.checks import number
 from optim.first_order.rule import FirstOrder, State
-from optim.optimizer import checked
 
 
 class SGD(FirstOrder):
@@ -37,9 +37,9 @@ class SGD(FirstOrder):
         weight_decay: float = 0.0,
         nesterov: bool = False,
     ) -> None:
-        self.momentum = checked("momentum", momentum, at_least=0, below=1)
-        self.dampening = checked("dampening", dampening, at_least=0, at_most=1)
-        self.weight_decay = checked("weight_decay", weight_decay, at_least=0)
+        self.momentum = number("momentum", momentum, at_least=0, below=1)
+        self.dampening = number("dampening", dampening, at_least=0, at_most=1)
+        self.weight_decay = number("weight_decay", weight_decay, at_least=0)
         self.nesterov = bool(nesterov)
         if nesterov and (not momentum or dampening):
             raise ValueError(

@@ -12,7 +12,7 @@ from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.node import Node
 from autograd.ops.shapes import size_of, to_scalar
 from autograd.per_sample import Graph, side_by_side
-from optim.optimizer import checked
+from optim.checks import number
 from optim.second_order.closure import ClosureOptimizer
 from optim.second_order.convergence import Status, curvatures, is_stationary, lower_nearby
 from optim.second_order.line_search import Line, Trial
@@ -92,8 +92,8 @@ class LineSearchMethod(GradientMethod):
         c1: float = 1e-4,
         c2: float = 0.9,
     ) -> None:
-        self.lr = checked("lr", lr, above=0)
-        self.c1, self.c2 = checked("c1", c1, above=0, below=1), checked("c2", c2, above=0, below=1)
+        self.lr = number("lr", lr, above=0)
+        self.c1, self.c2 = number("c1", c1, above=0, below=1), number("c2", c2, above=0, below=1)
         self.line_search = line_search
         super().__init__(params)
 

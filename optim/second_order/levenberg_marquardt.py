@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from optim.optimizer import checked
+from optim.checks import number
 from optim.second_order.closure import ClosureOptimizer, as_data
 from optim.second_order.convergence import NEARBY, Status, curvatures, is_stationary, lower_nearby
 from optim.second_order.gauss_newton import Linearization
@@ -71,9 +71,9 @@ class LevenbergMarquardt(ClosureOptimizer):
         bayesian: bool = False,
         noise: float | None = None,
     ) -> None:
-        self.damping = checked("damping", damping, above=0)
-        self.weight_decay = checked("weight_decay", weight_decay, at_least=0)
-        self.noise = None if noise is None else checked("noise", noise, above=0)
+        self.damping = number("damping", damping, above=0)
+        self.weight_decay = number("weight_decay", weight_decay, at_least=0)
+        self.noise = None if noise is None else number("noise", noise, above=0)
         self.geodesic, self.relative, self.bayesian = geodesic, relative, bayesian
         self.count = 0.0  # the number of residuals, a weight counting as repeats
         self.effective_parameters = self.beta = 0.0

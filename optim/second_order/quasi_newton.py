@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from optim.optimizer import checked_count
+from optim.checks import whole_number
 from optim.second_order.descent import LineSearchMethod
 from optim.second_order.linear_algebra import Array, solve_upper
 
@@ -108,7 +108,7 @@ class LBFGS(LineSearchMethod):
     def __init__(
         self, params: Any, lr: float = 1.0, *, history_size: int = 100, **search: Any
     ) -> None:
-        self.history_size = checked_count("history_size", history_size)
+        self.history_size = whole_number("history_size", history_size)
         super().__init__(params, lr, **search)
 
     def _forget(self) -> None:

@@ -10,11 +10,12 @@ import numpy as np
 from autograd.base.inputs import as_float_array
 from autograd.base.primitive import Numeric, shape_of
 from autograd.ops.shapes import size_of
+from optim.checks import number, whole_number
 from optim.first_order.adaptive import Adagrad, Adam, AdamW, RMSprop
 from optim.first_order.local_rates import DeltaBarDelta, Rprop
 from optim.first_order.quickprop import QuickProp
 from optim.first_order.sgd import SGD
-from optim.optimizer import Optimizer, checked, checked_count
+from optim.optimizer import Optimizer
 from optim.second_order.closure import ClosureOptimizer
 from optim.second_order.convergence import Status
 from optim.second_order.descent import loss_and_gradient
@@ -101,7 +102,7 @@ def minimize(
     _reject_scipy_settings(settings)
     if issubclass(kind, LevenbergMarquardt):
         return least_squares(f, x0, args=args, max_iter=max_iter, callback=callback, **settings)
-    max_iter, tol = checked_count("max_iter", max_iter), checked("tol", tol, above=0, below=0.1)
+    max_iter, tol = whole_number("max_iter", max_iter), number("tol", tol, above=0, below=0.1)
     with problem_for(f, x0, args) as problem:
         inner = kind(problem.parameters.nodes, **settings)
         opt = inner if isinstance(inner, ClosureOptimizer) else Stepwise(inner)
@@ -134,7 +135,7 @@ def least_squares(
     (array([2.011, 0.646]), array([0.049, 0.033]))
     """
     _reject_scipy_settings(settings)
-    max_iter, history = checked_count("max_iter", max_iter), History("LevenbergMarquardt")
+    max_iter, history = whole_number("max_iter", max_iter), History("LevenbergMarquardt")
     with problem_for(f, x0, args) as problem:
         closure, size = problem.closure, problem.parameters.size
         if sigma is not None:

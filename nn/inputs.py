@@ -1,0 +1,32 @@
+"""What a layer takes in: numbers of its own precision, in rows of its own width."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from autograd.base.inputs import as_operand
+from autograd.base.primitive import Numeric, shape_of
+from autograd.graph.tensor import Tensor
+from autograd.ops.shapes import astype
+
+
+def in_precision(x: Any, dtype: np.dtype[Any] | None) -> Numeric:
+    """Any numbers as an array or node of `dtype`, or for None of float32 if they are so already."""
+    if type(x) is not Tensor and type(x) is not np.ndarray:
+        x = as_operand(x)
+        if type(x) is float or type(x) is bool:
+            x = np.array(x)
+    if dtype is None:
+        dtype = x.dtype if x.dtype == np.float32 else np.dtype(np.float64)
+    return x if x.dtype == dtype else astype(as_operand(x), dtype)
+
+
+def wrong_width(layer: object, expected: int | str, x: Numeric) -> ValueError:
+    """The error for an input whose last axis is not the layer's number of features."""
+    hint = "; write x.reshape(-1, 1) for many rows of one feature" if expected == 1 else ""
+    return ValueError(
+        f"{type(layer).__name__} takes rows of {expected} features, "
+        f"but got an input of shape {shape_of(x)}{hint}"
+    )
