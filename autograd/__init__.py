@@ -81,9 +81,9 @@ from autograd.ops.shapes import (
     transpose,
 )
 from autograd.random import seed
-from autograd.show.drawing import draw
-from autograd.show.explain import explain
-from autograd.show.stepper import Stepper
+from autograd.show.explanation import explain
+from autograd.show.pictures.drawing import draw
+from autograd.show.stepping.stepper import Stepper
 from autograd.transforms.functional import grad, hvp, jvp, value_and_grad, vjp
 from autograd.transforms.jacobian import hessian, jacobian
 

@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 
 from autograd.graph.node import Node
-from autograd.show.drawing import draw
 from autograd.show.expression import FUNCTIONS, build
+from autograd.show.pictures.drawing import draw
 from autograd.show.render import FORMATS, format_of
-from autograd.show.stepper import STEPPER_FORMATS, Stepper
+from autograd.show.stepping.stepper import STEPPER_FORMATS, Stepper
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

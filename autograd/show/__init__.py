@@ -1,1 +1,1 @@
-"""Pictures, the stepper and diagnoses."""
+"""Pictures of graphs, and the stepper."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+from autograd.base.text import number
 from autograd.show import colors
-from autograd.show.numbers import number
 from autograd.show.render import FONT, Picture, escape
 
 if TYPE_CHECKING:

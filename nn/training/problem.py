@@ -13,7 +13,7 @@ from autograd.base.primitive import Numeric
 from autograd.graph.state import is_tracked
 from autograd.graph.tensor import Tensor
 from autograd.random import generator
-from autograd.show.explain import explain
+from autograd.show.explanation import explain
 from nn.data import Array, as_finite, as_samples, as_weights, split
 from nn.layers.module import Module
 from nn.training.evaluation import CHUNK_ROWS, outputs, plain, predict

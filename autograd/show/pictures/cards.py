@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from autograd.show import colors
+from autograd.show.pictures.scene import Arrow, Box, Scene
 from autograd.show.render import escape
-from autograd.show.scene import Arrow, Box, Scene
 
 Cell = tuple[str, str | None]  # text and fill
 

@@ -7,10 +7,10 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from autograd.show import colors
-from autograd.show.cards import CHARACTER, STYLES, Look, arrow_label, card, footer
-from autograd.show.modules import Group
+from autograd.show.pictures.cards import CHARACTER, STYLES, Look, arrow_label, card, footer
+from autograd.show.pictures.modules import ModuleGroup
+from autograd.show.pictures.scene import Arrow, Box, Scene
 from autograd.show.render import FONT, escape
-from autograd.show.scene import Arrow, Box, Scene
 
 if TYPE_CHECKING:
     import graphviz
@@ -59,9 +59,9 @@ class Layout:
         """Graphviz would lead an arrow all round a module, so it gets a lane past the weights."""
         return arrow.id in self.crossing and arrow.head.group in self._with_rows
 
-    def _add_group(self, parent: Any, group: Group | None, look: Look) -> None:
+    def _add_group(self, parent: Any, group: ModuleGroup | None, look: Look) -> None:
         depth = 0 if group is None else len(group.chain)
-        inside: dict[Group, str] = {}
+        inside: dict[ModuleGroup, str] = {}
         for box in self.scene.boxes:
             if box.group is group:
                 parent.node(box.id, f"<{card(box, look)}>", id=box.id, **_box_style(box, look))
@@ -73,7 +73,7 @@ class Layout:
                 cluster.attr(**_cluster_style(child), labeljust=self._title_side)
                 self._add_group(cluster, child, look)
 
-    def _add_lanes(self, parent: Any, group: Group | None, look: Look) -> None:
+    def _add_lanes(self, parent: Any, group: ModuleGroup | None, look: Look) -> None:
         """A lane is a node drawn as a piece of line. Each goes just before the weight it meets."""
         arrows = [arrow for arrow in self.scene.arrows if arrow.head.group is group]
         lanes = [arrow for arrow in arrows if self._has_lane(arrow)]
@@ -142,7 +142,7 @@ def _crossing(scene: Scene) -> set[str]:
     return {a.id for a in scene.arrows if a.id not in local and a.head.id in heads}
 
 
-def _cluster_style(group: Group) -> dict[str, str]:
+def _cluster_style(group: ModuleGroup) -> dict[str, str]:
     kind = escape(f": {group.kind}") if group.path else ""
     return {
         "label": f"<<b>{escape(group.path or group.kind)}</b>{kind}>",

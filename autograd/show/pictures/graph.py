@@ -14,9 +14,9 @@ from autograd.graph.backward import NOTHING, gradients, sort
 from autograd.graph.edges import Edges
 from autograd.graph.node import Node
 from autograd.graph.selection import Selected
-from autograd.show.formula import Formula, derive
-from autograd.show.modules import find_homes
-from autograd.show.names import caller_variables, name_modules, variable_names
+from autograd.show.formulas.formula import Formula, derive
+from autograd.show.pictures.modules import find_homes
+from autograd.show.pictures.names import caller_variables, name_modules, variable_names
 from autograd.transforms.functional import zeros_like
 
 

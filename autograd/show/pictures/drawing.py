@@ -10,11 +10,11 @@ import numpy as np
 
 from autograd.base.primitive import shape_of
 from autograd.graph.node import Node
-from autograd.show.cards import Look
-from autograd.show.dot import Layout
-from autograd.show.graph import Graph, as_node
+from autograd.show.pictures.cards import Look
+from autograd.show.pictures.dot import Layout
+from autograd.show.pictures.graph import Graph, as_node
+from autograd.show.pictures.scene import Scene
 from autograd.show.render import Picture
-from autograd.show.scene import Scene
 
 MAX_BOXES = 1000  # Graphviz needs seconds for this many, and minutes soon after
 _FEW_ARROWS = 16

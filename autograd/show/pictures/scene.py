@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.text import counted, extent, number, shape_text, summary
 from autograd.graph.node import Node
 from autograd.graph.sources import source_of
 from autograd.show import colors
-from autograd.show.folding import Folding, Merged, fold
-from autograd.show.graph import Graph, is_scalar_edge, sent
-from autograd.show.modules import Group
-from autograd.show.notation import TEXT
-from autograd.show.numbers import counted, extent, number, shape_text, summary
+from autograd.show.formulas.notation import TEXT
+from autograd.show.pictures.folding import Folding, Merged, fold
+from autograd.show.pictures.graph import Graph, is_scalar_edge, sent
+from autograd.show.pictures.modules import ModuleGroup
 
 _LONGEST_DEFINITION = 32
 _WORDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power", "@": "matmul"}
@@ -34,7 +34,7 @@ class Box:
     value: str | None = None
     grad: str | None = None
     tint: str = colors.BLANK
-    group: Group | None = None
+    group: ModuleGroup | None = None
     nodes: Sequence[Node] = ()
     path: str = ""  # of a scalar parameter in its module, which takes a single line
 
@@ -72,7 +72,7 @@ class Scene:
         self._in_view = {
             nodes[0]
             for key, nodes in members.items()
-            if len(nodes) == 1 and not isinstance(key, Group)
+            if len(nodes) == 1 and not isinstance(key, ModuleGroup)
         }
         by_key = {key: self._box(key, nodes) for key, nodes in members.items()}
         self.box_of = {node: by_key[key] for node, key in folding.keys.items()}
@@ -104,7 +104,7 @@ class Scene:
         return self.boxes[-1]
 
     def _box(self, key: Hashable, nodes: list[Node]) -> Box:
-        if isinstance(key, Group):
+        if isinstance(key, ModuleGroup):
             box, shown = self._module_box(key, nodes), key.results
         elif len(nodes) == 1:
             box, shown = self._node_box(nodes[0]), nodes
@@ -139,7 +139,7 @@ class Scene:
                 return text
         return f"{_op_name(node.op)}(…)"
 
-    def _module_box(self, group: Group, nodes: list[Node]) -> Box:
+    def _module_box(self, group: ModuleGroup, nodes: list[Node]) -> Box:
         kind = "folded" if set(self.graph.roots).isdisjoint(group.results) else "output"
         box = self._new_box(kind, group.path or group.kind, group=(None, *group.outer)[-1])
         box.detail = f": {group.kind}" if group.path else ""

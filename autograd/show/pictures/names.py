@@ -9,9 +9,9 @@ from types import FrameType
 from typing import Any
 
 from autograd.graph.node import Node
-from autograd.show.modules import Group
+from autograd.show.pictures.modules import ModuleGroup
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _LONGEST_CONTAINER = 1000
 
 
@@ -60,7 +60,7 @@ def _items(variables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 
 
 def name_modules(
-    groups: Sequence[Group], variables: dict[str, Any], leaves: Container[Node]
+    groups: Sequence[ModuleGroup], variables: dict[str, Any], leaves: Container[Node]
 ) -> dict[Node, str]:
     """Give each group its path, and return the paths of the parameters among `leaves`."""
     held = {id(x): name for name, x in reversed(variables.items())}

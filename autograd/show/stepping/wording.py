@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from autograd.ops import elementwise as ops
-from autograd.show.formula import Formula, abbreviated
-from autograd.show.notation import TEXT, Notation
+from autograd.show.formulas.formula import Formula, abbreviated
+from autograd.show.formulas.notation import TEXT, Notation
 
 if TYPE_CHECKING:
-    from autograd.show.steps import Step
+    from autograd.show.stepping.steps import Step
 
 _PER_LINE = 4
 _LONGEST_RULE = 80  # characters
 
 
-class Line(NamedTuple):
+class Equation(NamedTuple):
     """An equation, split where a column of them lines up. A remark has nothing on the left."""
 
     left: str
     right: str
 
 
-def lines(step: Step, notation: Notation) -> list[Line]:
+def lines(step: Step, notation: Notation) -> list[Equation]:
     graph, top = step.graph, step.top
     if step.phase == "inputs":
         given = [(graph.name(leaf), graph.value(leaf)) for leaf in graph.leaves]
@@ -41,10 +41,10 @@ def lines(step: Step, notation: Notation) -> list[Line]:
                 notation.name(name), _evaluated(graph.definition(step.node, short=True), notation)
             )
         ]
-    return _backward(step, notation) + [Line("", notation.words(note)) for note in step.notes]
+    return _backward(step, notation) + [Equation("", notation.words(note)) for note in step.notes]
 
 
-def chain_rule(step: Any, notation: Notation) -> Line:
+def chain_rule(step: Any, notation: Notation) -> Equation:
     """A backward step in symbols alone: ∂f/∂x += ∂f/∂q · ∂q/∂x."""
     node, source = step.graph.name(step.node), step.graph.name(step.source)
     right = _short_rule(step)[0]
@@ -52,7 +52,9 @@ def chain_rule(step: Any, notation: Notation) -> Line:
         right = _times(
             Formula(step.upstream, (step.top, node)), Formula(step.slope, (node, source))
         )
-    return Line(notation.name((step.top, source)), f"{notation.sign('+=')} {notation.write(right)}")
+    return Equation(
+        notation.name((step.top, source)), f"{notation.sign('+=')} {notation.write(right)}"
+    )
 
 
 def _short_rule(step: Any) -> tuple[Formula, dict[str, Formula]]:
@@ -74,32 +76,32 @@ def origin(step: Step, notation: Notation) -> str:
     return f"{name} = {notation.write(step.graph.definition(step.node, short=True))}"
 
 
-def _backward(step: Any, notation: Notation) -> list[Line]:
+def _backward(step: Any, notation: Notation) -> list[Equation]:
     node, source = step.graph.name(step.node), step.graph.name(step.source)
     left, symbols = chain_rule(step, notation)
     share = notation.value(step.share)
     facts = [origin(step, notation), *dict.fromkeys(map(notation.write, step.rule.reasons))]
     because = notation.words("since ") + notation.words(" and ").join(facts)
     if step.slope is None:
-        found = [Line(left, symbols), Line("", f"= {share}"), Line("", because)]
+        found = [Equation(left, symbols), Equation("", f"= {share}"), Equation("", because)]
         letters = abbreviations(step, notation)
         for start in range(0, len(letters), 2):
             pair = notation.words(",  ").join(letters[start : start + 2])
-            found.append(Line("", notation.words("and " if start else "with ") + pair))
+            found.append(Equation("", notation.words("and " if start else "with ") + pair))
     else:
         product = notation.write(_times(Formula(step.upstream), Formula(step.slope)))
         local = _equation(
             notation.name((node, source)), _evaluated(step.rule, notation, step.slope)
         )
         found = [
-            Line(left, f"{symbols} = {product} = {share}"),
-            Line(local.left, local.right + notation.words(",  ") + because),
+            Equation(left, f"{symbols} = {product} = {share}"),
+            Equation(local.left, local.right + notation.words(",  ") + because),
         ]
     if step.before is not None:
         added = Formula(step.total, None, ops.add, [Formula(step.before), Formula(step.share)])
         sides = [notation.write(added)] if np.ndim(step.total) == 0 else []
         total = _equation(left, [*sides, notation.value(step.total)])
-        found.append(Line(left, total.right + notation.words(",  the sum so far")))
+        found.append(Equation(left, total.right + notation.words(",  the sum so far")))
     return found
 
 
@@ -119,11 +121,11 @@ def _has_arrays(formula: Formula) -> bool:
     return bool(formula.shape) or any(map(_has_arrays, formula.args))
 
 
-def _equation(left: str, sides: Iterable[str]) -> Line:
-    return Line(left, " ".join(f"= {side}" for side in dict.fromkeys(sides)))
+def _equation(left: str, sides: Iterable[str]) -> Equation:
+    return Equation(left, " ".join(f"= {side}" for side in dict.fromkeys(sides)))
 
 
-def _listing(pairs: Sequence[tuple[Any, Any]], notation: Notation) -> list[Line]:
+def _listing(pairs: Sequence[tuple[Any, Any]], notation: Notation) -> list[Equation]:
     """x = 1, y = 2 and so on, a few to a line if they are short."""
     shown = [(notation.name(name), notation.value(x)) for name, x in pairs]
     short = all(np.ndim(x) == 0 and len("".join(name)) < 14 for name, x in pairs)
@@ -132,7 +134,7 @@ def _listing(pairs: Sequence[tuple[Any, Any]], notation: Notation) -> list[Line]
     for start in range(0, len(shown), width):
         (name, value), *others = shown[start : start + width]
         parts = [f"= {value}", *(f"{name} = {value}" for name, value in others)]
-        found.append(Line(name, notation.words(",  ").join(parts)))
+        found.append(Equation(name, notation.words(",  ").join(parts)))
     return found
 
 

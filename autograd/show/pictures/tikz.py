@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from autograd.show.cards import STYLES, Look
-from autograd.show.dot import Layout
-from autograd.show.latex import LATEX
+from autograd.show.formulas.latex import LATEX
+from autograd.show.pictures.cards import STYLES, Look
+from autograd.show.pictures.dot import Layout
+from autograd.show.pictures.scene import Box, Scene
 from autograd.show.render import Picture
-from autograd.show.scene import Box, Scene
 
 _PAGE = np.array([490.0, 560.0])  # the most room that the picture may take, in points
 

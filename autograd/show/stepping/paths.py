@@ -10,12 +10,12 @@ from typing import Any, overload
 from autograd.base.primitive import Numeric
 from autograd.graph.node import Node
 from autograd.graph.selection import Selected
-from autograd.show.cards import Look
-from autograd.show.dot import Layout
-from autograd.show.drawing import Drawing
-from autograd.show.graph import sent
-from autograd.show.notation import TEXT
-from autograd.show.steps import Step, plain
+from autograd.show.formulas.notation import TEXT
+from autograd.show.pictures.cards import Look
+from autograd.show.pictures.dot import Layout
+from autograd.show.pictures.drawing import Drawing
+from autograd.show.pictures.graph import sent
+from autograd.show.stepping.steps import Step, plain
 
 MAX_PATHS = 1000
 

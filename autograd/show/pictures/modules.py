@@ -13,17 +13,17 @@ from autograd.graph.node import Node
 
 
 @dataclass(eq=False)
-class Group:
+class ModuleGroup:
     """A module in the picture. All its calls share one group, as they share its parameters."""
 
     owner: Any
-    outer: tuple[Group, ...]  # the groups around this one, outermost first
+    outer: tuple[ModuleGroup, ...]  # the groups around this one, outermost first
     path: str = ""
     calls: int = 0
     results: list[Node] = field(default_factory=list)
 
     @property
-    def chain(self) -> tuple[Group, ...]:
+    def chain(self) -> tuple[ModuleGroup, ...]:
         return (*self.outer, self)
 
     @property
@@ -31,7 +31,7 @@ class Group:
         return type(self.owner).__name__
 
 
-def find_homes(inner: Sequence[Node]) -> tuple[dict[Node, Group], list[Group]]:
+def find_homes(inner: Sequence[Node]) -> tuple[dict[Node, ModuleGroup], list[ModuleGroup]]:
     """The innermost group of each node that has one, and all groups. `inner` is oldest first."""
     calls: dict[tuple[int, int], tuple[Any, list[Node]]] = {}
     for node in inner:
@@ -40,11 +40,11 @@ def find_homes(inner: Sequence[Node]) -> tuple[dict[Node, Group], list[Group]]:
                 calls.setdefault((start, id(owner)), (owner, []))[1].append(node)
     waiting = sorted(calls, reverse=True)
 
-    groups: dict[tuple[Any, ...], Group] = {}
+    groups: dict[tuple[Any, ...], ModuleGroup] = {}
     parameters: dict[int, list[Node]] = {}
-    homes: dict[Node, Group] = {}
+    homes: dict[Node, ModuleGroup] = {}
     # The calls under way: last serial number, group, and how often it has called each module.
-    stack: list[tuple[float, Group | None, Counter[int]]] = [(math.inf, None, Counter())]
+    stack: list[tuple[float, ModuleGroup | None, Counter[int]]] = [(math.inf, None, Counter())]
     for node in inner if calls else ():
         while stack[-1][0] < node._serial:
             stack.pop()
@@ -57,7 +57,7 @@ def find_homes(inner: Sequence[Node]) -> tuple[dict[Node, Group], list[Group]]:
             called[id(owner)] += parent is not None and not parameters[id(owner)]
             key = (parent, id(owner), called[id(owner)])
             if key not in groups:
-                groups[key] = Group(owner, parent.chain if parent else ())
+                groups[key] = ModuleGroup(owner, parent.chain if parent else ())
             groups[key].calls += 1
             groups[key].results += results
             stack.append((results[-1]._serial, groups[key], Counter()))

@@ -11,15 +11,15 @@ import numpy as np
 
 from autograd.base.mode import quiet
 from autograd.base.primitive import Numeric
+from autograd.base.text import number
 from autograd.graph.edges import Edges
 from autograd.graph.node import Node
 from autograd.graph.selection import Selected
-from autograd.show import wording
-from autograd.show.formula import Formula
-from autograd.show.graph import Graph, by_position, is_scalar_edge, sent
-from autograd.show.latex import LATEX, aligned
-from autograd.show.numbers import number
-from autograd.show.quiz import Question, question_for
+from autograd.show.formulas.formula import Formula
+from autograd.show.formulas.latex import LATEX, aligned
+from autograd.show.pictures.graph import Graph, by_position, is_scalar_edge, sent
+from autograd.show.stepping import wording
+from autograd.show.stepping.quiz import Question, question_for
 
 
 @dataclass(eq=False, repr=False)

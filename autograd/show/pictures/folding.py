@@ -1,8 +1,8 @@
 """Decide which nodes share a box, so that a graph of any size fits on a page.
 
 A folding gives every node a key, and nodes with equal keys share a box. The key of a node that
-stays in view is the node itself, and that of a folded module its `Group`. Ever coarser foldings are
-tried until one is small enough.
+stays in view is the node itself, and that of a folded module its `ModuleGroup`. Ever coarser
+foldings are tried until one is small enough.
 """
 
 from __future__ import annotations
@@ -12,8 +12,8 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from autograd.graph.node import Node
-from autograd.show.graph import Graph
-from autograd.show.modules import Group
+from autograd.show.pictures.graph import Graph
+from autograd.show.pictures.modules import ModuleGroup
 
 Keys = dict[Any, Hashable]
 Rule = Callable[[Node, Keys], Hashable]
@@ -64,7 +64,7 @@ def _assign(
     graph: Graph, depth: int | None, rule: Rule, limit: float, kept: Collection[Node]
 ) -> Keys | None:
     """The key of every node, or None as soon as there are too many different ones."""
-    closed: dict[Group | None, Group] = {
+    closed: dict[ModuleGroup | None, ModuleGroup] = {
         group: group.chain[depth]
         for group in graph.groups
         if depth is not None and len(group.outer) >= depth
@@ -86,7 +86,7 @@ def _assign(
 class Merged(NamedTuple):
     """The key of nodes that do the same job."""
 
-    home: Group | None
+    home: ModuleGroup | None
     job: Any  # an op, or a kind of leaf
     inputs: frozenset[Hashable] = frozenset()
 

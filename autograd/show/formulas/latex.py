@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from autograd.show.formula import Formula, Name
-from autograd.show.notation import POWER, Notation, Piece
-from autograd.show.numbers import number
+from autograd.base.text import number
+from autograd.show.formulas.formula import Formula, Name
+from autograd.show.formulas.notation import POWER, Notation, Piece
 from autograd.show.render import printable
 
 _SIGNS = {

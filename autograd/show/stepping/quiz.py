@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.show import wording
-from autograd.show.notation import TEXT
+from autograd.show.formulas.notation import TEXT
+from autograd.show.stepping import wording
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.text import number, shape_text, summary
 from autograd.ops import elementwise as ops
 from autograd.ops import indexing, products, scalar_lists, shapes
-from autograd.show.formula import Formula, Name
-from autograd.show.numbers import number, shape_text, summary
+from autograd.show.formulas.formula import Formula, Name
 from autograd.show.render import printable
 
 # How tightly a piece of text holds together.

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.base.text import counted, number, summary
 from autograd.show import colors
-from autograd.show.cards import Cell, Look
-from autograd.show.numbers import counted, number, summary
-from autograd.show.scene import Scene
-from autograd.show.steps import Step
+from autograd.show.pictures.cards import Cell, Look
+from autograd.show.pictures.scene import Scene
+from autograd.show.stepping.steps import Step
 
 CAPTION_WIDTH = 100
 _CAPTION_LINES = 5

@@ -1,23 +1,21 @@
-"""`explain`: the op that made the first NaN or infinity, as text and as a picture."""
+"""What `explain` says: the op that made the first NaN or infinity, and why."""
 
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from autograd.base.primitive import Numeric, shape_of
+from autograd.base.text import number, shape_text, summary
 from autograd.base.tree import leaves_of
 from autograd.diagnose.nonfinite import Origin, find_origin
 from autograd.graph.node import Node
 from autograd.graph.rehearsal import rehearsal
 from autograd.graph.sources import record_sources, source_of
 from autograd.ops.shapes import concatenate
-from autograd.show.drawing import Drawing, draw
-from autograd.show.numbers import number, shape_text, summary
 from autograd.transforms.arguments import as_variables
 from autograd.transforms.functional import as_output
 
@@ -33,8 +31,8 @@ _DOMAINS = {
 }
 
 
-class Explanation:
-    """What `explain` found. Print it, or show it in a notebook with its picture.
+class Diagnosis:
+    """Where the first NaN or infinity behind `output` came from. It prints as a report.
 
     - `phase`: "forward" or "backward", or None if the result and its gradient are finite.
     - `node`, `op`, `source`: the node at fault, its op's name (None for a leaf), and its line.
@@ -128,29 +126,6 @@ class Explanation:
             names[6:-4] = [f"… {len(names) - 10:,} more …"]
         return " → ".join([*names, "output"])
 
-    def draw(self, **options: Any) -> Drawing:
-        """The graph with the path from the fault to the output lit. Takes `draw`'s options."""
-        options.setdefault("caption", str(self).splitlines()[0])
-        return draw(self.output, highlight=self.path, **options)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Save the picture as SVG, PNG, PDF or DOT."""
-        self.draw().save(path)
-
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
-        import base64
-        import html
-
-        if self._origin is None:
-            return {"text/plain": str(self)}
-        picture = base64.b64encode(self.draw(caption="").svg().encode()).decode()
-        return {
-            "text/plain": str(self),
-            "text/html": f"<pre style='font-family:monospace'>{html.escape(str(self))}</pre>"
-            "<img style='max-width:100%' "
-            f"alt='The graph, with the path lit' src='data:image/svg+xml;base64,{picture}'>",
-        }
-
 
 def _is_finite(node: Node) -> bool:
     return bool(np.isfinite(node._data).all())
@@ -182,20 +157,8 @@ def _operands(origin: Origin) -> tuple[Numeric, ...]:
     return tuple(_at(x, origin) for x in origin.node.record[1][1:])
 
 
-def explain(node: Node | Callable[..., Any], /, *args: Any) -> Explanation:
-    """Find the first op that made a NaN or an infinity, in a result or else in its gradient.
-
-    Give it a node, or a function and its arguments: it runs the function and so can name the
-    source line as well. Branches that were not selected are ignored, and nothing is changed.
-
-    >>> from autograd import Value
-    >>> print(explain((2 * Value(-1.0).log()).tanh() ** 2))  # doctest: +ELLIPSIS
-    In the forward pass, 'log' made the first NaN.
-      operands:  −1
-      reason:    log(x) is finite only for x > 0
-      source:    ...
-      path:      log → * → tanh → ** → output
-    """
+def output_of(node: Node | Callable[..., Any], /, *args: Any) -> Node:
+    """The node to search: the one given, or a function's result with its source lines noted."""
     result: Any = node
     if callable(node):
         with rehearsal(), record_sources():
@@ -209,4 +172,4 @@ def explain(node: Node | Callable[..., Any], /, *args: Any) -> Explanation:
             f"explain needs a Value or a Tensor, or a function that returns one, but got "
             f"{result!r:.60}; a plain number has no graph to search"
         )
-    return Explanation(result)
+    return result

@@ -9,18 +9,19 @@ from typing import Any, Literal, overload
 
 from autograd.graph.backward import sort
 from autograd.graph.node import Node
-from autograd.show import latex, wording
-from autograd.show.cards import Look
-from autograd.show.dot import Layout
-from autograd.show.drawing import Drawing
-from autograd.show.frames import TITLES, UNKNOWN, Frames
-from autograd.show.graph import Graph, as_node
-from autograd.show.notation import TEXT
-from autograd.show.paths import Paths
+from autograd.show.formulas import latex
+from autograd.show.formulas.notation import TEXT
+from autograd.show.pictures.cards import Look
+from autograd.show.pictures.dot import Layout
+from autograd.show.pictures.drawing import Drawing
+from autograd.show.pictures.graph import Graph, as_node
+from autograd.show.pictures.scene import Scene
+from autograd.show.pictures.tikz import tikz
 from autograd.show.render import FORMATS, FilePath, as_base64, format_of, write
-from autograd.show.scene import Scene
-from autograd.show.steps import Step, plain, record
-from autograd.show.tikz import tikz
+from autograd.show.stepping import wording
+from autograd.show.stepping.frames import TITLES, UNKNOWN, Frames
+from autograd.show.stepping.paths import Paths
+from autograd.show.stepping.steps import Step, plain, record
 
 STEPPER_FORMATS = ("html", "gif", "tex", "txt", *FORMATS)
 MAX_EDGES = 400
@@ -152,7 +153,7 @@ class Stepper(Sequence[Step]):
 
     def html(self) -> str:
         """The player as one HTML document that works offline."""
-        from autograd.show.page import page
+        from autograd.show.player.page import page
 
         return page(self._layout, self._frames, self.quiz)[0]
 
@@ -200,7 +201,7 @@ class Stepper(Sequence[Step]):
         return f"<Stepper of {len(self)} steps: print it, show it in a notebook, or .save() it>"
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
-        from autograd.show.page import notebook_html, page
+        from autograd.show.player.page import notebook_html, page
 
         png = (self.worksheet() if self.quiz else self._finished()).preview()
         summary = "The answers" if self.quiz else "The steps as text"

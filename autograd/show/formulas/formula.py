@@ -138,7 +138,7 @@ def _facts(condition: Formula) -> list[Formula]:
 def abbreviated(formula: Formula, letters: Iterator[str]) -> tuple[Formula, dict[str, Formula]]:
     """The formula with a letter for each part that it uses more than once, and their meanings.
 
-    >>> from autograd.show.notation import TEXT
+    >>> from autograd.show.formulas.notation import TEXT
     >>> part = Formula(2.0, "x") + 1
     >>> short, meanings = abbreviated(part * ops.exp(part), iter("ab"))
     >>> TEXT.write(short), TEXT.write(meanings["a"])
@@ -171,7 +171,7 @@ def derive(result: Formula, out: Formula, g: Formula, positions: Sequence[int]) 
 
     `out` is the symbol for the result. With g = 1 these are the local derivatives.
 
-    >>> from autograd.show.notation import TEXT
+    >>> from autograd.show.formulas.notation import TEXT
     >>> y = ops.tanh(Formula(0.5, "x"))
     >>> TEXT.write(derive(y, Formula(y.value, "y"), Formula(1.0), [0])[0])
     '1 − y²'

@@ -11,11 +11,11 @@ from string import Template
 from typing import Any
 
 from autograd.show import colors
-from autograd.show.cards import Look
-from autograd.show.dot import Layout
-from autograd.show.frames import TITLES, Frame, Frames
+from autograd.show.pictures.cards import Look
+from autograd.show.pictures.dot import Layout
 from autograd.show.render import Picture, as_base64
-from autograd.show.steps import Step
+from autograd.show.stepping.frames import TITLES, Frame, Frames
+from autograd.show.stepping.steps import Step
 
 _TALLEST_STAGE = 640  # pixels
 _CONTROLS = 120

@@ -1,0 +1,1 @@
+"""Formulas: found by running the rules on symbols, and written as text or LaTeX."""

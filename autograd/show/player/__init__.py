@@ -1,0 +1,1 @@
+"""Pages that play in a browser or a notebook, with no kernel and no network."""

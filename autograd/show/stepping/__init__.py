@@ -1,0 +1,1 @@
+"""`Stepper`: the steps of a pass, in words, as questions and as pictures."""
