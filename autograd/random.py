@@ -1,8 +1,16 @@
-"""The library's one random generator, behind initial weights, dropout and shuffling."""
+"""The random numbers behind initial weights, dropout and shuffling.
+
+Every thread and every forked process has a generator of its own, derived from the latest seed. So
+workers never draw the same numbers unless they seed alike, and one can rewind without the others.
+"""
 
 from __future__ import annotations
 
-import functools
+import contextlib
+import itertools
+import os
+import threading
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,20 +19,111 @@ from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric, Primitive
 
 
-@functools.cache
+class _Seed:
+    """What the threads share."""
+
+    latest: Any = None  # with none, each generator starts from the system's entropy
+    heirs = itertools.count()  # numbers the threads that derive theirs from it
+    restarts = 0  # how often the main thread has seeded
+
+
+class _Stream(threading.local):
+    """What each thread has to itself."""
+
+    generator: np.random.Generator
+    restarts = -1  # those that it has followed
+    is_held = False  # inside `seeded`, where it follows none
+    forks = 0
+
+
+_stream = _Stream()
+
+
 def generator() -> np.random.Generator:
-    """The generator itself. `jit` replays only draws made by `uniform` and `normal`."""
-    return np.random.default_rng()
+    """This thread's generator. `jit` replays only draws made by `uniform` and `normal`."""
+    if _stream.restarts != _Seed.restarts and not _stream.is_held:
+        _restart(np.random.SeedSequence(_Seed.latest, spawn_key=[next(_Seed.heirs)]))
+    return _stream.generator
+
+
+def _restart(sequence: np.random.SeedSequence) -> None:
+    fresh = np.random.default_rng(sequence)
+    vars(_stream).setdefault("generator", fresh).bit_generator.state = fresh.bit_generator.state
+    _stream.restarts = _Seed.restarts
 
 
 def seed(number: int) -> None:
     """Restart the generator, so that the same program gives the same numbers.
 
+    In the main thread it restarts those of the other threads too, each with numbers of its own.
+
     >>> seed(0); first = uniform(); seed(0); first == uniform()
     True
     """
-    generator().bit_generator.state = np.random.PCG64(number).state
+    sequence = np.random.SeedSequence(number)
+    _Seed.latest, _Seed.heirs = number, itertools.count()
+    _Seed.restarts += threading.current_thread() is threading.main_thread()
+    _stream.forks = 0
+    _restart(sequence)
 
+
+def get_state() -> Mapping[str, Any]:
+    """Where this thread's generator stands, as a dict that JSON can hold."""
+    return generator().bit_generator.state
+
+
+def set_state(state: Mapping[str, Any]) -> None:
+    """Put this thread's generator where `get_state` found it."""
+    generator().bit_generator.state = state
+
+
+@contextlib.contextmanager
+def rewound() -> Iterator[None]:
+    """A block whose draws are put back, so that the numbers after it are what they would be.
+
+    >>> with rewound():
+    ...     first = uniform()
+    >>> first == uniform()
+    True
+    """
+    before = get_state()
+    try:
+        yield
+    finally:
+        set_state(before)
+
+
+@contextlib.contextmanager
+def seeded(number: int) -> Iterator[None]:
+    """A block that draws from a seed of its own, whatever other threads do meanwhile.
+
+    >>> with seeded(0):
+    ...     print(round(uniform(), 4))
+    0.637
+    """
+    with rewound():
+        was_held = _stream.is_held
+        try:
+            _stream.is_held = True
+            set_state(np.random.PCG64(number).state)
+            yield
+        finally:
+            _stream.is_held = was_held
+
+
+def _count_fork() -> None:
+    _stream.forks += 1
+
+
+def _part_from_parent() -> None:
+    """A child's numbers follow from its parent's state and from which child it is."""
+    if _Seed.latest is not None or hasattr(_stream, "generator"):
+        _Seed.latest = [*get_state()["state"].values(), _stream.forks]
+        _restart(np.random.SeedSequence(_Seed.latest))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_count_fork, after_in_child=_part_from_parent)
 
 draw_uniform = Primitive("uniform", None, lambda shape: generator().random(shape))
 draw_normal = Primitive("normal", None, lambda shape: generator().standard_normal(shape))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from autograd.base.mode import changed_mode, current_mode
-from autograd.random import generator
+from autograd.random import rewound
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def rehearsal() -> Iterator[None]:
     0.0
     """
     before: dict[Any, tuple[Any, Any]] = {}
-    draws, enclosing = generator().bit_generator.state, current_mode().on_write
+    enclosing = current_mode().on_write
 
     def remember(node: Any) -> None:
         if node not in before:
@@ -36,10 +36,9 @@ def rehearsal() -> Iterator[None]:
             enclosing(node)
 
     try:
-        with changed_mode(recording=True, differentiating=True, on_write=remember):
+        with rewound(), changed_mode(recording=True, differentiating=True, on_write=remember):
             yield
     finally:
-        generator().bit_generator.state = draws
         for node, (data, contents) in before.items():
             node._data = data
             if contents is not None:

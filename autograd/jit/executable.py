@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import struct
 import sys
 from array import array
@@ -32,13 +31,6 @@ ALIGNMENT = 64
 # Both release the interpreter lock, so other threads go on while a program runs.
 RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object)
 REPEAT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
-
-# A program that draws holds this for its whole run, and a child must not inherit it held.
-_drawing = random.generator().bit_generator.lock
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_drawing.acquire, after_in_parent=_drawing.release, after_in_child=_drawing.release
-    )
 
 
 def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[int, list[Buffer]]:
@@ -112,8 +104,6 @@ class Executable:
         if any(step.pieces for step in steps):
             self.run, self.repeat = with_helpers(self.run), with_helpers(self.repeat)
         self.uniform_draws = sum(step.numbers[0] for step in steps if step.kernel == Uniform())
-        if self.uniform_draws:
-            self.run, self.repeat = _with_generator(self.run), _with_generator(self.repeat)
         self.calls: list[tuple[Step, int]] = []  # each with the place on the tape that follows it
         self.tape = array("q")
         self._write_tape(plan.steps)
@@ -185,7 +175,7 @@ class Executable:
 
     def run_drawing(self, arrays: tuple[Any, ...]) -> int:
         """A whole run of a program that draws numbers. If it fails, they are put back."""
-        generator = random.generator().bit_generator
+        generator = bind_generator(arrays[0])
         before, status = generator.state, GUARD_FAILED
         try:
             status = self.finish(self.run(arrays), arrays)
@@ -195,16 +185,15 @@ class Executable:
         return status and GUARD_FAILED
 
 
+def bind_generator(workspace: Any) -> np.random.BitGenerator:
+    """Have the program draw from this thread's generator."""
+    generator = random.generator().bit_generator
+    struct.pack_into("P", workspace, 8 * driver.GENERATOR, generator.ctypes.state_address)
+    return generator
+
+
 def _addresses(step: Step) -> list[int]:
     return [word for v in step.operands for word in (v.buffer.slot, v.buffer.start + v.offset)]
-
-
-def _with_generator(native: Callable[..., int]) -> Callable[..., int]:
-    def run(*args: Any) -> int:
-        with _drawing:
-            return native(*args)
-
-    return run
 
 
 def _canonical(view: View) -> np.dtype[Any]:

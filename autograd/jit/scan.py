@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd import random
+from autograd.jit.executable import bind_generator
 from autograd.jit.native.routines import REGISTER
 from autograd.jit.replay import Replay
 
@@ -133,11 +134,12 @@ def _repeat(turns: Sequence[Turn], frames: Any, counts: list[int], rounds: int) 
 
     words = array("q", [rounds, len(turns), *(each.buffer_info()[0] for each in lists)])
     draws = [turn.replay.executable.uniform_draws for turn in turns]
-    generator = random.generator()
-    state = generator.bit_generator.state if any(draws) else None
+    state = random.get_state() if any(draws) else None
+    for _, arrays in frames if state else ():
+        bind_generator(arrays[0])
     done = executable.repeat(tuple(calls), words.buffer_info()[0])
     if state is not None and done < rounds * sum(counts):  # put back what the failed step drew
-        generator.bit_generator.state = state
+        random.set_state(state)
         for step in range(done):
-            generator.random(draws[_turn_of(step, counts)])
+            random.uniform(draws[_turn_of(step, counts)])
     return done, outputs[(done - 1) % 2]

@@ -13,7 +13,7 @@ import numpy as np
 from autograd.base.primitive import Numeric
 from autograd.graph.state import grad_of
 from autograd.ops.reductions import norm
-from autograd.random import generator
+from autograd.random import rewound
 from nn.data import Array, as_table
 from nn.layers.activations import Activation
 from nn.layers.module import Module
@@ -31,13 +31,10 @@ if TYPE_CHECKING:
 @contextmanager
 def _stand_in(model: Module) -> Iterator[Module]:
     """A copy to run, so that a look changes no gradient, running statistic or later random draw."""
-    before = generator().bit_generator.state
     twin = copy.deepcopy(model)
     twin.zero_grad()
-    try:
+    with rewound():
         yield twin
-    finally:
-        generator().bit_generator.state = before
 
 
 def layer_activations(model: Module, x: Any) -> dict[str, Array]:

@@ -48,7 +48,7 @@ def save(
         if part is not None:
             header[role], extras[role] = type(part).__name__, part.state_dict()
     if generator or (generator is None and optimizer is not None):
-        header["generator"] = random.generator().bit_generator.state
+        header["generator"] = random.get_state()
 
     nodes, arrays = model.state_nodes(), model.state_dict()
     first_name = {node: name for name, node in reversed(nodes.items())}
@@ -102,7 +102,7 @@ def load(
         _check_classes(path, header.get("classes", {}), into)
     with contextlib.ExitStack() as undo:
         if generator or (generator is None and optimizer is not None and "generator" in header):
-            undo.callback(_set_generator, random.generator().bit_generator.state)
+            undo.callback(random.set_state, random.get_state())
             _restore_generator(path, header)
         for part, saved in loads:
             undo.callback(part.load_state_dict, part.state_dict())
@@ -143,14 +143,10 @@ def _check_classes(path: archive.Path, saved: dict[str, str], model: Module) -> 
             )
 
 
-def _set_generator(state: Any) -> None:
-    random.generator().bit_generator.state = state
-
-
 def _restore_generator(path: archive.Path, header: dict[str, Any]) -> None:
     if "generator" not in header:
         raise ValueError(f"{path} holds no generator state; save it with generator=True")
-    _set_generator(header["generator"])
+    random.set_state(header["generator"])
 
 
 def _described(item: Any, seen: dict[Module, int]) -> Any:
@@ -198,20 +194,18 @@ def _rebuilt_from(
     remedy = "build the model yourself, and call nn.load(path, into=model)"
     if not header:
         raise ValueError(f"{path} holds weights but no structure, as PyTorch's files do; {remedy}")
-    random_state = random.generator().bit_generator.state
     try:
-        model = _built(header["model"], [])
-        _restore(model, header, state)
-        if "estimator" in header:
-            from nn.estimators import from_file
+        with random.rewound():  # the new layers draw starting weights
+            model = _built(header["model"], [])
+            _restore(model, header, state)
+            if "estimator" in header:
+                from nn.estimators import from_file
 
-            model = from_file(model, header["estimator"], estimator_arrays)
+                model = from_file(model, header["estimator"], estimator_arrays)
     except _NotBuiltIn as name:
         raise ValueError(f"{path} holds a {name}, which is not built in; {remedy}") from None
     except (ValueError, TypeError, LookupError, AttributeError, MemoryError) as error:
         raise ValueError(f"{path} does not describe a whole model ({error}); {remedy}") from error
-    finally:
-        _set_generator(random_state)  # the new layers drew starting weights
     if generator:
         _restore_generator(path, header)
     return model

@@ -221,18 +221,10 @@ def _check_functions(**groups: Iterable[Any]) -> None:
                 )
 
 
-@contextlib.contextmanager
-def _seeded(seed: int | None) -> Iterator[None]:
-    """Draw from `seed` inside the block, and go on with the earlier sequence after it."""
+def _seeded(seed: int | None) -> contextlib.AbstractContextManager[None]:
     if seed is None:
-        yield
-        return
-    before = random.generator().bit_generator.state
-    random.seed(whole_number("seed", seed, least=0))
-    try:
-        yield
-    finally:
-        random.generator().bit_generator.state = before
+        return contextlib.nullcontext()
+    return random.seeded(whole_number("seed", seed, least=0))
 
 
 @contextlib.contextmanager

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd import random
 from autograd.base.primitive import Numeric
 from autograd.graph.node import Node
 from autograd.graph.state import assign, data_of
 from autograd.jit import jit
-from autograd.random import generator
 from nn.data import Array
 from nn.training.history import Status
 from nn.training.problem import Batches, Objective, Rows
@@ -89,11 +89,11 @@ class GradientRun:
             return
         while count:
             stacks = batches.epochs(1)
-            before = generator().bit_generator.state
+            before = random.get_state()
             count -= 1
             yield [self._epoch(stacks)]
             # Later epochs can be shuffled ahead of time if the steps draw no numbers in between.
-            if batches.chainable and not one_by_one and generator().bit_generator.state == before:
+            if batches.chainable and not one_by_one and random.get_state() == before:
                 is_ragged = batches.last and batches.whole
                 yield from (self._ragged_epochs if is_ragged else self._chained_epochs)(count)
                 return
@@ -165,7 +165,7 @@ class GradientRun:
 
     def _slice(self, stack: Rows) -> Slice:
         numbers = [data_of(node) for node in self.nodes]
-        return Slice(stack, numbers, generator().bit_generator.state)
+        return Slice(stack, numbers, random.get_state())
 
     def _scan(self, stack: Rows) -> Array:
         if self.compiled is not None:
@@ -187,7 +187,7 @@ class GradientRun:
         """Go back to the state after the first `steps` batches of a slice."""
         for node, numbers in zip(self.nodes, to.numbers, strict=True):
             assign(node, numbers)
-        generator().bit_generator.state = to.random_state
+        random.set_state(to.random_state)
         if steps:
             self._scan(_part(to.stack, 0, steps))
 

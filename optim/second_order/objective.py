@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from autograd import random
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.backward import sort
@@ -15,7 +16,6 @@ from autograd.graph.calls import calls_of
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import assign, data_of, is_node, is_tracked
 from autograd.jit import jit
-from autograd.random import generator
 from autograd.transforms.functional import as_output
 from optim.parameters import Parameters
 from optim.second_order.linear_algebra import Array
@@ -47,7 +47,7 @@ class Objective:
         self.closure, self.data, self.compile_after = closure, data, compile_after
         self.start: Array = np.asarray(self.parameters.vector(), float)
         self._at = self.start
-        self._random = generator().bit_generator.state
+        self._random = random.get_state()
         self._before = self._statistics()
         self._after: list[tuple[Node, Numeric]] | None = None
         self.is_random = False
@@ -56,9 +56,9 @@ class Objective:
         """Prepare a further evaluation, at `point`."""
         if self._after is None:
             self._after = self._statistics()
-            self.is_random = generator().bit_generator.state != self._random
+            self.is_random = random.get_state() != self._random
         if self.is_random:
-            generator().bit_generator.state = self._random
+            random.set_state(self._random)
         self._place(point)
 
     def end(self, point: Array) -> None:
@@ -69,7 +69,7 @@ class Objective:
     def abandon(self) -> None:
         """Put everything back as it was at `begin`."""
         self.parameters.assign(self.start)
-        generator().bit_generator.state = self._random
+        random.set_state(self._random)
         self._restore(self._before)
 
     def release(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd import random
 from autograd.base.inputs import as_array
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.node import Node
@@ -15,7 +16,6 @@ from autograd.graph.state import is_tracked
 from autograd.ops import elementwise as ops
 from autograd.ops import reductions, scalar_lists, shapes
 from autograd.per_sample import parameter_jacobian
-from autograd.random import generator
 from autograd.transforms.jacobian import CHUNK
 from autograd.transforms.sample_axes import is_elementwise
 from optim.second_order.linear_algebra import Array
@@ -174,14 +174,14 @@ class Residuals:
     def _residuals_per_row(self, data: tuple[Any, ...]) -> int:
         """0 if a row's residuals depend on the other rows, as they do with BatchNorm."""
         objective = self.objective
-        state = generator().bit_generator.state
+        state = random.get_state()
 
         def first(rows: int) -> tuple[Array, bool, bool]:
             with rehearsal():
                 output = objective.output(tuple(x[:rows] for x in data))
                 reject_loss(output)
                 reject_broadcast(output)
-                is_random = generator().bit_generator.state != state
+                is_random = random.get_state() != state
                 return np.ravel(numbers_of(output)), is_random, objective.has_moved_statistics()
 
         (many, is_random, has_statistics), (few, _, _) = first(64), first(32)

@@ -56,7 +56,7 @@ class Trace:
         self._lent: dict[Field, dict[Node, Node]] = {"_data": {}, "_grad": {}}
         self._lender: dict[Node, Slot] = {}
         self._overwritten: dict[Node, int] = {}
-        self._generator = self._generator_before = random.generator().bit_generator.state
+        self._generator = self._generator_before = random.get_state()
 
     def input(self, data: Any, name: str) -> Term:
         dtype = FLOAT if type(data) is float else np.result_type(data)
@@ -141,11 +141,11 @@ class Trace:
     def _draw(self, op: Primitive, params: dict[str, Any]) -> Node:
         self.check_generator()
         numbers = op.array(**params)
-        self.draws, self._generator = True, random.generator().bit_generator.state
+        self.draws, self._generator = True, random.get_state()
         return self.stand_in(numbers, translate(self.build, op, (), (), params, numbers))
 
     def check_generator(self) -> None:
-        if random.generator().bit_generator.state != self._generator:
+        if random.get_state() != self._generator:
             raise self.watch.refusal(
                 "it uses the generator directly; draw with autograd.random.uniform or normal"
             )
@@ -240,7 +240,7 @@ class Trace:
     def roll_back(self) -> None:
         for (node, field), numbers in self.undo.items():
             setattr(node, field, numbers)
-        random.generator().bit_generator.state = self._generator_before
+        random.set_state(self._generator_before)
 
 
 def _weak(x: Any) -> Any:

@@ -1,10 +1,10 @@
 """The native entry points: check a call's arrays, then run the steps of a tape one by one.
 
 A call passes one Python tuple of arrays. The first is the workspace, which starts with a header:
-the tape's address, where on the tape to begin, the tuple, and the table of the arrays' addresses.
-Reading the tuple and the arrays here, instead of in Python, is what keeps a call under a
-microsecond. It relies on two layouts that CPython and NumPy keep stable: a tuple's items follow its
-fixed part, and an array's fields follow the object header in the order of NumPy's
+the tape's address, where on the tape to begin, the tuple, the generator's state, and the table of
+the arrays' addresses. Reading the tuple and the arrays here, instead of in Python, is what keeps a
+call under a microsecond. It relies on two layouts that CPython and NumPy keep stable: a tuple's
+items follow its fixed part, and an array's fields follow the object header in the order of NumPy's
 `PyArrayObject_fields`.
 """
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from autograd.jit.native.emit import Code
 
-TAPE, RESUME_AT, ARRAYS, TABLE = range(4)  # the header's words
+TAPE, RESUME_AT, ARRAYS, GENERATOR, TABLE = range(5)  # the header's words
 WRONG_ARRAY, FINISHED = -2, -3  # statuses; a positive one asks Python to run that `Call`
 DATA, NDIM, DIMENSIONS, DTYPE, FLAGS = (object.__basicsize__ + 8 * i for i in (0, 1, 2, 5, 6))
 CONTIGUOUS_AND_ALIGNED = 0x101

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from autograd.jit.native.driver import GENERATOR, TABLE
 from autograd.jit.native.emit import Code, Lanes
 from autograd.jit.native.lowering import lower
 from autograd.jit.program.simplify import DType
@@ -113,11 +114,12 @@ class Indexed:
 
 @dataclass(frozen=True)
 class Uniform:
-    """Fill its operand with draws. Then come their count, and NumPy's `next_double` and `state`."""
+    """Fill its operand with draws. Then come their count, and NumPy's `next_double`."""
 
     def write(self, code: Code) -> None:
         out = code.operand(0)
-        function, state = (code.read("ptr", "%words", i) for i in (3, 4))
+        function = code.read("ptr", "%words", 3)
+        state = code.read("ptr", "%table", GENERATOR - TABLE)
 
         def turn(index: Any, _: Any) -> None:
             number = code.put(f"call double {function}(ptr {state})")

@@ -258,8 +258,7 @@ class Plan:
         if term.param.op is random.draw_uniform and out.bytes:
             source = random.generator().bit_generator.ctypes
             function = ctypes.cast(source.next_double, ctypes.c_void_p).value or 0
-            numbers = [math.prod(out.shape), function, source.state_address]
-            self.steps.append(Step(Uniform(), [out], numbers))
+            self.steps.append(Step(Uniform(), [out], [math.prod(out.shape), function]))
         else:
             self.steps.append(Step(term.param, [*args, out]))
 
