@@ -127,7 +127,7 @@ def test_random_programs_agree_with_eager(any_width, compiled, seed):
     for _ in range(3):
         args = [awkward_array(rng, shape, dtype) for shape in shapes]
         for got, want in zip(
-            *(autograd.tree.leaves_of(g(*args)) for g in (fast, both)), strict=True
+            *(autograd.base.tree.leaves_of(g(*args)) for g in (fast, both)), strict=True
         ):
             scale = np.max(np.abs(want), initial=1.0, where=np.isfinite(want))
             assert_allclose(got, want, rtol=0, atol=scale * np.finfo(dtype).eps * 2e4, strict=True)

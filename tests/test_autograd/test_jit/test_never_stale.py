@@ -42,7 +42,7 @@ def test_results_have_the_types_of_the_plain_call(compiled):
     fast = compiled(f)
     for x in (1.0, -3.0):
         args = (x, np.array([x, 2], np.float32), np.array([0, 5], np.int32))
-        got, want = (autograd.tree.leaves_of(g(*args)) for g in (fast, f))
+        got, want = (autograd.base.tree.leaves_of(g(*args)) for g in (fast, f))
         for a, b in zip(got, want, strict=True):
             assert (type(a), getattr(a, "dtype", None)) == (type(b), getattr(b, "dtype", None))
             assert np.all(a == b)
