@@ -22,7 +22,7 @@ from nn.losses import mse_loss
 from nn.penalties import weights_of
 from nn.plots.training import COLOURS, axes_or_new, colour, literal
 from nn.training.evaluation import plain
-from nn.training.problem import Objective
+from nn.training.problem import TrainingLoss
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -79,7 +79,7 @@ def layer_gradients(
     {'0': 6.0}
     """
     with _stand_in(model) as twin:
-        objective = Objective(twin.unfreeze(), loss, None)
+        objective = TrainingLoss(twin.unfreeze(), loss, None)
         rows = objective.rows(x, y)
         objective(*rows).backward()
     by_layer: dict[str, list[Any]] = {}

@@ -84,7 +84,7 @@ class Bundle(NamedTuple):
         return scatter(values[..., self.starts] * weights, self.ends, key=(..., ARRAY), shape=shape)
 
 
-class Group(NamedTuple):
+class NeuronGroup(NamedTuple):
     """The neurons of one stage that share an activation. `members` are their places in `bias`."""
 
     members: NDArray[Any]
@@ -106,7 +106,9 @@ class GroupPlan:
         group_of, place_of = np.empty((2, topology.size), np.intp)
         for number, neurons in enumerate(members):
             group_of[neurons], place_of[neurons] = number, np.arange(len(neurons))
-        self.groups = [Group(members[i] - n_in, kind[1], []) for i, kind in enumerate(kinds, 1)]
+        self.groups = [
+            NeuronGroup(members[i] - n_in, kind[1], []) for i, kind in enumerate(kinds, 1)
+        ]
 
         routes = group_of[topology.targets] * len(members) + group_of[topology.sources]
         order = np.argsort(routes, kind="stable")

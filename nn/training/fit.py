@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from time import perf_counter
 from typing import Any, Literal
 
@@ -15,11 +15,12 @@ from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric
 from nn.layers.module import Module
 from nn.losses import mse_loss
+from nn.training.batches import Batches
 from nn.training.closure import ClosureRun
-from nn.training.gradient import GradientRun, Step
+from nn.training.gradient import GradientRun, TrainingStep
 from nn.training.history import History
-from nn.training.pieces import PiecewiseObjective, needs_pieces
-from nn.training.problem import Batches, Objective
+from nn.training.pieces import PiecewiseLoss, needs_pieces
+from nn.training.problem import TrainingLoss
 from nn.training.watch import ProgressBar, Watcher
 from optim.checks import positive, whole_number
 from optim.first_order.adaptive import Adam
@@ -92,8 +93,9 @@ def fit(
         if validation is None:
             raise ValueError("patience watches the validation loss; pass validation=0.2 or (x, y)")
 
-    objective, history = Objective(model, loss, penalty), History()
-    with _seeded(seed), _ending_in_eval_mode(model), np.errstate(all="ignore"):
+    objective, history = TrainingLoss(model, loss, penalty), History()
+    draws = nullcontext() if seed is None else random.seeded(whole_number("seed", seed, least=0))
+    with draws, _ending_in_eval_mode(model), np.errstate(all="ignore"):
         rows, held_out = objective.held_out(objective.rows(x, y, sample_weight), validation)
         batches = Batches(rows, _batch_size(batch_size, optimizer, len(rows[0])), shuffle, augment)
         watcher = Watcher(
@@ -109,7 +111,7 @@ def fit(
 
 
 def _run(
-    objective: Objective,
+    objective: TrainingLoss,
     optimizer: Optimizer,
     batches: Batches,
     max_grad_norm: float | None,
@@ -121,12 +123,13 @@ def _run(
     # Newton's method needs second derivatives, and least squares has pieces of its own.
     slopes_suffice = optimizer.needs != "residuals" and not isinstance(optimizer, Newton)
     if slopes_suffice and needs_pieces(model, batches.rows[0], batches.size):
-        objective, compile = PiecewiseObjective(model, objective.loss, objective.penalty), False
+        objective, compile = PiecewiseLoss(model, objective.loss, objective.penalty), False
     if len(batches.rows) == 3 and batches.size < batches.count:
         objective.balance(batches.rows)
     if optimizer.needs != "gradient":
         return ClosureRun(objective, optimizer, batches)
-    return GradientRun(Step(objective, optimizer, max_grad_norm, keep_gradients), batches, compile)
+    step = TrainingStep(objective, optimizer, max_grad_norm, keep_gradients)
+    return GradientRun(step, batches, compile)
 
 
 def _train(run: GradientRun | ClosureRun, watcher: Watcher, epochs: int, progress: bool) -> None:
@@ -134,20 +137,18 @@ def _train(run: GradientRun | ClosureRun, watcher: Watcher, epochs: int, progres
     history, start = watcher.history, perf_counter()
     bar = ProgressBar(history, epochs) if progress else None
     try:
-        for losses in run.epochs(epochs, watcher.needs_every_epoch):
-            history.loss.extend(losses)
-            if watcher.needs_every_epoch:
-                watcher.after_epoch()
-            if history.status != "running":
-                return
+        while history.status == "running" and history.epochs < epochs:
+            most = 1 if watcher.needs_every_epoch else epochs - history.epochs
+            ending = run.advance(most, history.loss)
+            watcher.after_epoch()
+            if ending is not None and history.status == "running":
+                history._end(*ending)
             if bar is not None:
                 bar.update()
-        history.status, history.message = run.outcome(history.epochs)
+        if history.status == "running":
+            history.status, history.message = "finished", f"finished {epochs} epochs"
     except KeyboardInterrupt:
-        history.status, history.message = (
-            "interrupted",
-            f"interrupted after {history.epochs} epochs",
-        )
+        history._end("interrupted")
     except NonFiniteError as error:
         history.status = "diverged"
         history.message = (
@@ -221,13 +222,7 @@ def _check_functions(**groups: Iterable[Any]) -> None:
                 )
 
 
-def _seeded(seed: int | None) -> contextlib.AbstractContextManager[None]:
-    if seed is None:
-        return contextlib.nullcontext()
-    return random.seeded(whole_number("seed", seed, least=0))
-
-
-@contextlib.contextmanager
+@contextmanager
 def _ending_in_eval_mode(model: Module) -> Iterator[None]:
     """Start and end in `eval()` mode. An error puts back the mode that the model came in."""
     modes = [(module, module.training) for module in model.modules()]

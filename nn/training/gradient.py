@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -12,25 +13,25 @@ import numpy as np
 from autograd import random
 from autograd.base.primitive import Numeric
 from autograd.graph.node import Node
-from autograd.graph.state import assign, data_of
+from autograd.graph.state import assign_all, data_of
 from autograd.jit import jit
-from nn.data import Array
-from nn.training.history import Status
-from nn.training.problem import Batches, Objective, Rows
+from nn.training.batches import Batches, Rows
+from nn.training.history import Ending
+from nn.training.problem import TrainingLoss
 from optim.first_order.clipping import clip_grad_norm_
 from optim.first_order.rule import FirstOrder
 from optim.optimizer import Optimizer
 from optim.parameters import NonFiniteError
 
-SLICE_SECONDS = 0.1  # machine code cannot hear Ctrl-C, so it comes back this often
+STRETCH_SECONDS = 0.1  # short epochs share a call for this long, so that the bar still moves
 
 
-class Step:
+class TrainingStep:
     """Forward, backward and update on one batch: the function that is compiled."""
 
     def __init__(
         self,
-        objective: Objective,
+        objective: TrainingLoss,
         optimizer: Optimizer,
         max_grad_norm: float | None,
         keep_gradients: bool,
@@ -60,150 +61,111 @@ class Step:
             parameter.grad = None
 
 
-class Slice(NamedTuple):
-    """Some batches and the state before them. No step writes in place, so nothing is copied."""
+class Snapshot(NamedTuple):
+    """All that steps change. None of them writes in place, so nothing is copied."""
 
-    stack: Rows
-    numbers: list[Any]
+    numbers: list[tuple[Node, Any]]
     random_state: Any
+
+    def restore(self) -> None:
+        assign_all(self.numbers)
+        random.set_state(self.random_state)
+
+
+class Stretch(NamedTuple):
+    """Some epochs, as the stacks of `Batches.epochs`, and the state before them."""
+
+    stacks: list[Rows]
+    epochs: int
+    start: Snapshot
+
+    def batches(self) -> Iterator[tuple[int, Rows]]:
+        """Each batch in its turn, with the number of its stack."""
+        for epoch in range(self.epochs):
+            for number, stack in enumerate(self.stacks):
+                each = len(stack[0]) // self.epochs
+                for i in range(epoch * each, (epoch + 1) * each):
+                    yield number, tuple([part[i] for part in stack])
 
 
 class GradientRun:
     """Drives an optimizer whose `step()` reads `.grad`."""
 
-    def __init__(self, step: Step, batches: Batches, compile: bool) -> None:
+    def __init__(self, step: TrainingStep, batches: Batches, compile: bool) -> None:
         self.step, self.batches = step, batches
         self.compiled = jit(step.take, quiet=True) if compile else None
         self.nodes: list[Node] = [*step.parameters, *step.objective.model.buffers()]
         if isinstance(step.optimizer, FirstOrder):
             self.nodes += step.optimizer.state_nodes()
-        self.rows_per_slice = 0.0  # learnt from the clock; it has no effect on the results
-        self.last_good: Slice | None = None
+        self.pace = 1  # epochs in a stretch: learnt from the clock, with no effect on the results
+        self.previous: Stretch | None = None
 
-    def epochs(self, count: int, one_by_one: bool) -> Iterator[list[float]]:
-        """Train, and yield the losses of the epochs as they end."""
-        batches = self.batches
-        if batches.unchanging and not one_by_one:
-            stack = tuple(np.broadcast_to(part, (count, *part.shape)) for part in batches.rows)
-            yield from self._slices(stack)
-            return
-        while count:
-            stacks = batches.epochs(1)
-            before = random.get_state()
-            count -= 1
-            yield [self._epoch(stacks)]
-            # Later epochs can be shuffled ahead of time if the steps draw no numbers in between.
-            if batches.chainable and not one_by_one and random.get_state() == before:
-                is_ragged = batches.last and batches.whole
-                yield from (self._ragged_epochs if is_ragged else self._chained_epochs)(count)
-                return
+    def advance(self, most: int, losses: list[float]) -> Ending | None:
+        """Train for at least one epoch and at most `most`, and append the loss of each."""
+        began, epochs = perf_counter(), min(most, self.pace)
+        now = Stretch(self.batches.epochs(epochs), epochs, self._snapshot())
+        results = self._at_once(now)
+        try:
+            if results is None:
+                results = [[] for _ in now.stacks]
+                self._step_by_step(now, results)
+        finally:
+            losses += self._means(now, results)
+        self.previous, self.pace = now, 1
+        # Epochs can be shuffled ahead of time only if the steps draw no numbers in between.
+        if most > 1 and not (self.batches.shuffle and random.get_state() != now.start.random_state):
+            fit_in = STRETCH_SECONDS * epochs / (perf_counter() - began + 1e-6)
+            self.pace = max(1, min(int(fit_in), self.batches.most_epochs))
+        return None
 
-    def _epoch(self, stacks: list[Rows]) -> float:
-        return self._mean(stacks, (itertools.chain(*self._slices(stack)) for stack in stacks))
+    def _snapshot(self) -> Snapshot:
+        return Snapshot([(node, data_of(node)) for node in self.nodes], random.get_state())
 
-    def _mean(self, stacks: list[Rows], losses: Iterable[Iterable[float]]) -> float:
-        """One sum over all of a stack's slices, so that not even rounding depends on the clock."""
-        mean = 0.0
-        for stack, own in zip(stacks, losses, strict=True):
-            mean += sum(own) * (stack[0].shape[1] / self.batches.count)
-        return mean
-
-    def _ragged_epochs(self, count: int) -> Iterator[list[float]]:
-        """Short epochs that end in a smaller batch, many to a call."""
-        batches, compiled = self.batches, self.compiled
-        while count:
-            fits = min(batches.chainable, count, 1 + int(self.rows_per_slice / batches.count))
-            (whole, last), each, start = batches.epochs(fits), batches.whole, 0
-            # The final epoch takes the usual way, which notes the state to go back to from inf.
-            if compiled is not None and (ahead := fits - 1):
-                stacks = [_part(whole, 0, ahead * each), _part(last, 0, ahead)]
-                now = self._slice(whole)
-                if (losses := compiled.scan_in_turns(stacks, ahead)) is None:
-                    self._rewind(now, 0)
-                else:
-                    rows = (x.reshape(ahead, -1).tolist() for x in losses)
-                    yield [self._mean(stacks, pair) for pair in zip(*rows, strict=True)]
-                    start = ahead
-            for i in range(start, fits):
-                yield [self._epoch([_part(whole, i * each, (i + 1) * each), _part(last, i, i + 1)])]
-            count -= fits
-
-    def _chained_epochs(self, count: int) -> Iterator[list[float]]:
-        """Short epochs of equal batches, many to a call."""
-        batches, losses = self.batches, []
-        for done in range(0, count, batches.chainable):
-            (stack,) = batches.epochs(min(batches.chainable, count - done))
-            size = stack[0].shape[1]
-            each, share = batches.count // size, size / batches.count
-            for more in self._slices(stack):
-                losses += more
-                ended = len(losses) // each * each
-                yield [sum(losses[i : i + each]) * share for i in range(0, ended, each)]
-                del losses[:ended]
-
-    def outcome(self, epochs: int) -> tuple[Status, str]:
-        """How a run ended that nothing cut short."""
-        return "finished", f"finished {epochs} epochs"
-
-    def _slices(self, stack: Rows) -> Iterator[list[float]]:
-        """Take a step on each batch of the stack, and yield their losses a slice at a time."""
-        done, (steps, size) = 0, stack[0].shape[:2]
-        while done < steps:
-            end = min(steps, done + max(1, int(self.rows_per_slice / size)))
-            now = self._slice(stack if end - done == steps else _part(stack, done, end))
-            start = perf_counter()
-            try:
-                losses = self._scan(now.stack).tolist()
-            except NonFiniteError:
-                losses, failure = self._step_by_step(now)
-                if failure is not None:
-                    yield losses
-                    raise failure from None
-            self.rows_per_slice = SLICE_SECONDS * (end - done) * size / (perf_counter() - start)
-            self.last_good, done = now, end
-            yield losses
-
-    def _slice(self, stack: Rows) -> Slice:
-        numbers = [data_of(node) for node in self.nodes]
-        return Slice(stack, numbers, random.get_state())
-
-    def _scan(self, stack: Rows) -> Array:
+    def _at_once(self, stretch: Stretch) -> Any:
+        """Each stack's losses, from a native loop. None, with nothing changed, if that fails."""
+        results = None
         if self.compiled is not None:
-            return self.compiled.scan(*stack).ravel()  # type: ignore[no-any-return]
-        return np.ravel([self.step.take(*batch) for batch in zip(*stack, strict=True)])
+            with contextlib.suppress(NonFiniteError):
+                if stretch.epochs == 1 or len(stretch.stacks) == 1:
+                    results = [self.compiled.scan(*stack) for stack in stretch.stacks]
+                else:
+                    results = self.compiled.scan_in_turns(stretch.stacks, stretch.epochs)
+            if results is None:
+                stretch.start.restore()
+        return results
 
-    def _step_by_step(self, failed: Slice) -> tuple[list[float], NonFiniteError | None]:
-        """Repeat a slice that overflowed: the losses up to the bad step, and what went wrong."""
-        losses: list[float] = []
-        self._rewind(failed, 0)
-        for i in range(len(failed.stack[0])):
+    def _step_by_step(self, stretch: Stretch, results: list[list[float]]) -> None:
+        """Fill in each stack's losses. At an overflow, go back to the last finite one and raise."""
+        last_good = None
+        for number, batch in stretch.batches():
+            before = self._snapshot()
             try:
-                losses += self._scan(_part(failed.stack, i, i + 1)).tolist()
+                results[number].append(np.ravel(self._take(batch))[0])
             except NonFiniteError as error:
-                return losses, NonFiniteError(self._recover(failed, i) or str(error))
-        return losses, None  # the loss draws on something of its own, and this time went well
+                before.restore()
+                cause = self.step.objective.overflow(*batch)
+                if not np.isfinite(data_of(self.step.objective(*batch))).all():
+                    before = last_good or self._before_last_step(self.previous) or before
+                before.restore()
+                raise NonFiniteError(cause or str(error)) from None
+            last_good = before
 
-    def _rewind(self, to: Slice, steps: int) -> None:
-        """Go back to the state after the first `steps` batches of a slice."""
-        for node, numbers in zip(self.nodes, to.numbers, strict=True):
-            assign(node, numbers)
-        random.set_state(to.random_state)
-        if steps:
-            self._scan(_part(to.stack, 0, steps))
+    def _take(self, batch: Rows) -> Numeric:
+        return (self.compiled or self.step.take)(*batch)
 
-    def _recover(self, failed: Slice, at: int) -> str | None:
-        """Go back to the last weights with a finite loss, and name the op that overflowed."""
-        self._rewind(failed, at)
-        batch = [part[at] for part in failed.stack]
-        cause = self.step.objective.overflow(*batch)
-        if np.isfinite(data_of(self.step.objective(*batch))).all():
-            self._rewind(failed, at)
-        elif at == 0 and self.last_good is not None:
-            self._rewind(self.last_good, len(self.last_good.stack[0]) - 1)
-        else:
-            self._rewind(failed, max(at - 1, 0))
-        return cause
+    def _before_last_step(self, stretch: Stretch | None) -> Snapshot | None:
+        if stretch is None:
+            return None
+        stretch.start.restore()
+        for (_, batch), _ in itertools.pairwise(stretch.batches()):
+            self._take(batch)
+        return self._snapshot()
 
-
-def _part(stack: Rows, start: int, end: int) -> Rows:
-    return tuple([part[start:end] for part in stack])
+    def _means(self, stretch: Stretch, results: Any) -> list[float]:
+        """The mean loss of each epoch that was completed."""
+        eaches = [len(stack[0]) // stretch.epochs for stack in stretch.stacks]
+        means = np.zeros(done := len(results[-1]) // eaches[-1])
+        for stack, each, losses in zip(stretch.stacks, eaches, results, strict=True):
+            share = stack[0].shape[1] / self.batches.count
+            means += np.asarray(losses[: done * each], float).reshape(done, each).sum(1) * share
+        return means.tolist()  # type: ignore[no-any-return]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 Status: TypeAlias = Literal[
     "running", "finished", "converged", "stalled", "stopped", "interrupted", "diverged"
 ]
+Ending: TypeAlias = tuple[Status, str]  # why a run cannot go on, in a word and in a phrase
 
 
 class History:
@@ -51,6 +52,10 @@ class History:
         """Append a number to each named curve. A callback may keep curves of its own this way."""
         for name, number in numbers.items():
             self.curves.setdefault(name, []).append(float(number))
+
+    def _end(self, status: Status, reason: str = "") -> None:
+        self.status = status
+        self.message = f"{status} after {self.epochs} epochs" + f": {reason}" * bool(reason)
 
     def __getitem__(self, name: str) -> list[float]:
         if name not in self.curves:

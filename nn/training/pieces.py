@@ -14,7 +14,7 @@ from autograd.ops.shapes import concatenate, to_scalar
 from nn.data import Array
 from nn.layers.module import Module
 from nn.training.evaluation import CHUNK_ROWS, outputs
-from nn.training.problem import Objective
+from nn.training.problem import TrainingLoss
 from optim.parameters import Parameters
 
 LARGE_BATCH = 5e7  # rows times weights: beyond this a step takes hundreds of megabytes
@@ -32,8 +32,8 @@ def needs_pieces(model: Module, x: Array, batch_size: int) -> bool:
     return not model.buffers() and bool(np.abs(together - apart).max() <= rounding)
 
 
-class PiecewiseObjective(Objective):
-    """The same value and first derivative as `Objective`, for any loss, a piece of rows at a time.
+class PiecewiseLoss(TrainingLoss):
+    """`TrainingLoss` with the same value and slope, for any loss, a piece of rows at a time.
 
     A first pass keeps only the model's outputs, and the loss says which gradient arrives at each.
     A second pass computes each piece again, and sends its share back to the weights.
@@ -53,7 +53,7 @@ class PiecewiseObjective(Objective):
         return loss + to_scalar((w - detach(w)) @ slope)  # adds nothing but the slope
 
     def overflow(self, x: Array, y: Array, weights: Array | None = None) -> str | None:
-        whole = Objective(self.model, self.loss, self.penalty)
+        whole = TrainingLoss(self.model, self.loss, self.penalty)
         for start in range(0, len(x), CHUNK_ROWS):
             piece = [
                 part[start : start + CHUNK_ROWS] for part in (x, y, weights) if part is not None

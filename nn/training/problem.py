@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,16 +12,14 @@ from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric
 from autograd.graph.state import is_tracked
 from autograd.graph.tensor import Tensor
-from autograd.random import generator
 from autograd.show.explanation import explain
-from nn.data import Array, as_finite, as_samples, as_weights, split
+from nn.data import Array, as_samples, as_weights, split
 from nn.layers.module import Module
-from nn.training.evaluation import CHUNK_ROWS, outputs, plain, predict
+from nn.training.batches import Rows
+from nn.training.evaluation import outputs, plain, predict
 
-Rows: TypeAlias = tuple[Array, ...]  # x and y, and the sample weights if there are any
 
-
-class Objective:
+class TrainingLoss:
     """The loss of a model on a batch, plus its penalty."""
 
     def __init__(
@@ -127,51 +125,3 @@ class Objective:
             return rows, self.rows(*validation)
         except ValueError as error:
             raise ValueError(f"in the validation data: {error}") from None
-
-
-class Batches:
-    """Cuts the training rows into each epoch's batches."""
-
-    def __init__(
-        self, rows: Rows, size: int, shuffle: bool, augment: Callable[[Array], Any] | None
-    ) -> None:
-        self.rows, self.count, self.augment = rows, len(rows[0]), augment
-        self.size = min(size, self.count)
-        self.shuffle = shuffle and self.size < self.count
-        self.unchanging = self.size == self.count and augment is None  # every step sees the same
-        whole, rest = divmod(self.count, self.size)
-        # A single row left over joins the batch before it, since one row has no batch statistics.
-        self.whole = whole - (rest == 1)
-        self.last = self.count - self.whole * self.size
-        # How many epochs fit into one stack of about a megabyte; 0 if they cannot share one.
-        self.chainable = 2**20 // sum(part.nbytes for part in rows) if augment is None else 0
-
-    def epochs(self, count: int) -> list[Rows]:
-        """Stacks of equal batches, shaped (batches, rows, ...): the whole ones, then the last.
-
-        A `count` above 1 is for batches that are `chainable`.
-        """
-        rows = self.rows
-        if self.shuffle or count > 1:
-            order = np.arange(self.count)[None].repeat(count, 0)
-            if self.shuffle:
-                generator().permuted(order, axis=1, out=order)
-            rows = tuple([part.take(order.ravel(), 0) for part in rows])
-        if self.augment is not None:
-            rows = (self._augmented(self.augment, rows[0]), *rows[1:])
-        by_epoch = [part.reshape(count, self.count, *part.shape[1:]) for part in rows]
-        cut, stacks = self.count - self.last, []
-        if self.whole:
-            lead = (count * self.whole, self.size)
-            stacks.append(tuple([x[:, :cut].reshape(lead + x.shape[2:]) for x in by_epoch]))
-        if self.last:
-            stacks.append(tuple([x[:, cut:] for x in by_epoch]))
-        return stacks
-
-    def _augmented(self, augment: Callable[[Array], Any], x: Array) -> Array:
-        # It gets copies, which it may change in place, and pieces, which keep it responsive.
-        pieces = [augment(x[i : i + CHUNK_ROWS].copy()) for i in range(0, len(x), CHUNK_ROWS)]
-        changed = np.concatenate([as_finite(piece, "augment(x)", x.dtype) for piece in pieces])
-        if changed.shape != x.shape:
-            raise ValueError(f"augment must keep the shape {x.shape}, but gave {changed.shape}")
-        return changed

@@ -16,9 +16,10 @@ from autograd.graph.node import Node
 from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
 from autograd.jit import jit
+from nn.training.batches import Rows
 from nn.training.evaluation import outputs, plain
 from nn.training.history import History
-from nn.training.problem import Objective, Rows
+from nn.training.problem import TrainingLoss
 from optim.first_order.schedules import Schedule
 
 LARGE_WORK = 5e7  # rows times weights
@@ -28,7 +29,7 @@ LARGE_WORK = 5e7  # rows times weights
 class Watcher:
     """Fills in the history after each epoch, and decides whether to go on."""
 
-    objective: Objective
+    objective: TrainingLoss
     history: History
     training: Rows
     validation: Rows | None
@@ -66,7 +67,7 @@ class Watcher:
         for callback in self.callbacks:
             answer = callback(self.history)
             if answer is True or answer is np.True_:
-                self._stop("a callback asked for it")
+                self.history._end("stopped", "a callback asked for it")
         self.objective.model.train()
 
     def _measure(self, prefix: str, rows: Rows) -> Any:
@@ -93,11 +94,9 @@ class Watcher:
             if self.patience is not None:
                 self.best_numbers = [(node, copy.copy(data_of(node))) for node in self.nodes]
         elif self.patience and history.epochs - (history.best_epoch or 0) >= self.patience:
-            self._stop(f"the validation loss had not improved for {self.patience} epochs")
-
-    def _stop(self, reason: str) -> None:
-        self.history.status = "stopped"
-        self.history.message = f"stopped after {self.history.epochs} epochs: {reason}"
+            history._end(
+                "stopped", f"the validation loss had not improved for {self.patience} epochs"
+            )
 
     def restore_best(self) -> None:
         """With early stopping, go back to the weights that had the lowest validation loss."""

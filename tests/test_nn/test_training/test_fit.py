@@ -105,7 +105,7 @@ def test_a_seed_repeats_a_run_exactly_however_it_is_sliced(monkeypatch):
         return [*weights(model), *history.loss, *history.val_loss], autograd.random.uniform()
 
     first, other = train(5), train(6)
-    monkeypatch.setattr(train_gradient, "SLICE_SECONDS", 0.0)
+    monkeypatch.setattr(train_gradient, "STRETCH_SECONDS", 0.0)
     assert train(5) == first
     assert other[0] != first[0] and other[1] == first[1]  # the generator goes on as if unused
 
@@ -118,7 +118,7 @@ def test_epochs_chained_into_one_call_equal_separate_ones(runs, shuffle):
         return [*weights(model), *history.loss, autograd.random.uniform()]
 
     assert train() == train(callbacks=lambda history: None)
-    assert 1 < runs[0].batches.chainable < 699
+    assert 1 < runs[0].batches.most_epochs < 699
 
 
 def test_a_resumed_run_equals_an_unbroken_one_exactly():
@@ -335,12 +335,10 @@ def test_bad_input_is_named_and_changes_nothing(changes, message):
     assert (weights(model) == before).all() and model.training
 
 
-@pytest.mark.parametrize("slice_seconds", [0.0, 0.1])
+@pytest.mark.parametrize("seconds", [0.0, 0.1])
 @pytest.mark.parametrize("batch_size", [10, 50])
-def test_divergence_keeps_the_last_weights_with_a_finite_loss(
-    monkeypatch, batch_size, slice_seconds
-):
-    monkeypatch.setattr(train_gradient, "SLICE_SECONDS", slice_seconds)
+def test_divergence_keeps_the_last_weights_with_a_finite_loss(monkeypatch, batch_size, seconds):
+    monkeypatch.setattr(train_gradient, "STRETCH_SECONDS", seconds)
     model = nn.Linear(3, 1)
     twin = copy.deepcopy(model)
     with pytest.warns(nn.TrainingWarning, match=r"(?s)diverged.*mse"):

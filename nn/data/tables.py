@@ -1,9 +1,8 @@
-"""From data as users have it to clean arrays, a held-out part, and mini-batches."""
+"""From data as users have it to clean arrays."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -12,16 +11,9 @@ from numpy.typing import NDArray
 
 from autograd.base.inputs import as_array
 from autograd.graph.node import Node
-from autograd.random import generator
-from optim.checks import number, whole_number
+from optim.checks import whole_number
 
 Array: TypeAlias = NDArray[Any]
-Seed: TypeAlias = "int | np.random.Generator | None"
-
-
-def random_source(seed: Seed) -> np.random.Generator:
-    """A generator of its own for a seed, and the library's (see `autograd.seed`) for None."""
-    return generator() if seed is None else np.random.default_rng(seed)
 
 
 def as_finite(data: Any, name: str = "x", dtype: Any = None) -> Array:
@@ -119,57 +111,6 @@ def as_weights(sample_weight: Any, rows: int, dtype: Any = None) -> Array:
     if weights.max() == 0:
         raise ValueError("every sample_weight is zero, so there is nothing to fit")
     return weights
-
-
-def _aligned(arrays: tuple[Any, ...]) -> list[Array]:
-    parts = [np.asarray(a.data if isinstance(a, Node) else a) for a in arrays]
-    lengths = [len(part) if part.ndim else 0 for part in parts]
-    if not any(lengths):
-        raise ValueError("there are no rows: pass one or more arrays with a row for each sample")
-    if len(set(lengths)) > 1:
-        raise ValueError(f"the arrays must have equal numbers of rows, but have {lengths}")
-    return parts
-
-
-def split(
-    *arrays: Any, test_size: float = 0.2, seed: Seed = None, stratify: Any = None
-) -> list[Array]:
-    """Hold out a random share of the rows: x_train, x_test, y_train, y_test, and so on.
-
-    With labels as `stratify`, each class has the same share in both parts.
-
-    >>> [len(part) for part in split(range(10), range(10), test_size=0.3, seed=0)]
-    [7, 3, 7, 3]
-    """
-    parts = _aligned(arrays)
-    rows = len(parts[0])
-    held = max(1, round(number("test_size", test_size, 0, 1) * rows))
-    if test_size == 0 or held >= rows:
-        raise ValueError(f"test_size={test_size} leaves one part of {rows} rows empty")
-    order = random_source(seed).permutation(rows)
-    is_test = np.arange(rows) < held
-    if stratify is not None:
-        labels = _aligned((parts[0], stratify))[1].reshape(rows)[order]
-        evenly = ((np.arange(held) + 0.5) * rows / held).astype(int)
-        is_test = np.isin(np.arange(rows), np.argsort(labels, kind="stable")[evenly])
-    return [part[order[side]] for part in parts for side in (~is_test, is_test)]
-
-
-def batches(
-    *arrays: Any, batch_size: int = 32, shuffle: bool = True, seed: Seed = None
-) -> Iterator[tuple[Array, ...]]:
-    """One pass over the rows, as a tuple of pieces for each batch.
-
-    A single row left over joins the batch before it, since one row has no batch statistics.
-
-    >>> [len(x) for x, y in batches(range(7), range(7), batch_size=3)]
-    [3, 4]
-    """
-    parts, size = _aligned(arrays), whole_number("batch_size", batch_size)
-    rows = len(parts[0])
-    order = random_source(seed).permutation(rows) if shuffle else np.arange(rows)
-    cuts = range(size, rows - (size > 1), size)
-    return (tuple(part[chosen] for part in parts) for chosen in np.split(order, cuts))
 
 
 def one_hot(labels: Any, classes: int | None = None) -> Array:

@@ -1,0 +1,13 @@
+"""From data as users have it to clean arrays, a held-out part, and mini-batches."""
+
+from nn.data.sampling import Seed as Seed
+from nn.data.sampling import batches, random_source, split
+from nn.data.tables import Array as Array
+from nn.data.tables import as_finite, as_samples, as_table, as_weights, is_missing, one_hot
+
+# fmt: off
+__all__ = [
+    "as_finite", "as_samples", "as_table", "as_weights", "batches", "is_missing", "one_hot",
+    "random_source", "split",
+]
+# fmt: on
