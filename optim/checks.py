@@ -29,6 +29,8 @@ def number(
     if not (above < float(value) < below and at_least <= float(value) <= at_most):
         bounds = {"at least": at_least, "above": above, "below": below, "at most": at_most}
         limits = " and ".join(f"{word} {x:g}" for word, x in bounds.items() if math.isfinite(x))
+        if math.isfinite(at_least + at_most):
+            limits = f"from {at_least:g} to {at_most:g}"
         wanted = f"a finite number, {limits}" if limits else "a finite number"
         raise ValueError(f"{name} must be {wanted}, but got {value!r}")
     return float(value)
