@@ -163,18 +163,27 @@ def hyperneat(
             f"hyperneat needs a substrate such as Substrate(grid(5, 5), grid(5, 5)), "
             f"not {substrate!r:.60}"
         )
-    result = neat(
-        functools.partial(_score_painted, fitness, substrate),
-        *substrate.cppn_shape,
-        population=population,
-        activation=activation,
-        add_neuron=add_neuron,
-        weight_power=weight_power,
-        species=species,
-        output_activation="tanh",
-        recurrent=False,
-        **settings,
-    )
+    try:
+        result = neat(
+            functools.partial(_score_painted, fitness, substrate),
+            *substrate.cppn_shape,
+            population=population,
+            activation=activation,
+            add_neuron=add_neuron,
+            weight_power=weight_power,
+            species=species,
+            output_activation="tanh",
+            recurrent=False,
+            **settings,
+        )
+    except BaseException as error:
+        if isinstance(so_far := vars(error).get("result"), Result):
+            vars(error)["result"] = _painted(so_far, substrate)
+        raise
+    return _painted(result, substrate)
+
+
+def _painted(result: Result, substrate: Substrate) -> Result:
     return dataclasses.replace(result, best=substrate.network(result.best), cppn=result.best)
 
 

@@ -36,7 +36,10 @@ def run(
     executor: Executor | None,
     progress: bool,
 ) -> Result:
-    """Score generation after generation, until the target, the last generation or Ctrl-C."""
+    """Score generation after generation, until the target, the last generation or Ctrl-C.
+
+    Any error leaves as itself, with the run so far as its `result`: None if nothing was scored.
+    """
     from tqdm import tqdm
 
     if not callable(fitness):
@@ -72,6 +75,18 @@ def run(
             if best is None:
                 raise
             history.status = history.message = "interrupted"
+        except BaseException as error:
+            history.status, history.message = "stopped", f"stopped by {type(error).__name__}"
+            result = None
+            if best is not None:
+                result = Result(best, top, evaluations, solved, history.message, history)
+                # Through `vars`, since the user's error may be of a frozen class.
+                vars(error).setdefault("__notes__", []).append(
+                    f"{name} had reached a fitness of {top:.6g} in {evaluations} evaluations; this "
+                    "error's `.result.best` is that network (at a prompt: `sys.last_value.result`)"
+                )
+            vars(error)["result"] = result
+            raise
     assert best is not None
     return Result(best, top, evaluations, solved, history.message, history)
 

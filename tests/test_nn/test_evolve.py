@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 import itertools
 import math
@@ -105,6 +106,46 @@ def test_ctrl_c_returns_the_best_so_far(method):
     assert closeness(result.best) == max(scores)
     with pytest.raises(KeyboardInterrupt):  # with nothing scored, there is nothing to return
         method(fitness)
+
+
+@dataclasses.dataclass(frozen=True)
+class FrozenError(Exception):
+    code: int
+
+
+@pytest.mark.parametrize(
+    ("mishap", "raised"),
+    [
+        (ZeroDivisionError, ZeroDivisionError),
+        (SystemExit, SystemExit),
+        (FrozenError, FrozenError),
+        (math.nan, ValueError),
+        (None, TypeError),
+    ],
+)
+@pytest.mark.parametrize("calls", [3, 25])
+@pytest.mark.parametrize("pooled", [False, True])
+def test_an_error_carries_the_best_so_far(method, mishap, raised, calls, pooled):
+    scores = []
+
+    def fitness(net):
+        if len(scores) < calls:
+            scores.append(closeness(net))
+            return scores[-1]
+        if mishap is raised:
+            raise mishap(3)
+        return mishap
+
+    with ThreadPoolExecutor(1) as pool, pytest.raises(raised) as caught:
+        method(fitness, executor=pool if pooled else None)
+    result = caught.value.result
+    assert closeness(result.best) == result.fitness == max(scores)
+    assert result.evaluations == calls and not result.solved
+    assert (result.cppn is not None) == (method.func is evolve.hyperneat)
+    assert ".result.best" in caught.value.__notes__[-1]
+    with pytest.raises(raised) as caught:
+        method(fitness)
+    assert caught.value.result is None
 
 
 @pytest.mark.parametrize("target", [None, 1])
