@@ -17,9 +17,11 @@ from autograd.show.pictures.drawing import Drawing
 from autograd.show.pictures.graph import Graph, as_node
 from autograd.show.pictures.scene import Scene
 from autograd.show.pictures.tikz import tikz
-from autograd.show.render import FORMATS, FilePath, as_base64, format_of, write
+from autograd.show.player.shell import Playable, notebook_bundle
+from autograd.show.render import FORMATS, FilePath, format_of, write
 from autograd.show.stepping import wording
 from autograd.show.stepping.frames import TITLES, UNKNOWN, Frames
+from autograd.show.stepping.page import TITLE, StepperPage, frame_height
 from autograd.show.stepping.paths import Paths
 from autograd.show.stepping.steps import Step, plain, record
 
@@ -29,7 +31,7 @@ MAX_GIF_STEPS = 150
 _GIF_SIZE = 1400  # pixels on the longer side, at most
 
 
-class Stepper(Sequence[Step]):
+class Stepper(Playable, Sequence[Step]):
     """The steps that compute a node and then its gradients. No `.grad` is changed.
 
     In a notebook it is a player. It is also a sequence of `Step`s, with a `position` that
@@ -153,9 +155,12 @@ class Stepper(Sequence[Step]):
 
     def html(self) -> str:
         """The player as one HTML document that works offline."""
-        from autograd.show.player.page import page
+        page = self.player()
+        return page.html(page.picture.svg())
 
-        return page(self._layout, self._frames, self.quiz)[0]
+    def player(self) -> StepperPage:
+        """The player before its layout, for a page that has a Graphviz of its own."""
+        return StepperPage(self._layout, self._frames, self.quiz, self._index(self.position))
 
     def save(self, path: FilePath, seconds: float = 1.5) -> None:
         """Write the player (.html), an animation with `seconds` a step (.gif), LaTeX (.tex), the
@@ -200,16 +205,12 @@ class Stepper(Sequence[Step]):
     def __repr__(self) -> str:
         return f"<Stepper of {len(self)} steps: print it, show it in a notebook, or .save() it>"
 
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
-        from autograd.show.player.page import notebook_html, page
-
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         png = (self.worksheet() if self.quiz else self._finished()).preview()
         summary = "The answers" if self.quiz else "The steps as text"
-        document, height = page(self._layout, self._frames, self.quiz)
-        return {
-            "text/html": notebook_html(document, height, png, str(self), summary),
-            "image/png": as_base64(png),
-        }
+        page = self.player()
+        svg = page.picture.svg()
+        return notebook_bundle(page.html(svg), TITLE, frame_height(svg), png, summary, str(self))
 
 
 def _check(node: Node) -> None:

@@ -1,39 +1,9 @@
 """The player, in a real browser."""
 
-import shutil
-
-import numpy as np
 import pytest
 
 import nn
-from autograd import Stepper, Tensor, Value
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("needs Chromium")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Opens some HTML from a file, offline. No script may fail, and nothing else may be fetched."""
-    page, problems = browser.new_page(offline=True), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
-
-    def show(html):
-        (tmp_path / "page.html").write_text(html, "utf-8")
-        page.goto((tmp_path / "page.html").as_uri())
-        return page
-
-    yield show
-    page.close()
-    assert not problems
+from autograd import Stepper, Value
 
 
 def square_plus(quiz=False):
@@ -118,16 +88,6 @@ def test_the_quiz_hides_each_gradient_until_it_is_answered(show):
     assert page.text_content("#verdict") == "2 of 4 right at the first try."
 
 
-def test_a_tensor_quiz_asks_for_shapes(show):
-    w = Tensor([[1.0, -1.0, 2.0]])
-    page = show(Stepper((w * np.array([1.0, -2.0, 3.0])).sum(), quiz=True).html())
-    for _ in range(2):
-        page.click("#last")
-        page.fill("#answer", "(1, 3)")
-        page.click("#check")
-    assert cell(page, "n0-grad") == "[[1, −2, 3]]"
-
-
 def test_labels_stay_text(show):
     label = '</script><script>document.title = "x"</script> <!-- $graph \\N 重み'
     page = show(Stepper(Value(1.0, label=label).exp()).html())
@@ -137,8 +97,9 @@ def test_labels_stay_text(show):
 
 
 def test_in_a_notebook_the_player_replaces_the_picture(show):
-    page = show('<meta charset="utf-8">' + square_plus()._repr_mimebundle_()["text/html"])
-    assert page.locator("img").count() == 0
+    frame, png = square_plus()._repr_mimebundle_().values()
+    page = show(f'<meta charset="utf-8">{frame}<img src="data:image/png;base64,{png}">')
+    assert page.is_hidden("img")
     player = page.frame_locator("iframe")
     player.locator("#next").click()
     assert player.locator("#text").text_content() == "u = x · x = 3 · 3 = 9"

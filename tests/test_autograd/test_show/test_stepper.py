@@ -254,9 +254,9 @@ def test_the_latex_document_compiles(tmp_path):
 
 def test_notebook_output_has_a_picture_a_frame_and_text(stepper):
     bundle = stepper._repr_mimebundle_()
-    assert re.findall(r"<(img|iframe|details)", bundle["text/html"]) == ["img", "iframe", "details"]
+    assert re.findall(r"<(img|iframe|details)", bundle["text/html"]) == ["iframe", "details"]
     assert str(stepper) in bundle["text/html"]
-    assert bundle["image/png"] in bundle["text/html"]
+    assert bundle["image/png"].startswith("iVBOR")
 
 
 def test_bad_input(stepper, tmp_path):
