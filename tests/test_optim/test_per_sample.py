@@ -56,7 +56,7 @@ def check(model):
 
     def at(v):
         nodes = Tensor(v[:16].reshape(4, 4)), Tensor(v[16:20]), Value(v[20])
-        return np.ravel(autograd.functional.as_output(model(*nodes)).data)
+        return np.ravel(autograd.transforms.functional.as_output(model(*nodes)).data)
 
     expected = np.transpose([(at(start + h) - at(start - h)) / 2e-6 for h in 1e-6 * np.eye(21)])
     np.testing.assert_allclose(found, expected, atol=1e-7 * abs(expected).max())
