@@ -93,26 +93,44 @@ def _pattern(call: Call, position: int, trial: Trial, mismatch: Mismatch) -> str
         return "upstream gradient ignored" if is_same else "not linear in g"
     if mismatch.numeric == 0:
         return None
-    # At one point any error looks like a factor, so see whether it is the same at others.
+    # One number is always off by some factor. It is a slip only if all are, here and nearby.
     ratio = mismatch.analytic / mismatch.numeric
-    for shift in (0.03, -0.07):
-        inputs = [
-            x + shift * (abs(x) + (x == 0)) if place == position else x
-            for place, x in enumerate(call.node.record[1][1:])
-        ]
-        try:
-            nearby = call.alone(inputs, [position], 1)
-        except (ArithmeticError, ValueError):
-            continue  # outside the op's domain
-        again = nearby.search(16)
-        if nearby.live.any() and (
-            again is None
-            or abs(again.analytic - ratio * again.numeric) > 1e-3 * abs((ratio - 1) * again.numeric)
-        ):
-            return None
+    if not all(_is_off_by(ratio, nearby) for nearby in _neighbourhood(call, position)):
+        return None
     if abs(ratio + 1) < 1e-4:
         return "sign flipped"
     return "always zero" if ratio == 0 else f"constant factor {ratio:.{_digits(ratio)}g}"
+
+
+def _neighbourhood(call: Call, position: int) -> Iterator[Trial]:
+    """The op's trial in one input: as it was called, with that input moved, and with all moved."""
+    inputs = call.node.record[1][1:]
+    every = [place for place, x in enumerate(inputs) if np.asarray(x).dtype.kind == "f"]
+    for shift, places in [(0.0, []), (0.03, [position]), (-0.07, [position]), (0.05, every)]:
+        moved = [
+            x + shift * (1 + place % 3 / 4) * (abs(x) + (x == 0)) if place in places else x
+            for place, x in enumerate(inputs)
+        ]
+        try:
+            yield call.alone(moved, [position], 1)
+        except (ArithmeticError, TypeError, ValueError):
+            continue  # outside the op's domain
+
+
+def _is_off_by(ratio: float, trial: Trial) -> bool:
+    """Whether the rule gives `ratio` times the true slope along several random directions."""
+    entries = np.flatnonzero(np.isfinite(trial.point))
+    if not entries.size or not trial.live.any():
+        return True
+    claims = trial.claims([])
+    for group in np.array_split(entries, min(4, len(entries))):
+        direction = trial.direction(group)
+        found = trial.probe(group, claims, direction)
+        claimed = claims.slopes[:, group] @ direction / abs(direction[0])
+        allowed = 1e-3 * abs((ratio - 1) * found.slope) + abs(ratio) * found.tolerance
+        if np.any((abs(claimed - ratio * found.slope) > allowed) & ~found.kinked & ~found.unknown):
+            return False
+    return True
 
 
 def _digits(ratio: float) -> int:

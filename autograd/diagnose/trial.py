@@ -153,14 +153,17 @@ class Trial:
             return np.full(self.live.shape, np.nan)
         return np.where(self.live, numbers - self.base.numbers, 0.0)
 
-    def probe(self, entries: Array, claims: Claims) -> Comparison:
-        """Compare slopes along a random direction that moves these entries, or along just one."""
+    def direction(self, entries: Array) -> Array:
+        """A random direction that moves these entries, each in proportion to its size."""
+        scale, count = np.maximum(abs(self.point[entries]), 1.0), len(entries)
+        if count > 1:
+            scale *= self.random.uniform(0.5, 1, count) * self.random.choice([-1, 1], count)
+        return scale
+
+    def probe(self, entries: Array, claims: Claims, along: Array | None = None) -> Comparison:
+        """Compare slopes along a direction that moves these entries."""
         size = abs(self.point[entries])
-        direction = np.maximum(size, 1.0)
-        if len(entries) > 1:
-            direction *= self.random.uniform(0.5, 1, len(size)) * self.random.choice(
-                [-1, 1], len(size)
-            )
+        direction = self.direction(entries) if along is None else along
         # A tiny input may need a tiny step, as log does at 1e-100.
         last_step = max(2.0**-50 * size[size > 0].min(initial=1.0), 1e-300)
         found = compare(

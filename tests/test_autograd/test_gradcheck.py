@@ -174,6 +174,33 @@ def test_patterns(rule, pattern, point):
     assert (error.op, error.pattern) == ("sine", pattern)
 
 
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum()
+
+
+def with_rule(forward, rule, *others):
+    op = primitive("mine", forward, rule, *[None] * len(others))
+    return lambda x: op(x, *others)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        with_rule(softmax, lambda g, out, x: g * out * (1 - out)),  # only the diagonal is right
+        with_rule(np.matmul, lambda g, out, a, b: g @ b, np.array([[1.0, 6], [7, 4]])),
+        with_rule(np.cumsum, lambda g, out, x: g.reshape(x.shape)),
+        with_rule(np.flipud, lambda g, out, x: g),
+        with_rule(np.multiply, lambda g, out, x, y: 2 * g, 3.0),  # a factor, but not a constant one
+        with_rule(np.sin, lambda g, out, x: g * np.cos(x) * [[2, 2], [2, 1]]),
+        with_rule(np.sin, lambda g, out, x: g * np.cos(x) * [[0, 1], [1, 1]]),
+        with_rule(np.abs, lambda g, out, x: -g),  # the sign is right in one entry
+    ],
+)
+def test_a_hint_that_fits_only_some_entries_is_not_given(f):
+    error = failure(f, X[:, :2])
+    assert (error.op, error.pattern) == ("mine", None)
+
+
 def test_the_right_one_of_two_rules_is_blamed():
     times = primitive("times", np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * y)
     error = failure(times, 2.0, 3.0)
