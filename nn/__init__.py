@@ -19,6 +19,7 @@ from nn.layers.activations import (
 from nn.layers.dropout import Dropout
 from nn.layers.fahlman import OffsetSigmoid, arctanh_loss
 from nn.layers.linear import Linear, Residual, Sequential
+from nn.layers.members import Parameter
 from nn.layers.module import Module
 from nn.layers.neuron import MLP, Layer, Neuron
 from nn.layers.normalization import BatchNorm1d, LayerNorm
@@ -54,7 +55,8 @@ if TYPE_CHECKING:
 __all__ = [
     "GELU", "MLP", "BatchNorm1d", "Dropout", "History", "Identity", "Lambda", "Layer", "LayerNorm",
     "LeakyReLU", "Linear", "LogSoftmax", "MinMaxScaler", "Module", "Network", "Neuron",
-    "OffsetSigmoid", "ReLU", "Residual", "Sequential", "Sigmoid", "Softmax", "Softplus",
+    "OffsetSigmoid", "Parameter", "ReLU", "Residual", "Sequential", "Sigmoid", "Softmax",
+    "Softplus",
     "StandardScaler", "Tanh", "Threshold", "TrainingWarning", "accuracy", "arctanh_loss", "augment",
     "binary_cross_entropy_with_logits", "cross_entropy", "data", "datasets", "elastic_net_penalty",
     "evolve", "fit", "hinge_loss", "huber_loss", "init", "l1_loss", "l1_penalty", "l2_penalty",

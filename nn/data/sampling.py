@@ -9,7 +9,8 @@ import numpy as np
 
 from autograd.graph.node import Node
 from autograd.random import generator
-from nn.data.tables import Array
+from nn.data.columns import columns_of
+from nn.data.tables import Array, has_mask
 from optim.checks import number, whole_number
 
 Seed: TypeAlias = "int | np.random.Generator | None"
@@ -21,7 +22,8 @@ def random_source(seed: Seed) -> np.random.Generator:
 
 
 def _aligned(arrays: tuple[Any, ...]) -> list[Array]:
-    parts = [np.asarray(a.data if isinstance(a, Node) else a) for a in arrays]
+    plain = [a.data if isinstance(a, Node) else a for a in arrays]
+    parts = [np.ma.asarray(a) if has_mask(a) else np.asarray(a) for a in plain]
     lengths = [len(part) if part.ndim else 0 for part in parts]
     if not any(lengths):
         raise ValueError("there are no rows: pass one or more arrays with a row for each sample")
@@ -32,10 +34,11 @@ def _aligned(arrays: tuple[Any, ...]) -> list[Array]:
 
 def split(
     *arrays: Any, test_size: float = 0.2, seed: Seed = None, stratify: Any = None
-) -> list[Array]:
+) -> list[Any]:
     """Hold out a random share of the rows: x_train, x_test, y_train, y_test, and so on.
 
-    With labels as `stratify`, each class has the same share in both parts.
+    With labels as `stratify`, each class has the same share in both parts. A DataFrame gives
+    DataFrames, which keep its columns' names and types. Anything else gives arrays.
 
     >>> [len(part) for part in split(range(10), range(10), test_size=0.3, seed=0)]
     [7, 3, 7, 3]
@@ -51,7 +54,11 @@ def split(
         labels = _aligned((parts[0], stratify))[1].reshape(rows)[order]
         evenly = ((np.arange(held) + 0.5) * rows / held).astype(int)
         is_test = np.isin(np.arange(rows), np.argsort(labels, kind="stable")[evenly])
-    return [part[order[side]] for part in parts for side in (~is_test, is_test)]
+    sources = [
+        a.iloc if columns_of(a) and hasattr(a, "iloc") else part
+        for a, part in zip(arrays, parts, strict=True)
+    ]
+    return [source[order[side]] for source in sources for side in (~is_test, is_test)]
 
 
 def batches(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import datetime
 import math
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,7 @@ from autograd.graph.node import Node
 from optim.checks import whole_number
 
 Array: TypeAlias = NDArray[Any]
+_TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.timedelta)
 
 
 def as_finite(data: Any, name: str = "x", dtype: Any = None) -> Array:
@@ -22,12 +24,34 @@ def as_finite(data: Any, name: str = "x", dtype: Any = None) -> Array:
     Without a `dtype`, float32 stays float32 and everything else becomes float64.
     """
     columns = getattr(data, "columns", None)
-    array = _as_numbers(data.data if isinstance(data, Node) else data, name, columns)
+    return _finite(_as_rows(data, name), name, dtype, columns)
+
+
+def as_inputs(data: Any, name: str = "x", dtype: Any = None) -> Array:
+    """As `as_table`, but losing nothing: integers stay so, and floats are only ever widened.
+
+    Integers may be ids, and float32 would merge Unix times before a scaler has seen them.
+    """
+    array = _as_rows(data, name)
+    if array.dtype.kind in "iu" and array.max() < 2**63:
+        array = np.ascontiguousarray(array, np.int64)
+    else:
+        dtype = np.promote_types(array.dtype, dtype or np.float32)
+        array = _finite(array, name, dtype, getattr(data, "columns", None))
+    return array[:, None] if array.ndim == 1 else array
+
+
+def _as_rows(data: Any, name: str) -> Array:
+    array = _as_numbers(data.data if isinstance(data, Node) else data, name)
     if array.ndim == 0:
         raise ValueError(f"{name} must have a row for each sample, but it is a single number")
     if array.size == 0:
         lack = "columns" if len(array) else "rows"
         raise ValueError(f"{name} has no {lack}: its shape is {array.shape}")
+    return array
+
+
+def _finite(array: Array, name: str, dtype: Any, columns: Any) -> Array:
     dtype = dtype or (np.float32 if array.dtype == np.float32 else np.float64)
     with np.errstate(over="ignore"):
         floats = np.ascontiguousarray(array, dtype)
@@ -43,24 +67,40 @@ def as_finite(data: Any, name: str = "x", dtype: Any = None) -> Array:
     return floats
 
 
-def _as_numbers(data: Any, name: str, columns: Any) -> Array:
+def _as_numbers(data: Any, name: str) -> Array:
+    if has_mask(data):
+        raise TypeError(
+            f"{name} is a masked array, and would lose its mask; drop the masked rows, or fill "
+            f"them in with {name}.filled(...)"
+        )
     try:
-        return as_array(data)
+        cells = np.asarray(data)
     except ValueError:
         raise ValueError(f"the rows of {name} have different lengths") from None
-    except TypeError:
+    if cells.dtype.kind in "biuf" or (cells.ndim == 0 and cells.dtype.kind not in "Mm"):
+        return as_array(cells if cells.ndim else data)
+    if cells.dtype.kind not in "Mm":  # as objects, nanoseconds would turn into plain integers
         cells = np.array(data, dtype=object)
-        if cells.ndim == 0 or isinstance(data, np.ma.MaskedArray):
-            raise
     for at, cell in np.ndenumerate(cells):
+        is_time = isinstance(cell, _TIMES)
         if is_missing(cell):
             cells[at] = math.nan
-        elif not isinstance(cell, Real | np.bool_):
+        elif is_time or not isinstance(cell, Real | np.bool_):
+            place = _place(at or (0,), getattr(data, "columns", None))
+            remedy = "encode it as a number first"
+            if is_time:
+                remedy = "give dates and times a unit, as in (t - start) / np.timedelta64(1, 'D')"
             raise TypeError(
-                f"{name} must hold real numbers, but has {cell!r:.40} in {_place(at, columns)}; "
-                "encode it as a number first"
+                f"{name} must hold real numbers, but has {cell!r:.50} in {place}; {remedy}"
             )
-    return cells.astype(np.float64)
+    is_whole = all(isinstance(cell, Integral) and abs(int(cell)) < 2**63 for cell in cells.flat)
+    return cells.astype(np.int64 if is_whole else np.float64)
+
+
+def has_mask(data: Any) -> bool:
+    """Whether it is a masked array, or a list of them. `np.asarray` would drop the mask."""
+    rows = data if isinstance(data, list | tuple) else [data]
+    return any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, rows)))
 
 
 def is_missing(cell: Any) -> bool:
@@ -92,7 +132,11 @@ def as_samples(x: Any, y: Any, dtype: Any = None) -> tuple[Array, Array]:
     Traceback (most recent call last):
     ValueError: x has NaN in row 1, column 1; drop that row or fill it in
     """
-    x, y = as_table(x, "x", dtype), as_table(y, "y", dtype)
+    return paired(as_table(x, "x", dtype), as_table(y, "y", dtype))
+
+
+def paired(x: Array, y: Array) -> tuple[Array, Array]:
+    """Both tables, if they have the same number of rows."""
     if len(x) != len(y):
         raise ValueError(f"x has {len(x)} rows, but y has {len(y)}; each row needs its target")
     return x, y

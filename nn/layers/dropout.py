@@ -23,6 +23,8 @@ class Dropout(Module):
     [0.0, 2.0]
     """
 
+    _incidental = ("p",)
+
     def __init__(self, p: float = 0.5) -> None:
         self.p = number("p, the share to drop,", p, 0, 1)
 

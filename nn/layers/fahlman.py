@@ -26,6 +26,8 @@ class OffsetSigmoid(Activation):
     0.35
     """
 
+    _incidental = ("offset",)
+
     def __init__(self, offset: float = 0.1) -> None:
         self.offset = number("offset", offset, at_least=0)
 

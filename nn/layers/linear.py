@@ -11,6 +11,7 @@ from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.tensor import Tensor
 from autograd.ops.products import affine
+from nn.data.columns import Columns
 from nn.init import Initialiser, draw
 from nn.inputs import in_precision, wrong_width
 from nn.layers.module import Module, built_in
@@ -108,6 +109,9 @@ class Sequential(Module):
 
     def __iter__(self) -> Iterator[Module]:
         return iter(self.layers)
+
+    def _input_columns(self) -> Columns:
+        return self._columns or (self.layers[0]._input_columns() if self.layers else ())
 
     def _members(self) -> Iterable[tuple[str, Any]]:
         others = [(name, item) for name, item in super()._members() if name != "layers"]

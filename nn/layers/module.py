@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeVar
 
@@ -14,6 +15,8 @@ from autograd.graph.calls import note_call
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
+from nn.data.columns import Columns, in_order
+from nn.layers import members
 from optim.checks import precision
 
 T = TypeVar("T")
@@ -37,6 +40,46 @@ class Module:
 
     training = True
     _buffer_names: tuple[str, ...] = ()
+    _columns: Columns = ()  # of the DataFrame that it was fitted to
+    _frozen = False
+    _stays_float64 = False
+    _incidental: tuple[str, ...] = ()  # settings in `config` that a trained function does not read
+    _listed: tuple[str, ...] = ()  # the containers in which `__init__` left parameters
+    _set_in_forward: Mapping[str, bool] = {}  # such attributes, and is it an activation?
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Have a user's `__init__` end with a check, since `0.1 * Tensor(...)` is no leaf."""
+        super().__init_subclass__(**kwargs)
+        if "__init__" not in vars(cls) or cls.__module__.startswith("nn."):
+            return
+        build = cls.__init__
+
+        @functools.wraps(build)
+        def __init__(self: Module, *args: Any, **kwargs: Any) -> None:
+            build(self, *args, **kwargs)
+            for name, item in list(vars(self).items()):
+                if name not in self._set_in_forward:
+                    members.refuse_results(self, name, item)
+                    if not isinstance(item, Node) and members.holds_trainable(item):
+                        self._listed = tuple(dict.fromkeys((*self._listed, name)))
+
+        cls.__init__ = __init__  # type: ignore[method-assign]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        old = self.__dict__.get(name)
+        if value is not old and (isinstance(value, _HOLD_NODES) or isinstance(old, Node)):
+            if name in self._buffer_names:
+                if not (value is None or isinstance(value, Node)):
+                    value = Tensor(value, label=name, requires_grad=False)
+            elif name not in self._set_in_forward and members.holds_trainable(old):
+                members.check_replacement(self, name, old, value)
+            elif name in self._set_in_forward or (not _holds_leaf(old) and members.is_in_forward()):
+                is_activation = not members.holds_trainable(value)
+                if self._set_in_forward.get(name) != is_activation:
+                    self.__dict__["_set_in_forward"] = {**self._set_in_forward, name: is_activation}
+            if isinstance(value, Node) and value.label == members.UNNAMED:
+                value.label = name
+        object.__setattr__(self, name, value)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output."""
@@ -44,15 +87,24 @@ class Module:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         start = next_serial()
+        if self._columns and args:
+            args = (in_order(args[0], self._columns), *args[1:])
         # Unpacking takes as long as a small layer, so the usual call goes without.
         out = self.forward(*args, **kwargs) if kwargs or len(args) != 1 else self.forward(args[0])
         note_call(self, start, out)
+        if self._listed:  # a list cannot refuse `self.weights[0] *= mask` by itself
+            for name in self._listed:
+                members.refuse_results(self, name, getattr(self, name, None))
         return out
 
     def register_buffer(self, name: str, data: Any) -> None:
         """Add an attribute that is saved with the parameters but not trained."""
-        setattr(self, name, Tensor(data, label=name, requires_grad=False))
         self._buffer_names = tuple(dict.fromkeys((*self._buffer_names, name)))
+        setattr(self, name, data_of(data) if isinstance(data, Node) else np.asanyarray(data))
+
+    def _input_columns(self) -> Columns:
+        """The names of the columns that it takes, if it has been told."""
+        return self._columns
 
     def _members(self) -> Iterable[tuple[str, Any]]:
         """The named things in which to look for parameters and modules."""
@@ -61,7 +113,7 @@ class Module:
     def _contents(self) -> list[tuple[str, Module | Node, bool]]:
         """Every module and leaf from here down, under each of its names; and is it a buffer?"""
         found: list[tuple[str, Module | Node, bool]] = []
-        _collect(self, "", False, (), found)
+        _collect(self, "", "parameter", (), found)
         return found
 
     def named_modules(self) -> list[tuple[str, Module]]:
@@ -140,10 +192,12 @@ class Module:
             parameter.requires_grad = bool(requires_grad)
             if not requires_grad:
                 parameter.grad = None  # or an optimizer would go on applying the last one
+        for module in self.modules():
+            module._frozen = not requires_grad
         return self
 
     def freeze(self) -> Self:
-        """Keep the parameters as they are during training."""
+        """Keep it as it is: optimizers skip its parameters, and `fit` runs it in `eval()` mode."""
         return self.requires_grad_(False)
 
     def unfreeze(self) -> Self:
@@ -152,11 +206,12 @@ class Module:
 
     def astype(self, dtype: Any) -> Self:
         """Convert the parameters and buffers, in place, to "float32" or "float64"."""
+        exact = {node for m in self.modules() if m._stays_float64 for node in m.buffers()}
         dtype, nodes = precision(dtype), self.parameters() + self.buffers()
         if dtype != np.float64 and not all(isinstance(node, Tensor) for node in nodes):
             raise TypeError("a Value is always float64; use mlp.vectorized().astype('float32')")
         for node in nodes:
-            if isinstance(node, Tensor) and node.dtype != dtype:
+            if isinstance(node, Tensor) and node.dtype != dtype and node not in exact:
                 node.data = data_of(node).astype(dtype)
         return self
 
@@ -176,6 +231,9 @@ class Module:
         nodes = self.state_nodes()
         problems = [f"'{name}' is missing" for name in nodes if strict and name not in state]
         problems += [f"the model has no '{name}'" for name in state if strict and name not in nodes]
+        if not strict and nodes and nodes.keys().isdisjoint(state):
+            ours, theirs = list(nodes)[:2], list(state)[:2]
+            problems.append(f"no name matches: the model's are like {ours}, the state's {theirs}")
         arrays: dict[Node, NDArray[Any]] = {}
         for name in filter(state.__contains__, nodes):
             node = nodes[name]
@@ -230,27 +288,33 @@ class Module:
         return f"{type(self).__name__}({body}){note}" + (f", {frozen:,} frozen" if frozen else "")
 
 
-def _collect(item: Any, name: str, is_buffer: bool, around: tuple[Any, ...], found: Any) -> None:
+def _collect(item: Any, name: str, role: str, around: tuple[Any, ...], found: Any) -> None:
     """Add the modules and leaves in `item`. `around` holds its owners, which it may refer to."""
     if isinstance(item, Node):
-        if item.op is None:
-            found.append((name, item, is_buffer))
-    elif isinstance(item, _HOLDERS) and not any(item is owner for owner in around):
-        buffers: tuple[str, ...] = ()
-        members: Iterable[tuple[Any, Any]]
+        # An activation that was computed without a graph is a leaf too, but no parameter.
+        if role == "buffer" or (item.op is None and (item.requires_grad or role == "parameter")):
+            found.append((name, item, role == "buffer"))
+    elif not any(item is owner for owner in around):
+        roles: dict[Any, str] = {}
         if isinstance(item, Module):
             found.append((name, item, False))
-            members, buffers = item._members(), item._buffer_names
+            roles = {key: "activation" for key, is_one in item._set_in_forward.items() if is_one}
+            roles |= dict.fromkeys(item._buffer_names, "buffer")
+            inside, role = item._members(), "parameter"
         else:
-            members = item.items() if isinstance(item, dict) else enumerate(item)
+            inside = members.entries(item)
         prefix, around = f"{name}." if name else "", (*around, item)
-        for key, member in members:
+        for key, member in inside:
             if isinstance(member, _SEARCHED):
-                _collect(member, f"{prefix}{key}", key in buffers, around, found)
+                _collect(member, f"{prefix}{key}", roles.get(key, role), around, found)
 
 
-_HOLDERS = (Module, list, tuple, dict)
-_SEARCHED = (Node, *_HOLDERS)
+_HOLD_NODES = (Node, *members.CONTAINERS)
+_SEARCHED = (Module, *_HOLD_NODES)
+
+
+def _holds_leaf(item: Any) -> bool:
+    return any(node.op is None for node in members.nodes_in(item))
 
 
 def _once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:

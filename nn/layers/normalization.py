@@ -36,6 +36,7 @@ class BatchNorm1d(Module):
     running_mean: Tensor
     running_var: Tensor
     num_batches_tracked: Tensor
+    _incidental = ("momentum",)
 
     def __init__(
         self,

@@ -10,7 +10,8 @@ from autograd.base.inputs import holds_nodes
 from autograd.base.primitive import Numeric
 from autograd.graph.node import Node
 from autograd.graph.state import data_of
-from nn.data import Array, as_finite, as_table
+from nn.data import Array, as_finite, as_table, as_weights
+from nn.data.columns import columns_of, in_order
 from nn.inputs import in_precision
 from nn.layers.module import Module, built_in
 from optim.checks import number, whole_number
@@ -34,17 +35,24 @@ class Scaler(Module):
 
     offset: Node
     scale: Node
+    _stays_float64 = True  # float32 cannot tell Unix times a minute apart
+    _incidental = ("feature_range",)  # it is part of the offset and the scale
 
-    def _measure(self, table: Array) -> tuple[Array, Array]:
+    def _measure(self, table: Array, weights: Array | None) -> tuple[Array, Array]:
         """The offset and the scale of each column."""
         raise NotImplementedError
 
-    def fit(self, x: Any) -> Self:
+    def fit(self, x: Any, *, sample_weight: Any = None) -> Self:
         """Measure the columns. Give it the training rows only, or the test rows leak in."""
         table = as_table(x, dtype=np.float64)
         if table.ndim != 2:
             raise ValueError(f"x must be a table of rows and columns, but has shape {table.shape}")
-        self._keep(*self._measure(table))
+        weights = None
+        if sample_weight is not None:
+            weights = as_weights(sample_weight, len(table), np.float64)
+            table, weights = table[weights > 0], weights[weights > 0]
+        self._keep(*self._measure(table, weights))
+        self._columns = columns_of(x)
         return self
 
     def _keep(self, offset: Array, scale: Array) -> None:
@@ -64,13 +72,14 @@ class Scaler(Module):
         x, offset, scale = self._with_columns(x)
         return in_precision(x * scale + offset, x.dtype)
 
-    def fit_transform(self, x: Any) -> Numeric:
+    def fit_transform(self, x: Any, *, sample_weight: Any = None) -> Numeric:
         """`fit`, then `transform`."""
-        return self.fit(x).transform(x)
+        return self.fit(x, sample_weight=sample_weight).transform(x)
 
     def _with_columns(self, x: Any) -> tuple[Numeric, Numeric, Numeric]:
         if not self._buffer_names:
             raise RuntimeError(f"this {type(self).__name__} has seen no data; call fit(x) first")
+        x = in_order(x, self._columns)
         x = in_precision(x, None) if holds_nodes(x) else as_finite(x)
         offset, scale = data_of(self.offset), data_of(self.scale)
         if x.shape[-1:] != offset.shape and (x.ndim > 1 or len(offset) > 1):
@@ -99,8 +108,8 @@ class StandardScaler(Scaler):
            [ 1.,  0.]])
     """
 
-    def _measure(self, table: Array) -> tuple[Array, Array]:
-        mean, spread = mean_and_spread(table)
+    def _measure(self, table: Array, weights: Array | None) -> tuple[Array, Array]:
+        mean, spread = mean_and_spread(table, weights)
         return mean, np.where(spread > 0, spread, 1.0)
 
 
@@ -118,7 +127,7 @@ class MinMaxScaler(Scaler):
             raise ValueError(f"feature_range must be (low, high), but got {feature_range!r}")
         self.feature_range = ends[0], ends[1]
 
-    def _measure(self, table: Array) -> tuple[Array, Array]:
+    def _measure(self, table: Array, weights: Array | None) -> tuple[Array, Array]:
         low, high = self.feature_range
         varies = mean_and_spread(table)[1] > 0
         scale = np.where(varies, np.ptp(table, axis=0), 1.0) / (high - low)

@@ -14,14 +14,14 @@ from autograd.base.primitive import Numeric
 from autograd.graph.state import grad_of
 from autograd.ops.reductions import norm
 from autograd.random import rewound
-from nn.data import Array, as_table
+from nn.data import Array
 from nn.layers.activations import Activation
 from nn.layers.module import Module
 from nn.layers.neuron import Layer
 from nn.losses import mse_loss
 from nn.penalties import weights_of
 from nn.plots.training import COLOURS, axes_or_new, colour, literal
-from nn.training.evaluation import plain
+from nn.training.evaluation import inputs_for, plain
 from nn.training.problem import TrainingLoss
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def layer_activations(model: Module, x: Any) -> dict[str, Array]:
         chosen = [(name, m) for name, m in named if isinstance(m, Activation | Layer)]
         for name, module in chosen or twin.named_children() or named:
             watch(name, module)
-        twin(as_table(x, "x", twin.dtype))
+        twin(inputs_for(twin, x))
     return found
 
 

@@ -12,7 +12,7 @@ from autograd.base.mode import no_grad
 from autograd.graph.tensor import Tensor
 from nn.data import Array, as_finite, as_samples
 from nn.layers.module import Module
-from nn.training.evaluation import plain, predict
+from nn.training.evaluation import named_inputs, plain, predict
 from nn.training.history import History
 from optim.checks import whole_number
 from optim.parameters import NonFiniteError
@@ -104,6 +104,7 @@ def plot_decision_boundary(
     Of several outputs the largest wins. A single one is cut at `threshold`: by default 0, or 0.5 if
     the labels are 0 and 1 and that gets more of them right, as it does for a probability.
     """
+    x = named_inputs(model, x) if isinstance(model, Module) else x
     points, targets = as_samples(x, y)
     if points.shape[1:] != (2,):
         raise ValueError(f"a decision boundary needs 2 features, but x has shape {points.shape}")

@@ -57,6 +57,9 @@ def save(
         "classes": _built_in_classes(model),
         "shared": {name: first_name[n] for name, n in nodes.items() if first_name[n] != name},
         "frozen": [name for name, p in model.named_parameters() if not p.requires_grad],
+        "settings": _settings(model),
+        "columns": {name: m._columns for name, m in model.named_modules() if m._columns},
+        "frozen_modules": [name for name, module in model.named_modules() if module._frozen],
         "eval": [name for name, module in model.named_modules() if not module.training],
     }
     for name in arrays:
@@ -107,8 +110,13 @@ def load(
         for part, saved in loads:
             undo.callback(part.load_state_dict, part.state_dict())
             part.load_state_dict(saved)
+        before = into.state_dict()
         into.load_state_dict(_under_all_names(state, into), strict)
+        undo.callback(into.load_state_dict, before)
+        if strict:
+            _check_settings(path, header, into)
         undo.pop_all()
+    _restore_columns(into, header)
     return into
 
 
@@ -136,11 +144,53 @@ def _check_classes(path: archive.Path, saved: dict[str, str], model: Module) -> 
     """Weights trained with one activation fit a model with another, but mean nothing there."""
     for name, kind in _built_in_classes(model).items():
         if saved.get(name, kind) != kind:
-            where = f"layer '{name}'" if name else "the model"
-            raise ValueError(
-                f"{path} does not fit: {where} is a {saved[name]} there, but a {kind} here; "
-                "pass strict=False to take the weights all the same"
-            )
+            raise _misfit(path, name, f"is a {saved[name]} there, but a {kind} here")
+
+
+def _settings(model: Module) -> dict[str, dict[str, Any]]:
+    """For each built-in module, the numbers and words in its `config` that shape its function."""
+    return {
+        name: {
+            key: _described(value, {})
+            for key, value in module.config().items()
+            if key not in module._incidental and not _holds_modules(value)
+        }
+        for name, module in model.named_modules()
+        if _is_built_in(module)
+    }
+
+
+def _holds_modules(value: Any) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    is_many = isinstance(value, dict | list)
+    return any(isinstance(item, Module) for item in (items if is_many else [value]))
+
+
+def _check_settings(path: archive.Path, header: dict[str, Any], model: Module) -> None:
+    """Nor do they mean anything with another slope, stride or eps."""
+    saved = header.get("settings", {})
+    if "settings" not in header and "model" in header:  # they are in the structure too, if any
+        with contextlib.suppress(_NotBuiltIn), random.rewound():
+            saved = _settings(_built(header["model"], []))
+    for name, settings in _settings(model).items():
+        for key, value in settings.items():
+            if (there := saved.get(name, {}).get(key, value)) != value:
+                raise _misfit(path, name, f"has {key}={there!r:.40} there, but {value!r:.40} here")
+
+
+def _misfit(path: archive.Path, name: str, difference: str) -> ValueError:
+    where = f"layer '{name}'" if name else "the model"
+    return ValueError(
+        f"{path} does not fit: {where} {difference}; "
+        "pass strict=False to take the weights all the same"
+    )
+
+
+def _restore_columns(model: Module, header: dict[str, Any]) -> None:
+    """The names of the inputs belong to the weights."""
+    for name, module in model.named_modules():
+        if name in header.get("columns", ()):
+            module._columns = tuple(header["columns"][name])
 
 
 def _restore_generator(path: archive.Path, header: dict[str, Any]) -> None:
@@ -228,6 +278,9 @@ def _restore(model: Module, header: dict[str, Any], state: dict[str, Array]) -> 
     modules = dict(model.named_modules())
     for name in header["eval"]:
         modules[name].training = False
+    for name in header.get("frozen_modules", ()):
+        modules[name]._frozen = True
+    _restore_columns(model, header)
 
 
 def _replace(model: Module, old: Node, new: Node) -> None:

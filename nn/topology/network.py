@@ -16,6 +16,7 @@ from autograd.base.mode import current_mode, no_grad
 from autograd.base.primitive import Numeric
 from autograd.graph.state import data_of, is_node
 from autograd.graph.tensor import Tensor
+from nn.data.columns import in_order
 from nn.inputs import in_precision, wrong_width
 from nn.layers.module import Module, built_in
 from nn.topology.activations import NAMED, name_of, neuron_activation
@@ -144,6 +145,7 @@ class Network(Module):
         return type(row) is list and len(row) == self.topology.n_in and {*map(type, row)} == {float}
 
     def _as_rows(self, x: Any) -> Numeric:
+        x = in_order(x, self._columns)
         x, n_in, recurrent = in_precision(x, self.weight.dtype), self.topology.n_in, self.recurrent
         if n_in == 1 and x.ndim == 1 and (recurrent or x.size != 1):
             x = x.reshape(x.size, 1)

@@ -56,8 +56,12 @@ class Batches:
 
     def _augmented(self, augment: Callable[[Array], Any], x: Array) -> Array:
         # It gets copies, which it may change in place, and pieces, which keep it responsive.
-        pieces = [augment(x[i : i + CHUNK_ROWS].copy()) for i in range(0, len(x), CHUNK_ROWS)]
-        changed = np.concatenate([as_finite(piece, "augment(x)", x.dtype) for piece in pieces])
+        dtype = x.dtype if x.dtype.kind == "f" else np.float64
+        pieces = [
+            augment(x[i : i + CHUNK_ROWS].astype(dtype)) for i in range(0, len(x), CHUNK_ROWS)
+        ]
+        changed = np.concatenate([as_finite(piece, "augment(x)", dtype) for piece in pieces])
         if changed.shape != x.shape:
             raise ValueError(f"augment must keep the shape {x.shape}, but gave {changed.shape}")
-        return changed
+        are_ids = x.dtype != dtype and (changed == np.rint(changed)).all()
+        return changed.astype(x.dtype) if are_ids else changed

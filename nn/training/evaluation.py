@@ -11,7 +11,9 @@ from autograd.base.inputs import as_operand
 from autograd.base.mode import no_grad
 from autograd.graph.node import Node
 from autograd.graph.state import data_of
-from nn.data import Array, as_table, one_hot
+from nn.data import Array, as_table, as_weights, one_hot
+from nn.data.columns import columns_of, in_order
+from nn.data.tables import as_inputs
 from nn.layers.module import Module
 
 CHUNK_ROWS = 8192  # so that the hidden layers' memory does not grow with the data
@@ -24,13 +26,26 @@ def predict(model: Module, x: Any) -> Array:
     >>> predict(Linear(2, 1, init="zeros"), [[1, 2], [3, 4]]).tolist()
     [[0.0], [0.0]]
     """
-    rows = as_table(x, "x", model.dtype)
+    rows = inputs_for(model, x)
     modes = [(module, module.training) for module in model.modules()]
     try:
         return outputs(model.eval(), rows)
     finally:
         for module, training in modes:
             module.training = training
+
+
+def named_inputs(model: Module, x: Any) -> Any:
+    """A DataFrame with its columns in the order that the model, or a scaler in it, knows."""
+    if not (given := columns_of(x)):
+        return x
+    inner = (m._columns for m in model.modules() if set(m._columns) == set(given))
+    return in_order(x, model._input_columns() or next(inner, ()))
+
+
+def inputs_for(model: Module, x: Any) -> Array:
+    """x as a clean table, which means to the model what x itself does."""
+    return as_inputs(named_inputs(model, x), "x", model.dtype)
 
 
 def outputs(model: Callable[[Array], Any], x: Array) -> Array:
@@ -46,7 +61,9 @@ def plain(numbers: Any) -> Array:
     return np.asarray(data_of(numbers) if isinstance(numbers, Node) else numbers)
 
 
-def accuracy(output: Any, target: Any, threshold: float = 0.0) -> float:
+def accuracy(
+    output: Any, target: Any, threshold: float = 0.0, *, sample_weight: Any = None
+) -> float:
     """The share of rows whose largest output is at their label, or at their row's largest target.
 
     A single output says class 1 when it is above `threshold`: 0 suits logits and scores, and 0.5
@@ -58,8 +75,9 @@ def accuracy(output: Any, target: Any, threshold: float = 0.0) -> float:
     scores, labels = as_table(plain(output), "output"), as_table(target, "target")
     if scores.ndim != 2 or labels.shape not in (scores.shape, (len(scores), 1)):
         raise ValueError(f"outputs of shape {scores.shape} do not fit targets of {labels.shape}")
+    weights = None if sample_weight is None else as_weights(sample_weight, len(scores))
     if scores.shape[1] == 1:
         truth = one_hot(np.where(labels == -1, 0, labels), 2).argmax(1)
-        return float(np.mean((scores[:, 0] > threshold) == truth))
+        return float(np.average((scores[:, 0] > threshold) == truth, weights=weights))
     table = labels if labels.shape == scores.shape else one_hot(labels, scores.shape[1])
-    return float(np.mean(scores.argmax(1) == table.argmax(1)))
+    return float(np.average(scores.argmax(1) == table.argmax(1), weights=weights))

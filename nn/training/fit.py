@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -13,17 +14,21 @@ import numpy as np
 from autograd import random
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric
+from nn.data.columns import columns_of
 from nn.layers.module import Module
 from nn.losses import mse_loss
 from nn.training.batches import Batches
 from nn.training.closure import ClosureRun
+from nn.training.evaluation import named_inputs
 from nn.training.gradient import GradientRun, TrainingStep
 from nn.training.history import History
 from nn.training.pieces import PiecewiseLoss, needs_pieces
 from nn.training.problem import TrainingLoss
+from nn.training.trainable import Audit, start_training
 from nn.training.watch import ProgressBar, Watcher
 from optim.checks import positive, whole_number
 from optim.first_order.adaptive import Adam
+from optim.first_order.rule import FirstOrder
 from optim.first_order.schedules import Schedule
 from optim.optimizer import Optimizer
 from optim.parameters import NonFiniteError
@@ -34,7 +39,7 @@ Metric = Callable[[Any, Any], Any]
 
 
 class TrainingWarning(UserWarning):
-    """`fit` ended before it was done, because of Ctrl-C or because the loss overflowed."""
+    """`fit` ended early, by Ctrl-C or an overflow, or some weight is not being trained."""
 
 
 def fit(
@@ -84,6 +89,11 @@ def fit(
     optimizer = _checked_optimizer(model, optimizer, schedule, max_grad_norm)
     epochs = whole_number("epochs", epochs, least=0)
     watchers = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+    if isinstance(optimizer, FirstOrder) and not (optimizer.lr or schedule or watchers):
+        raise ValueError(
+            "the learning rate is 0, as after a schedule has ended, so no weight would move; "
+            "set optimizer.lr"
+        )
     measures = _named(metrics)
     _check_functions(loss=[loss], metrics=measures.values(), callbacks=watchers)
     _check_functions(penalty=[penalty] * (penalty is not None))
@@ -96,13 +106,25 @@ def fit(
     objective, history = TrainingLoss(model, loss, penalty), History()
     draws = nullcontext() if seed is None else random.seeded(whole_number("seed", seed, least=0))
     with draws, _ending_in_eval_mode(model), np.errstate(all="ignore"):
-        rows, held_out = objective.held_out(objective.rows(x, y, sample_weight), validation)
+        x = named_inputs(model, x)
+        rows = objective.rows(x, y, sample_weight)
+        rows, held_out = objective.held_out(rows, validation, (columns_of(x), columns_of(y)))
         batches = Batches(rows, _batch_size(batch_size, optimizer, len(rows[0])), shuffle, augment)
         watcher = Watcher(
             objective, history, rows, held_out, measures, patience, schedule, watchers, compile
         )
+        audit = Audit(objective, optimizer, rows)
+        for callback in watchers:
+            if hasattr(callback, "before_training"):
+                callback.before_training(loss=loss, penalty=penalty, optimizer=optimizer, rows=rows)
+        if audit.left_out:
+            warnings.warn(audit.left_out, TrainingWarning, stacklevel=2)
         run = _run(objective, optimizer, batches, max_grad_norm, bool(watchers), compile)
         _train(run, watcher, epochs, progress)
+        if history.epochs and (unused := audit.unused()):
+            warnings.warn(unused, TrainingWarning, stacklevel=2)
+        if columns_of(x):
+            model._columns = columns_of(x)
         watcher.restore_best()
         model.zero_grad()
     if history.status in ("interrupted", "diverged"):
@@ -119,7 +141,7 @@ def _run(
     compile: bool,
 ) -> GradientRun | ClosureRun:
     """What drives this optimizer over these batches. Switches the model to training."""
-    model = objective.model.train()
+    model = start_training(objective.model)
     # Newton's method needs second derivatives, and least squares has pieces of its own.
     slopes_suffice = optimizer.needs != "residuals" and not isinstance(optimizer, Newton)
     if slopes_suffice and needs_pieces(model, batches.rows[0], batches.size):
@@ -135,7 +157,7 @@ def _run(
 def _train(run: GradientRun | ClosureRun, watcher: Watcher, epochs: int, progress: bool) -> None:
     """Run the epochs, and note in the history how that ended."""
     history, start = watcher.history, perf_counter()
-    bar = ProgressBar(history, epochs) if progress else None
+    bar = ProgressBar(history, epochs) if progress and sys.stderr is not None else None
     try:
         while history.status == "running" and history.epochs < epochs:
             most = 1 if watcher.needs_every_epoch else epochs - history.epochs

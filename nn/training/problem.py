@@ -13,10 +13,12 @@ from autograd.base.primitive import Numeric
 from autograd.graph.state import is_tracked
 from autograd.graph.tensor import Tensor
 from autograd.show.explanation import explain
-from nn.data import Array, as_samples, as_weights, split
+from nn.data import Array, as_finite, as_weights, split
+from nn.data.columns import Columns, in_order
+from nn.data.tables import as_inputs, paired
 from nn.layers.module import Module
 from nn.training.batches import Rows
-from nn.training.evaluation import outputs, plain, predict
+from nn.training.evaluation import inputs_for, outputs, plain, predict
 
 
 class TrainingLoss:
@@ -44,7 +46,7 @@ class TrainingLoss:
     def overflow(self, x: Array, y: Array, weights: Array | None = None) -> str | None:
         """Where the loss or its gradient first becomes inf or NaN, if it does. Changes nothing."""
         # With x as a node, the ops that act on the data alone are in the graph too.
-        finding = explain(lambda: self(Tensor(x, "x"), y, weights))
+        finding = explain(lambda: self(Tensor(x, "x") if x.dtype.kind == "f" else x, y, weights))
         if finding.phase == "backward":  # but the gradient of x is no concern of ours
             finding = explain(lambda: self(x, y, weights))
         return None if finding.phase is None else str(finding)
@@ -57,12 +59,7 @@ class TrainingLoss:
 
     def rows(self, x: Any, y: Any, sample_weight: Any = None) -> Rows:
         """The data as clean arrays. Whatever the model or the loss objects to, it does so here."""
-        dtype = self.model.dtype
-        inputs, targets = as_samples(x, y, dtype)
-        if (
-            not isinstance(y, Tensor) and np.asarray(y).dtype.kind in "iu"
-        ):  # a loss may use its labels as indices
-            targets = np.array(y, np.int64).reshape(targets.shape)
+        inputs, targets = paired(inputs_for(self.model, x), as_inputs(y, "y"))
         if inputs.ndim < 3 and any(getattr(m, "recurrent", False) for m in self.model.modules()):
             raise ValueError(
                 "a recurrent network trains on x of shape (sequences, steps, inputs); "
@@ -74,6 +71,9 @@ class TrainingLoss:
                 f"the model must give one row of outputs for each row of x, but it turned shape "
                 f"{inputs[:2].shape} into {first.shape}"
             )
+        dtype = first.dtype if first.dtype.kind == "f" else self.model.dtype
+        if targets.dtype.kind == "f":  # integers stay, since a loss may use its labels as indices
+            targets = as_finite(targets, "y", dtype)
         # Shapes that differ only by axes of length 1 are made equal, so no loss can broadcast them.
         if first[0].squeeze().shape == targets[0].squeeze().shape:
             targets = targets.reshape(len(targets), *first.shape[1:])
@@ -109,12 +109,19 @@ class TrainingLoss:
         if np.allclose(once, twice, rtol=1e-4, atol=0):
             self.mean_weight = float(weights.mean())
 
-    def held_out(self, rows: Rows, validation: Any) -> tuple[Rows, Rows | None]:
-        """The rows to train on, and those to validate on."""
+    def held_out(
+        self, rows: Rows, validation: Any, columns: tuple[Columns, Columns]
+    ) -> tuple[Rows, Rows | None]:
+        """The rows to train on, and those to validate on. `columns` are those of x and y."""
         if validation is None:
             return rows, None
         if isinstance(validation, Real) and 0 < float(validation) < 1:
             parts = split(*rows, test_size=float(validation))
+            if len(rows) == 3 and not (parts[4].any() and parts[5].any()):
+                raise ValueError(
+                    "the training or the held-out rows all have a sample_weight of zero; "
+                    "drop such rows, or pass validation=(x, y)"
+                )
             return tuple(parts[::2]), tuple(parts[1::2])
         if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
             raise ValueError(
@@ -122,6 +129,7 @@ class TrainingLoss:
                 f"but got {validation!r:.60}"
             )
         try:
-            return rows, self.rows(*validation)
+            x, y = map(in_order, validation, columns, "xy")
+            return rows, self.rows(x, y, *validation[2:])
         except ValueError as error:
             raise ValueError(f"in the validation data: {error}") from None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from nn.training.batches import Rows
 from nn.training.evaluation import outputs, plain
 from nn.training.history import History
 from nn.training.problem import TrainingLoss
+from nn.training.trainable import start_training
 from optim.first_order.schedules import Schedule
 
 LARGE_WORK = 5e7  # rows times weights
@@ -50,7 +52,7 @@ class Watcher:
         self.compiled = jit(model, quiet=True, after=1)
         self.large_from = LARGE_WORK / max(model.num_parameters(), 1) if self.compile else math.inf
         if self.metrics:  # one that does not fit the data says so before any weight has moved
-            self._scores(outputs(model, self.training[0]), self.training[1])
+            self._scores(outputs(model, self.training[0]), self.training)
 
     def after_epoch(self) -> None:
         """Look at the model. To end the run, set the history's status."""
@@ -68,18 +70,20 @@ class Watcher:
             answer = callback(self.history)
             if answer is True or answer is np.True_:
                 self.history._end("stopped", "a callback asked for it")
-        self.objective.model.train()
+        start_training(self.objective.model)
 
     def _measure(self, prefix: str, rows: Rows) -> Any:
         is_large = len(rows[0]) >= self.large_from
         output = outputs(self.compiled if is_large else self.objective.model, rows[0])
-        for name, number in self._scores(output, rows[1]).items():
+        for name, number in self._scores(output, rows).items():
             self.history.add(**{prefix + name: number})
         return output
 
-    def _scores(self, output: Any, y: Any) -> dict[str, float]:
-        scores = {name: plain(metric(output, y)) for name, metric in self.metrics.items()}
-        for name, score in scores.items():
+    def _scores(self, output: Any, rows: Rows) -> dict[str, float]:
+        scores = {}
+        for name, metric in self.metrics.items():
+            weights = {"sample_weight": rows[2]} if rows[2:] and _takes_weights(metric) else {}
+            score = scores[name] = plain(metric(output, rows[1], **weights))
             if score.size != 1:
                 raise ValueError(f"a metric must give one number, but {name} gave {score.shape}")
         return {name: score.item() for name, score in scores.items()}
@@ -106,6 +110,13 @@ class Watcher:
             self.history.message += (
                 f"; the model has the weights of epoch {self.history.best_epoch}"
             )
+
+
+def _takes_weights(metric: Callable[..., Any]) -> bool:
+    try:
+        return "sample_weight" in inspect.signature(metric).parameters
+    except ValueError:  # written in C
+        return False
 
 
 class ProgressBar:

@@ -27,6 +27,11 @@ class Schedule:
                 f"a schedule needs an optimizer with a learning rate, such as Adam, but got "
                 f"{type(optimizer).__name__}"
             )
+        if not optimizer.lr and type(self).__module__ == __name__:
+            raise ValueError(
+                f"{type(self).__name__} starts from the optimizer's learning rate, which is 0, as "
+                "after an earlier schedule has ended; set optimizer.lr first"
+            )
         self.optimizer = optimizer
         self.base_lr = optimizer.lr
         self.steps = Value(0.0, requires_grad=False)
@@ -92,7 +97,8 @@ class CosineAnnealingLR(Schedule):
 
         lr = eta_min + (start − eta_min) · (1 + cos(π n / T_max)) / 2
 
-    As in PyTorch, the rate rises again after `T_max` steps.
+    As in PyTorch, the rate rises again after `T_max` steps, and each step scales the rate so far,
+    so that it combines with other schedules.
 
     >>> from optim import SGD
     >>> schedule = CosineAnnealingLR(SGD([Value(0.0)], lr=1.0), T_max=2)
@@ -104,7 +110,14 @@ class CosineAnnealingLR(Schedule):
         super().__init__(optimizer)
         self.T_max = whole_number("T_max", T_max)
         self.eta_min = number("eta_min", eta_min, at_least=0)
+        if np.all(self.base_lr <= self.eta_min * (1 + 1e-9)):
+            raise ValueError(
+                f"the learning rate is at eta_min={eta_min:g} or below, as after an earlier "
+                "schedule has ended, so it cannot fall; set optimizer.lr first"
+            )
 
     def next_lr(self, lr: Numeric, n: Numeric) -> Numeric:
-        wave = (1.0 + cos(math.pi * n / self.T_max)) / 2.0
-        return self.eta_min + (self.base_lr - self.eta_min) * wave
+        now, before = (1.0 + cos(math.pi * k / self.T_max) for k in (n, n - 1.0))
+        at_bottom = before == 0.0  # where there is nothing left to scale
+        scaled = self.eta_min + (lr - self.eta_min) * (now / where(at_bottom, 1.0, before))
+        return where(at_bottom, lr + (self.base_lr - self.eta_min) * (now / 2.0), scaled)

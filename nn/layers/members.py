@@ -1,0 +1,100 @@
+"""What a module's attributes hold, and the assignments that would lose a parameter."""
+
+from __future__ import annotations
+
+import inspect
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from autograd.base.mode import current_mode
+from autograd.graph.node import Node
+from autograd.graph.state import data_of
+from autograd.graph.tensor import Tensor
+
+CONTAINERS = (list, tuple, dict, deque, np.ndarray)
+UNNAMED = "parameter"  # a `Parameter`'s label, until it becomes an attribute
+
+
+class _AnyLeaf(type):
+    def __instancecheck__(cls, item: Any) -> bool:
+        return isinstance(item, Node) and item.op is None
+
+
+class Parameter(metaclass=_AnyLeaf):
+    """A new leaf `Tensor` with the numbers of `data`, which may be the result of a computation.
+
+    Any leaf among a module's attributes is a parameter, so `Tensor(array)` does as well.
+
+    >>> Parameter(0.1 * Tensor([1.0, 2.0])).op is None
+    True
+    """
+
+    def __new__(cls, data: Any, requires_grad: bool = True) -> Tensor:  # type: ignore[misc]
+        return Tensor(data_of(data) if isinstance(data, Node) else data, UNNAMED, requires_grad)
+
+
+def entries(container: Any) -> Iterable[tuple[Any, Any]]:
+    """The keys and items of one of the `CONTAINERS`."""
+    if isinstance(container, np.ndarray):
+        return enumerate(container.flat) if container.dtype == object else ()
+    return container.items() if isinstance(container, dict) else enumerate(container)
+
+
+def nodes_in(item: Any, around: tuple[int, ...] = ()) -> Iterator[Node]:
+    """The node itself, or those in nested containers. It does not look into modules."""
+    if isinstance(item, Node):
+        yield item
+    elif isinstance(item, CONTAINERS) and id(item) not in around:
+        for _, entry in entries(item):
+            if isinstance(entry, Node):
+                yield entry
+            elif isinstance(entry, CONTAINERS):
+                yield from nodes_in(entry, (*around, id(item)))
+
+
+def holds_trainable(item: Any) -> bool:
+    """Whether there is a leaf in it that gets a gradient."""
+    return any(node.op is None and node.requires_grad for node in nodes_in(item))
+
+
+def is_in_forward() -> bool:
+    """Whether the caller was called, however indirectly, by a method `forward` or `__call__`."""
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code.co_name != "__init__":
+        if frame.f_code.co_name in ("forward", "__call__") and hasattr(
+            frame.f_locals.get("self"), "named_parameters"
+        ):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def refuse_results(owner: object, name: str, item: Any) -> None:
+    """Raise if an attribute that should hold parameters holds the result of an op."""
+    for node in nodes_in(item):
+        if node.op is not None:
+            raise TypeError(
+                f"{type(owner).__name__}.{name} would hold the result of '{node.op.name}', and "
+                "only a leaf is trained and saved. For a new parameter write nn.Parameter(...). "
+                "To change one, assign to its .data. What is computed from one, such as "
+                "weight * mask, belongs in a local variable of forward. For a constant, or a "
+                "state that forward replaces, use a NumPy array or register_buffer."
+            )
+
+
+def check_replacement(owner: object, name: str, old: Any, new: Any) -> None:
+    """Raise if putting `new` in the place of trainable parameters would end their training."""
+    refuse_results(owner, name, new)
+    # Inside no_grad() a result has no op, but unlike a `Parameter` it has no label either.
+    is_cut = not current_mode().recording and any(
+        not (node.requires_grad or node.label) for node in nodes_in(new)
+    )
+    is_plain = isinstance(new, float | int | np.number | np.ndarray | list)
+    if is_cut or (is_plain and isinstance(old, Node) and not any(True for _ in nodes_in(new))):
+        raise TypeError(
+            f"{type(owner).__name__}.{name} is a parameter, and this would replace it with numbers "
+            f"that never train. Assign to {name}.data, or assign an nn.Parameter(...)."
+        )

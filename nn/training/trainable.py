@@ -1,0 +1,86 @@
+"""Which parts of a model train: all that look as if they should, and none that were frozen."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from autograd import random
+from autograd.base.inputs import as_operand
+from autograd.graph.node import Node, next_serial
+from autograd.graph.state import data_of
+from nn.layers.module import Module
+from nn.training.batches import Rows
+from nn.training.problem import TrainingLoss
+from optim.optimizer import Optimizer
+
+
+def start_training(model: Module) -> Module:
+    """`model.train()`, except that a frozen part keeps its statistics and drops nothing out."""
+    modules = model.train().modules()
+    if any(m._frozen for m in modules) or not all(p.requires_grad for p in model.parameters()):
+        for module in modules[1:]:
+            # The flag is for parts without parameters, and the parameters for freezing by hand.
+            flags = [p.requires_grad for p in module.parameters()]
+            if (flags or module._frozen) and not any(flags):
+                module.eval()
+    return model
+
+
+class Audit:
+    """Finds the weights that `fit` would leave as they are, though nobody froze them."""
+
+    def __init__(self, objective: TrainingLoss, optimizer: Optimizer, rows: Rows) -> None:
+        self.names = {node: name for name, node in objective.model.named_parameters()}
+        start = next_serial()
+        with random.rewound():
+            used = _leaves(as_operand(objective.model(rows[0][:2])))
+        held = set(optimizer.parameters)
+        own = [node for node in self.names if node.requires_grad]
+        self.idle = {node: data_of(node) for node in own if node in held and node not in used}
+        # A leaf that the call itself made, such as a first hidden state, is no weight.
+        strays = [n for n in used if n._serial < start and n not in self.names and n not in held]
+        self.left_out = ""
+        if missing := [node for node in own if node not in held]:
+            self.left_out = (
+                f"the optimizer does not hold {self._listed(missing)}, so fit will not train them; "
+                "make it from model.parameters() once the model is complete, or freeze them. "
+            )
+        if strays:
+            self.left_out += (
+                f"The model computes with {self._listed(strays)}, which fit will neither train nor "
+                "nn.save keep, since model.parameters() does not list them. Make each an attribute "
+                "of the model, as an nn.Parameter, or else give it requires_grad=False."
+            )
+
+    def unused(self) -> str:
+        """After training: the weights that the output does not depend on, and that never moved."""
+        still = [node for node, was in self.idle.items() if np.array_equal(data_of(node), was)]
+        if not still:
+            return ""
+        return (
+            f"fit did not train {self._listed(still)}, since no gradient reaches them; "
+            "use them in forward without .data or .item(), or freeze them"
+        )
+
+    def _listed(self, nodes: list[Node]) -> str:
+        shown = [
+            repr(name)
+            if (name := self.names.get(node) or node.label)
+            else f"a {type(node).__name__} of shape {np.shape(data_of(node))}"
+            for node in nodes[:6]
+        ]
+        return ", ".join(shown) + f" and {len(nodes) - 6} more" * (len(nodes) > 6)
+
+
+def _leaves(output: object) -> Iterable[Node]:
+    """The tracked leaves that an output was computed from."""
+    seen: dict[Node, None] = {}
+    pending = [output]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Node) and node.requires_grad and node not in seen:
+            seen[node] = None
+            pending += node.inputs
+    return {node: None for node in seen if node.op is None}
