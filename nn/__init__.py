@@ -35,6 +35,7 @@ from nn.losses import (
 )
 from nn.penalties import elastic_net_penalty, l1_penalty, l2_penalty
 from nn.plots.layers import layer_activations, layer_gradients, plot_activations, plot_gradients
+from nn.plots.playback.callback import Playback
 from nn.plots.training import (
     optimizer_path,
     plot_decision_boundary,
@@ -55,8 +56,8 @@ if TYPE_CHECKING:
 __all__ = [
     "GELU", "MLP", "BatchNorm1d", "Dropout", "History", "Identity", "Lambda", "Layer", "LayerNorm",
     "LeakyReLU", "Linear", "LogSoftmax", "MinMaxScaler", "Module", "Network", "Neuron",
-    "OffsetSigmoid", "Parameter", "ReLU", "Residual", "Sequential", "Sigmoid", "Softmax",
-    "Softplus",
+    "OffsetSigmoid", "Parameter", "Playback", "ReLU", "Residual", "Sequential", "Sigmoid",
+    "Softmax", "Softplus",
     "StandardScaler", "Tanh", "Threshold", "TrainingWarning", "accuracy", "arctanh_loss", "augment",
     "binary_cross_entropy_with_logits", "cross_entropy", "data", "datasets", "elastic_net_penalty",
     "evolve", "fit", "hinge_loss", "huber_loss", "init", "l1_loss", "l1_penalty", "l2_penalty",

@@ -86,13 +86,17 @@ def layer_gradients(
     weights = set(weights_of(twin))
     for name, p in twin.named_parameters():
         if p in weights:
-            layer = re.sub(r"\.?(neurons\.\d+\.)?(w\.\d+|[^.]+)$", "", name)
             g = grad_of(p)
-            by_layer.setdefault(layer or type(model).__name__, []).append(
+            by_layer.setdefault(layer_of(name) or type(model).__name__, []).append(
                 np.zeros(np.shape(p)) if g is None else g
             )
     joined = {name: np.concatenate(parts, axis=None) for name, parts in by_layer.items()}
     return {name: float(norm(g)) / g.size**0.5 for name, g in joined.items()}
+
+
+def layer_of(parameter: str) -> str:
+    """The name of the layer that holds the parameter with this dotted name."""
+    return re.sub(r"\.?(neurons\.\d+\.)?(w\.\d+|[^.]+)$", "", parameter)
 
 
 def plot_activations(model: Module, x: Any, *, ax: Axes | None = None) -> Axes:

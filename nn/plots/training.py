@@ -109,13 +109,13 @@ def plot_decision_boundary(
     if points.shape[1:] != (2,):
         raise ValueError(f"a decision boundary needs 2 features, but x has shape {points.shape}")
     labels = targets.argmax(1) if targets.shape[1] > 1 else targets[:, 0]
-    across, up = (_padded(column, resolution) for column in points.T)
+    across, up = (padded(column, resolution) for column in points.T)
     grid = np.stack(np.meshgrid(across, up), -1).reshape(-1, 2)
     scores = _scores(model, grid).reshape(len(up), len(across), -1)
     classes = np.unique(labels)
     if scores.shape[-1] == 1:
         if threshold is None:
-            threshold = _best_cut(_scores(model, points).ravel(), labels)
+            threshold = best_cut(_scores(model, points).ravel(), labels)
         scores = np.concatenate([np.full(scores.shape, threshold), scores], -1)
         classes = np.array([-1 if -1 in classes else 0, 1]) if len(classes) < 2 else classes
     else:
@@ -142,13 +142,13 @@ def _scores(model: Any, points: Array) -> Array:
     return predict(model, points) if isinstance(model, Module) else plain(model(points))
 
 
-def _best_cut(scores: Array, labels: Array) -> float:
+def best_cut(scores: Array, labels: Array) -> float:
     if labels.min() < 0:
         return 0.0
     return max((0.0, 0.5), key=lambda cut: np.sum((scores > cut) == (labels > 0)))
 
 
-def _padded(numbers: Array, count: int) -> Array:
+def padded(numbers: Array, count: int) -> Array:
     """Evenly spaced numbers over their range and a margin."""
     margin = 0.12 * (np.ptp(numbers) or 1.0)
     count = whole_number("resolution", count, least=2)
@@ -185,7 +185,7 @@ def plot_optimizer_paths(
     if limits is None:
         settled = [t for t in tracks.values() if height(t[-1]) <= height(t[0])]
         settled = settled or [t[:6] for t in tracks.values()]
-        across, up = (_padded(column, resolution) for column in np.concatenate(settled).T)
+        across, up = (padded(column, resolution) for column in np.concatenate(settled).T)
     else:
         across, up = (np.linspace(*ends, whole_number("resolution", resolution)) for ends in limits)
     heights = np.ma.masked_invalid([[height(np.array([a, b])) for a in across] for b in up])

@@ -1,0 +1,1 @@
+"""Training, played back: `recording` keeps weights, `footage` measures them, `player` shows it."""

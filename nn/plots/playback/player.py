@@ -1,0 +1,111 @@
+"""`Comparison`: one or more recorded runs as a page, and as notebook output."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+from autograd.show.player.shell import Playable, asset, document, notebook_bundle
+from autograd.show.render import FilePath, format_of, write
+from nn.plots.playback.footage import Footage, Run
+from nn.plots.playback.recording import spaced
+from nn.plots.training import literal, plot_decision_boundary
+
+MOST_RUNS = 6
+MOST_BYTES = 2_500_000  # of a page; a notebook adds a still picture, and escapes the quotes
+TITLE = "Training, played back"
+RUN_COLOURS = ("#00805e", "#c2185b", "#5b3fc4", "#8a6100", "#1b2430", "#00769b")
+_SCRIPTS = ("paint.js", "tracks.js", "network.js", "answer.js", "charts.js", "player.js")
+_CONTROLS = (
+    '<label id="lines"><span>Lines:</span> <select id="quantity" aria-label="What the lines show">'
+    "<option>weights<option>gradients</select></label>"
+)
+
+
+class Comparison(Playable):
+    """Runs side by side along one slider. `Playback.compare` makes it."""
+
+    def __init__(self, runs: Sequence[tuple[str | None, Run]]) -> None:
+        if not 1 <= len(runs) <= MOST_RUNS:
+            raise ValueError(f"a player shows from 1 to {MOST_RUNS} runs, but got {len(runs)}")
+        self._runs = runs
+
+    def html(self) -> str:
+        """The player as one HTML document that works offline, of less than 3 MB."""
+        return self._page(self._footage())
+
+    def save(self, path: FilePath) -> None:
+        """Write the player (.html), or a still picture of how training ended (.png)."""
+        is_page = format_of(path, ("html", "png")) == "html"
+        write(path, self.html().encode() if is_page else _still(self._footage()))
+
+    def _footage(self) -> list[tuple[str, Footage]]:
+        names = [name or run.name or run.optimizer or "Training" for name, run in self._runs]
+        return [
+            (name + f" {names[: i + 1].count(name)}" * (names.count(name) > 1), Footage(run))
+            for i, (name, (_, run)) in enumerate(zip(names, self._runs, strict=True))
+        ]
+
+    def _page(self, runs: list[tuple[str, Footage]]) -> str:
+        """With as many frames as fit."""
+        recordings = [footage.recording for _, footage in runs]
+        last = max(recording.last for recording in recordings)
+        count = max(recording.most_frames for recording in recordings)
+        while True:
+            stops = set(spaced(last, count - 1))
+            data = [
+                footage.pack(name[:200], sorted(kept.frames.keys() & (stops | {kept.last})))
+                | {"colour": colour}
+                for (name, footage), kept, colour in zip(
+                    runs, recordings, RUN_COLOURS, strict=False
+                )
+            ]
+            body, style = asset("player.html", __package__), asset("player.css", __package__)
+            scripts = [asset(name, __package__) for name in _SCRIPTS]
+            page = document(TITLE, body, data, [style], scripts, _CONTROLS)
+            if (size := len(page.encode())) <= MOST_BYTES or count == 2:
+                return page
+            count = max(2, min(len(stops) - 1, len(stops) * MOST_BYTES // size))
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
+        runs = self._footage()
+        height = 560 if len(runs) <= 3 else 900
+        return notebook_bundle(self._page(runs), TITLE, height, _still(runs))
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self._runs)} runs: show it in a notebook, or .save() it>"
+
+
+def _still(runs: list[tuple[str, Footage]]) -> bytes:
+    """The losses, and each run's last boundary or curve, as a PNG."""
+    from matplotlib.figure import Figure
+
+    drawn = [i for i, (_, footage) in enumerate(runs) if footage.view.kind in ("boundary", "curve")]
+    figure = Figure(figsize=(4.4 + 3 * len(drawn), 3.2), layout="constrained")
+    ratios = [1.4] + [1] * len(drawn)
+    chart, *others = figure.subplots(1, len(ratios), width_ratios=ratios, squeeze=False)[0]
+    positive = True
+    for (name, footage), colour in zip(runs, RUN_COLOURS, strict=False):
+        epochs, loss = footage.curves([0, footage.recording.last])["loss"].T
+        chart.plot(epochs, loss.clip(-1e100, 1e100), color=colour, label=literal(name))
+        positive &= bool(loss.size and loss.min() > 0)
+    chart.set(xlabel="epoch", ylabel="loss", yscale="log" if positive else "linear")
+    chart.legend(frameon=False)
+    for ax, i in zip(others, drawn, strict=True):
+        name, footage = runs[i]
+        view, fixed = footage.view, footage.view.describe()
+        with footage.recording.at(footage.recording.last):
+            if view.kind == "boundary":
+                points, labels = view.x[view.shown], fixed["labels"]
+                how: Any = {"threshold": view.cut, "resolution": view.sides[0], "ax": ax}
+                plot_decision_boundary(view.model, points, labels, **how)
+            else:
+                for targets, answers in zip(fixed["targets"], view.measure(), strict=True):
+                    ax.plot(fixed["points"][0], targets, ".", color="#7d8794")
+                    ax.plot(view.grid, answers.clip(-1e100, 1e100), color=RUN_COLOURS[i])
+        names = map(literal, footage.anatomy.input_names)
+        ax.set(title=literal(name), **dict(zip(("xlabel", "ylabel"), names, strict=False)))
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=72)
+    return picture.getvalue()
