@@ -1,5 +1,5 @@
 """Trace a function once, and run it as machine code from then on."""
 
-from autograd.jit.compiled import Compiled, EagerWarning, jit
+from autograd.jit.compiled import Compiled, EagerWarning, jit, when_it_pays
 
-__all__ = ["Compiled", "EagerWarning", "jit"]
+__all__ = ["Compiled", "EagerWarning", "jit", "when_it_pays"]

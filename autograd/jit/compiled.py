@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
 import warnings
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from autograd.base.tree import leaves_of, tree_map
 from autograd.graph.node import Node
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
+from autograd.jit import policy
 from autograd.jit.program.terms import Untraceable
 
 if TYPE_CHECKING:
@@ -22,9 +24,10 @@ if TYPE_CHECKING:
 
 MISS = object()  # what a replay returns if one of its guards fails
 MAX_TRACES = 32
-# Tracing has to be earned: there is an allowance of traced terms to start with, each trace costs
-# at least MIN_COST of it, and each call adds a small share of the last trace's cost.
-ALLOWANCE, MIN_COST, CALLS_PER_TRACE = 400_000, 10_000, 200
+KEEPS_CHANGING = (
+    "its shapes, branches or captured values keep changing; pass what changes as a float or array "
+    "argument, and choose with np.where rather than if"
+)
 
 
 class EagerWarning(UserWarning):
@@ -34,19 +37,20 @@ class EagerWarning(UserWarning):
 class Compiled:
     """A function under `jit`. `eager_reason` says why it was last not compiled, or is None."""
 
-    def __init__(self, function: Callable[..., Any], quiet: bool = False, after: int = 0) -> None:
+    def __init__(
+        self, function: Callable[..., Any], quiet: bool = False, after: int = 0, patience: int = 0
+    ) -> None:
         if not callable(function):
             raise TypeError(f"jit takes a function, but got {function!r:.60}; write jit(f)(x)")
         functools.update_wrapper(self, function, updated=())
         self.__wrapped__ = function
         self.eager_reason: str | None = None
-        self._quiet = quiet
+        self._quiet, self._after, self._patience = quiet, after, patience
+        self._budget = policy.Budget()  # with a patience, its family's takes its place
         self._replays: list[Replay] = []  # the most recently used first
         self._latest: Callable[[Any, Any], Any] = lambda args, kwargs: MISS
-        self._wait = after  # calls to run eagerly before the next attempt to trace
-        self._refusals = self._traces = self._spent = 0
-        self._calls = 0
-        self._takes_nodes = False
+        self._calls = self._misses = 0  # since the budget, and since the cache, last took note
+        self._takes_nodes = self._has_warned = False
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._calls += 1
@@ -57,11 +61,25 @@ class Compiled:
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self.__wrapped__, self._quiet, self._wait)
+        # `@jit` has taken the name under which pickle would look for the function.
+        function: Any = self.__wrapped__
+        if type(function) is types.FunctionType and _named_like(function) is self:
+            function = self._by_name
+        return Compiled, (function, self._quiet, self._after, self._patience)
+
+    @functools.cached_property
+    def _by_name(self) -> Callable[..., Any]:
+        """A copy of the function, which any process finds under this attribute's name."""
+        f: Any = self.__wrapped__
+        twin = types.FunctionType(f.__code__, f.__globals__, None, f.__defaults__, f.__closure__)
+        functools.update_wrapper(twin, f)
+        del twin.__wrapped__  # type: ignore[attr-defined]
+        twin.__kwdefaults__, twin.__qualname__ = f.__kwdefaults__, f"{f.__qualname__}._by_name"
+        return twin
 
     def _call_otherwise(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self._wait > 0 and not self._replays and not self._refusals:  # still within `after`
-            self._wait -= 1
+        if self._after > 0:
+            self._after -= 1
             return self._plain(args, kwargs)
         if _needs_graph(args, kwargs):
             return self.__wrapped__(*args, **kwargs)
@@ -69,33 +87,36 @@ class Compiled:
             if (result := replay.run(args, kwargs)) is not MISS:
                 self._prefer(replay)
                 return result
-        if self._wait > 0:
-            self._wait -= 1
-            return self._plain(args, kwargs)
-        try:
-            result = self._trace(args, kwargs).run(args, kwargs)
-        except Untraceable as refusal:
-            reason, place = refusal.reason, refusal.place
-        else:
-            # A comparison can tip the other way by rounding, and fail the trace's own guard.
-            return self._plain(args, kwargs) if result is MISS else result
-        result = self._plain(args, kwargs)  # first, since it may simply be a call that raises
-        self._refuse(reason, place)
-        return result
+        self._misses += 1
+        if self._patience and self._misses.bit_count() == 1:  # looking has its price too
+            family = policy.family_of([self.__wrapped__, *args])
+            self._budget = policy.pooled_budget(family, self._patience)
+        self._budget.earn(self._calls)
+        self._calls = 0
+        if self._may_trace():
+            try:
+                result = self._trace(args, kwargs).run(args, kwargs)
+            except Untraceable as refusal:
+                reason, place = refusal.reason, refusal.place
+            else:
+                # A comparison can tip the other way by rounding, and fail the trace's own guard.
+                return self._plain(args, kwargs) if result is MISS else result
+            result = self._plain(args, kwargs)  # first, since it may simply be a call that raises
+            self._budget.refuse()
+            self._explain(reason, place)
+            return result
+        if self._replays and self.eager_reason is None:
+            self._explain(KEEPS_CHANGING, None)
+        return self._plain(args, kwargs)
+
+    def _may_trace(self) -> bool:
+        return self._budget.traces >= 1 and self._budget.wait <= 0
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Replay:
         from autograd.jit.record import record  # loads LLVM
 
-        if self._traces >= 4 and self._spent > ALLOWANCE + self._calls * self._spent // (
-            self._traces * CALLS_PER_TRACE
-        ):
-            raise Untraceable(
-                "its shapes, branches or captured values keep changing; pass what changes as a "
-                "float or array argument, and choose with np.where rather than if"
-            )
         replay = record(self.__wrapped__, args, kwargs)
-        self._traces += 1
-        self._spent += max(replay.size, MIN_COST)
+        self._budget.spend(replay.size)
         self.eager_reason = None
         self._prefer(replay)
         return replay
@@ -117,14 +138,12 @@ class Compiled:
         args, kwargs = tree_map(_as_node, (args, kwargs))
         return tree_map(_as_plain, self.__wrapped__(*args, **kwargs))
 
-    def _refuse(self, reason: str, place: tuple[str, int] | None) -> None:
-        """Try again later, and ever more rarely: the cause may have been a first call's set-up."""
-        self._wait = 8**self._refusals - 1
-        self._refusals += 1
+    def _explain(self, reason: str, place: tuple[str, int] | None) -> None:
         code = getattr(self.__wrapped__, "__code__", None)
         filename, line = place or ((code.co_filename, code.co_firstlineno) if code else ("?", 0))
         self.eager_reason = f"{reason} ({filename}, line {line})"
-        if self._refusals == 1 and not self._quiet:
+        if not (self._quiet or self._has_warned):
+            self._has_warned = True
             name = getattr(self, "__name__", type(self.__wrapped__).__name__)
             message = f"jit runs {name} without compiling it, because {self.eager_reason}"
             warnings.warn(message, EagerWarning, stacklevel=4)
@@ -192,6 +211,14 @@ class Compiled:
         return results if taken == sum(map(len, results)) else None
 
 
+def _named_like(function: types.FunctionType) -> Any:
+    """What goes by the function's name in its module."""
+    found = sys.modules.get(function.__module__)
+    for name in function.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found
+
+
 def _is_input(x: Any) -> bool:
     return isinstance(x, float) or (isinstance(x, np.ndarray) and x.dtype.kind == "f")
 
@@ -226,3 +253,17 @@ def jit(function: Callable[..., Any], *, quiet: bool = False, after: int = 0) ->
     (12.0, 27.0, -1.0)
     """
     return Compiled(function, quiet, after)
+
+
+def when_it_pays(
+    function: Callable[..., Any], ops: float, entries: float = 0, expected: float | None = None
+) -> Compiled:
+    """`jit` for the library's own loops. A plain call runs so many ops over so many entries.
+
+    Given the number of calls that are `expected`, it goes by that and by its own calls alone, so a
+    run repeats to the last bit. Otherwise it counts the calls of all functions of the same code.
+    """
+    patience = policy.patience(ops, entries)
+    if expected is None:
+        return Compiled(function, quiet=True, patience=patience)
+    return Compiled(function, quiet=True, after=0 if expected >= patience else patience)

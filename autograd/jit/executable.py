@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+import operator
 import struct
 import sys
 from array import array
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,18 +69,20 @@ class Recycled:
 
     def __init__(self, shape: Shape, dtype: DType) -> None:
         self.shape, self.dtype = shape, dtype
-        self.made = deque([np.empty(shape, dtype)], maxlen=3)
-        self.unused = next(self._references())[1]  # the count when only this class has the array
-
-    def _references(self) -> Iterator[tuple[Any, int]]:
-        for position in range(len(self.made)):
-            candidate = self.made[position]  # from here on, another thread counts this reference
-            yield candidate, sys.getrefcount(candidate)
+        self.made: deque[Any] = deque(maxlen=3)
 
     def __call__(self) -> Any:
-        for candidate, count in self._references():
-            if count == self.unused and candidate.flags.writeable and candidate.shape == self.shape:
-                return candidate
+        for _ in range(len(self.made)):
+            # Taken out, so that no other thread has it, and counted beside an object that is
+            # certainly unused. Neither has a name, of which a debugger would hold a copy.
+            try:
+                pair = [self.made.popleft(), object()]
+            except IndexError:
+                break
+            is_free = operator.eq(*map(sys.getrefcount, pair))
+            self.made.append(pair[0])
+            if is_free and pair[0].flags.writeable and pair[0].shape == self.shape:
+                return pair[0]
         self.made.append(fresh := np.empty(self.shape, self.dtype))
         return fresh
 

@@ -16,15 +16,13 @@ from autograd.base.mode import no_grad
 from autograd.graph.node import Node
 from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
-from autograd.jit import jit
+from autograd.jit import when_it_pays
 from nn.training.batches import Rows
 from nn.training.evaluation import outputs, plain
 from nn.training.history import History
 from nn.training.problem import TrainingLoss
 from nn.training.trainable import start_training
 from optim.first_order.schedules import Schedule
-
-LARGE_WORK = 5e7  # rows times weights
 
 
 @dataclass
@@ -48,9 +46,10 @@ class Watcher:
         self.nodes = model.parameters() + model.buffers()
         self.uses_model = bool(self.validation or self.metrics or self.callbacks)
         self.needs_every_epoch = self.uses_model or self.schedule is not None
-        # A large product in NumPy would leave BLAS's threads spinning in the next epoch's way.
-        self.compiled = jit(model, quiet=True, after=1)
-        self.large_from = LARGE_WORK / max(model.num_parameters(), 1) if self.compile else math.inf
+        self.run_model: Callable[..., Any] = model
+        if self.compile and self.uses_model:
+            products = len((self.validation or self.training)[0]) * model.num_parameters()
+            self.run_model = when_it_pays(model, len(model.modules()), products, expected=0)
         if self.metrics:  # one that does not fit the data says so before any weight has moved
             self._scores(outputs(model, self.training[0]), self.training)
 
@@ -73,8 +72,7 @@ class Watcher:
         start_training(self.objective.model)
 
     def _measure(self, prefix: str, rows: Rows) -> Any:
-        is_large = len(rows[0]) >= self.large_from
-        output = outputs(self.compiled if is_large else self.objective.model, rows[0])
+        output = outputs(self.run_model, rows[0])
         for name, number in self._scores(output, rows).items():
             self.history.add(**{prefix + name: number})
         return output

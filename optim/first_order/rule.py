@@ -14,7 +14,7 @@ from autograd.graph.node import Node
 from autograd.graph.state import assign, assign_all, data_of, fields_of, grad_of
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
-from autograd.jit import jit
+from autograd.jit import when_it_pays
 from autograd.jit.warm import WarmKernels
 from autograd.ops.shapes import astype
 from optim.checks import number
@@ -62,9 +62,7 @@ class FirstOrder(Optimizer):
         self.rate = Value(number("lr", lr, at_least=0), "lr", requires_grad=False)
         # Once enough steps have been taken to repay it, the update by itself runs as machine code,
         # which does the same arithmetic in one pass over the weights.
-        self._compiled_move = jit(
-            type(self)._move, quiet=True, after=5_000_000 // (2_000 + self.parameters.size)
-        )
+        self._compiled_move = when_it_pays(type(self)._move, 5, 6 * self.parameters.size)
         WarmKernels().attach(self.parameters)
         place = {id(node): i for i, node in enumerate(self.parameters)}
         self.packs = [

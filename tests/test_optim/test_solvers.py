@@ -226,7 +226,7 @@ def test_repeated_calls_reuse_machine_code_and_are_never_stale(monkeypatch):
         fit = least_squares(residuals, [1, 1], args=decay(T, height, 0.5) + settings["shift"])
         np.testing.assert_allclose(fit.x, [height, 0.5])
     programs = list(problem._recent.values())[-1].objective._programs.values()
-    assert [(fast.eager_reason, fast._traces) for fast in programs] == [(None, 2)] * 2
+    assert [(fast.eager_reason, len(fast._replays)) for fast in programs] == [(None, 2)] * 2
 
 
 def test_a_vanishing_column_does_not_block_the_other_parameter():

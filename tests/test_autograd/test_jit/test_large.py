@@ -184,7 +184,7 @@ def test_the_update_that_compiles_itself_keeps_every_bit_and_can_be_copied():
     def run(after, clone):
         w = Tensor(np.linspace(-1, 1, 50))
         opt = optim.Adam([w], lr=0.1)
-        opt._compiled_move._wait = after
+        opt._compiled_move = jit(type(opt)._move, after=after)
         for step in range(12):
             if step == 6:
                 w, opt = clone((w, opt))

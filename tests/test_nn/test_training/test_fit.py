@@ -14,9 +14,9 @@ import pytest
 import autograd
 import nn
 import optim
+from autograd.jit import policy
 from nn.training import gradient as train_gradient
 from nn.training import pieces as train_pieces
-from nn.training import watch as train_watch
 from nn.training.gradient import GradientRun
 
 RANDOM = np.random.default_rng(0)
@@ -452,7 +452,7 @@ def test_predict_leaves_the_mode_and_accuracy_reads_every_kind_of_label():
 
 
 def test_a_compiled_validation_sees_the_weights_and_statistics_of_each_epoch(monkeypatch):
-    monkeypatch.setattr(train_watch, "LARGE_WORK", 0)
+    monkeypatch.setattr(policy, "patience", lambda ops, entries: 1)
     model = nn.Sequential(nn.Linear(3, 6), nn.BatchNorm1d(6), nn.Dropout(0.3), nn.Linear(6, 1))
     seen = []
 
