@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from nn import augment, data, datasets, evolve, init
+from autograd.base.foreign import missing
+from nn import augment, data, datasets, evolve, functional, init
 from nn.layers.activations import (
     GELU,
     Identity,
@@ -17,21 +18,34 @@ from nn.layers.activations import (
     Threshold,
 )
 from nn.layers.dropout import Dropout
+from nn.layers.embedding import Embedding
 from nn.layers.fahlman import OffsetSigmoid, arctanh_loss
-from nn.layers.linear import Linear, Residual, Sequential
+from nn.layers.images import AvgPool2d, Conv2d, Flatten, MaxPool2d
+from nn.layers.linear import Linear, ModuleList, Residual, Sequential
 from nn.layers.members import Parameter
 from nn.layers.module import Module
 from nn.layers.neuron import MLP, Layer, Neuron
 from nn.layers.normalization import BatchNorm1d, LayerNorm
 from nn.layers.scaling import MinMaxScaler, StandardScaler
 from nn.losses import (
+    binary_cross_entropy,
     binary_cross_entropy_with_logits,
     cross_entropy,
     hinge_loss,
     huber_loss,
     l1_loss,
     mse_loss,
+    nll_loss,
     sse_loss,
+)
+from nn.losses.modules import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    HuberLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
 )
 from nn.penalties import elastic_net_penalty, l1_penalty, l2_penalty
 from nn.plots.layers import layer_activations, layer_gradients, plot_activations, plot_gradients
@@ -54,16 +68,18 @@ if TYPE_CHECKING:
 
 # fmt: off
 __all__ = [
-    "GELU", "MLP", "BatchNorm1d", "Dropout", "History", "Identity", "Lambda", "Layer", "LayerNorm",
-    "LeakyReLU", "Linear", "LogSoftmax", "MinMaxScaler", "Module", "Network", "Neuron",
+    "GELU", "MLP", "AvgPool2d", "BCELoss", "BCEWithLogitsLoss", "BatchNorm1d", "Conv2d",
+    "CrossEntropyLoss", "Dropout", "Embedding", "Flatten", "History", "HuberLoss", "Identity",
+    "L1Loss", "Lambda", "Layer", "LayerNorm", "LeakyReLU", "Linear", "LogSoftmax", "MSELoss",
+    "MaxPool2d", "MinMaxScaler", "Module", "ModuleList", "NLLLoss", "Network", "Neuron",
     "OffsetSigmoid", "Parameter", "Playback", "ReLU", "Residual", "Sequential", "Sigmoid",
-    "Softmax", "Softplus",
-    "StandardScaler", "Tanh", "Threshold", "TrainingWarning", "accuracy", "arctanh_loss", "augment",
-    "binary_cross_entropy_with_logits", "cross_entropy", "data", "datasets", "elastic_net_penalty",
-    "evolve", "fit", "hinge_loss", "huber_loss", "init", "l1_loss", "l1_penalty", "l2_penalty",
-    "layer_activations", "layer_gradients", "load", "mse_loss", "optimizer_path",
-    "plot_activations", "plot_decision_boundary", "plot_gradients", "plot_history",
-    "plot_optimizer_paths", "predict", "save", "sse_loss",
+    "Softmax", "Softplus", "StandardScaler", "Tanh", "Threshold", "TrainingWarning", "accuracy",
+    "arctanh_loss", "augment", "binary_cross_entropy", "binary_cross_entropy_with_logits",
+    "cross_entropy", "data", "datasets", "elastic_net_penalty", "evolve", "fit", "functional",
+    "hinge_loss", "huber_loss", "init", "l1_loss", "l1_penalty", "l2_penalty", "layer_activations",
+    "layer_gradients", "load", "mse_loss", "nll_loss", "optimizer_path", "plot_activations",
+    "plot_decision_boundary", "plot_gradients", "plot_history", "plot_optimizer_paths", "predict",
+    "save", "sse_loss",
 ]
 # fmt: on
 
@@ -74,4 +90,4 @@ def __getattr__(name: str) -> Any:
         import nn.estimators
 
         return getattr(nn.estimators, name)
-    raise AttributeError(f"module 'nn' has no attribute {name!r}")
+    raise missing("nn", name)

@@ -12,11 +12,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from autograd.base.foreign import missing
 from autograd.random import generator
 from optim.checks import number, positive
 
@@ -151,3 +152,9 @@ def draw(init: str | Initialiser, fan_in: int, fan_out: int) -> tuple[Array, Arr
             f"{(fan_out,)}, but gave {weight.shape} and {bias.shape}"
         )
     return weight, bias
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> None:
+        raise missing("nn.init", name)

@@ -8,6 +8,7 @@ import numpy as np
 
 from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
+from autograd.graph.node import Node
 from autograd.graph.tensor import Tensor
 from autograd.ops.shapes import astype
 
@@ -30,3 +31,12 @@ def wrong_width(layer: object, expected: int | str, x: Numeric) -> ValueError:
         f"{type(layer).__name__} takes rows of {expected} features, "
         f"but got an input of shape {shape_of(x)}{hint}"
     )
+
+
+def require(valid: Any, values: Any, rule: str, error: type[Exception] = ValueError) -> None:
+    """Raise unless all of `valid` holds, naming the first of `values` for which it does not."""
+    if not (valid.all() if shape_of(valid) else valid):
+        at = int(np.argmin(np.asarray(valid)))
+        found = np.ravel(values.data if isinstance(values, Node) else values)[at]
+        row = f" in row {np.unravel_index(at, valid.shape)[0]}" if shape_of(valid) else ""
+        raise error(f"{rule}, but got {float(found):g}{row}")

@@ -1,5 +1,8 @@
 """Optimizers of first and second order, and one-call solvers."""
 
+from typing import TYPE_CHECKING
+
+from autograd.base.foreign import missing
 from optim.first_order import schedules as lr_scheduler
 from optim.first_order.adaptive import Adagrad, Adam, AdamW, RMSprop
 from optim.first_order.clipping import clip_grad_norm_, clip_grad_value_
@@ -24,3 +27,9 @@ __all__ = [
     "clip_grad_value_", "least_squares", "lr_scheduler", "minimize",
 ]
 # fmt: on
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> None:
+        raise missing("optim", name)

@@ -8,7 +8,14 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.graph.state import grad_of
 from optim.parameters import Parameters
+
+
+def clear_gradients(nodes: list[Any], set_to_none: bool) -> None:
+    """A parameter without a gradient sits the next step out. One with a zero takes part."""
+    for node in nodes:
+        node.grad = None if set_to_none or grad_of(node) is None else 0.0
 
 
 class Optimizer:
@@ -27,10 +34,9 @@ class Optimizer:
     def __init__(self, params: Any) -> None:
         self.parameters = Parameters(params)
 
-    def zero_grad(self) -> None:
+    def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the gradients, which `backward()` would otherwise add to."""
-        for node in self.parameters.nodes:
-            node.grad = None
+        clear_gradients(self.parameters.nodes, set_to_none)
 
     def step(self, closure: Callable[[], Any]) -> Any:
         """Move the parameters once."""

@@ -48,7 +48,7 @@ def distinct_leaves(params: Any) -> list[Any]:
         raise ValueError("there are no parameters to optimize; pass model.parameters()")
     for place, node in enumerate(nodes):
         if isinstance(node, dict):
-            raise TypeError("parameter groups are not supported; make an optimizer for each group")
+            raise TypeError("parameter groups are for optimizers like SGD and Adam, in a list")
         if not isinstance(node, Node):
             raise TypeError(
                 f"parameter {place} is a {type(node).__name__}; wrap it in a Value or a Tensor"

@@ -52,6 +52,63 @@ SPELLINGS: dict[str, dict[str, str]] = {
         "cuda device": "there is no GPU, so leave it out",
         "save load": "write nn.save or nn.load",
     },
+    "Module": {
+        "to cuda cpu": "there is no GPU, so drop it; model.astype(dtype) sets the precision",
+        "float double half": "write model.astype('float32') or model.astype('float64')",
+        "add_module register_module register_parameter":
+            "set it as an attribute, or append it to a Sequential",
+        "register_forward_hook register_full_backward_hook":
+            "use nn.layer_activations and nn.layer_gradients, or keep the node in forward",
+    },
+    "nn": {
+        "ModuleDict ParameterDict ParameterList": "use a plain dict or list",
+        "BatchNorm2d": "apply nn.BatchNorm1d to x.reshape(images, channels, -1)",
+        "Conv1d MaxPool1d AvgPool1d": "use the 2d layer on x[:, :, None], with a size of (1, k)",
+        "AdaptiveAvgPool2d AdaptiveMaxPool2d":
+            "write x.mean(axis=(2, 3)) or x.max(axis=(2, 3)), or use a pool of a fixed size",
+        "Dropout1d Dropout2d": "use nn.Dropout, which drops single entries",
+        "Unflatten": "write nn.Lambda(lambda x: x.reshape(len(x), ...))",
+        "SiLU ELU SELU Mish ReLU6 Hardtanh":
+            "wrap its formula, as in nn.Lambda(lambda x: x * x.sigmoid())",
+        "RNN LSTM GRU RNNCell LSTMCell GRUCell":
+            "write a loop over nn.Linear layers, as in h = (cell(h) + read(x[:, t])).tanh()",
+        "MultiheadAttention Transformer TransformerEncoder TransformerEncoderLayer":
+            "write it with nn.Linear, @ and softmax",
+        "SmoothL1Loss": "use nn.HuberLoss(delta=beta), divided by beta",
+        "KLDivLoss": "use nn.cross_entropy with probabilities: it differs by their entropy",
+        "LazyLinear": "use nn.Linear, whose error names the width that it was given",
+        "utils": "clipping is optim.clip_grad_norm_, and mini-batches are nn.data.batches",
+        "DataParallel": "there is no GPU, so leave it out",
+    },
+    "nn.functional": {
+        "embedding": "write weight[ids]",
+        "pad": "write np.pad, which lists the axes from the first",
+        "normalize": "write x / np.linalg.norm(x, axis=1, keepdims=True)",
+        "layer_norm batch_norm": "use nn.LayerNorm or nn.BatchNorm1d",
+        "silu": "write x * x.sigmoid()",
+        "smooth_l1_loss": "use huber_loss(..., delta=beta), divided by beta",
+        "scaled_dot_product_attention": "write softmax(q @ k.swapaxes(-1, -2) / d**0.5, -1) @ v",
+    },
+    "nn.init": {
+        "xavier_uniform_ xavier_normal_ kaiming_uniform_ kaiming_normal_":
+            "pass init='xavier_uniform', 'xavier_normal', 'he_uniform' or 'he_normal' to the layer",
+        "zeros_ ones_ constant_ normal_ uniform_ orthogonal_":
+            "assign to weight.data[...], or pass a function of the shape as the layer's init=",
+    },
+    "nn.data": {
+        "DataLoader TensorDataset Dataset": "write nn.data.batches(x, y, batch_size=32) each epoch",
+        "random_split": "write nn.data.split(x, y, test_size=0.2)",
+    },
+    "optim": {
+        "Adadelta Adamax NAdam RAdam ASGD SparseAdam":
+            "use optim.Adam, or write the rule as a subclass of optim.FirstOrder",
+    },
+    "optim.lr_scheduler": {
+        "LambdaLR MultiStepLR LinearLR OneCycleLR CyclicLR CosineAnnealingWarmRestarts":
+            "subclass optim.Schedule and write next_lr(self, lr, n), or set optimizer.lr",
+        "ReduceLROnPlateau": "set optimizer.lr in a callback of nn.fit that reads history.val_loss",
+        "ChainedScheduler": "step each of the schedules",
+    },
 }
 # fmt: on
 

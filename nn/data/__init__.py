@@ -1,5 +1,8 @@
 """From data as users have it to clean arrays, a held-out part, and mini-batches."""
 
+from typing import TYPE_CHECKING
+
+from autograd.base.foreign import missing
 from nn.data.sampling import Seed as Seed
 from nn.data.sampling import batches, random_source, split
 from nn.data.tables import Array as Array
@@ -11,3 +14,9 @@ __all__ = [
     "random_source", "split",
 ]
 # fmt: on
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> None:
+        raise missing("nn.data", name)

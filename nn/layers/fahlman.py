@@ -8,7 +8,7 @@ from autograd.base.primitive import Numeric
 from autograd.ops import elementwise as ops
 from nn.layers.activations import Activation
 from nn.layers.module import built_in
-from nn.losses import _paired, _reduced
+from nn.losses.reduction import paired, reduced
 from optim.checks import number
 
 _LARGEST_ERROR = 0.9999999  # where the slope of the arctanh error has reached about 17
@@ -51,8 +51,8 @@ def arctanh_loss(
     >>> round(grad(arctanh_loss)(0.5, 0.0), 4)  # log 3
     1.0986
     """
-    p, t = _paired(prediction, target)
+    p, t = paired(prediction, target)
     error = p - t
     inside = ops.clip(error, -_LARGEST_ERROR, _LARGEST_ERROR)
     losses = (1 + error) * ops.log1p(inside) + (1 - error) * ops.log1p(-inside)
-    return _reduced(losses, prediction, sample_weight, reduction)
+    return reduced(losses, prediction, sample_weight, reduction)

@@ -60,22 +60,26 @@ class Linear(Module):
 
 
 @built_in
-class Sequential(Module):
-    """Layers applied one after another. They are named "0", "1", … and can be indexed.
+class ModuleList(Module):
+    """A list of modules, named "0", "1", …. A plain list does as well, and saves the same keys.
 
-    >>> from nn import Tanh
-    >>> Sequential(Linear(2, 16), Tanh(), Linear(16, 1))
-    Sequential(
-      (0): Linear(2, 16)  # 48 parameters
-      (1): Tanh()
-      (2): Linear(16, 1)  # 17 parameters
-    )  # 65 parameters
+    >>> len(ModuleList(Linear(2, 2) for _ in range(3)))
+    3
     """
 
-    def __init__(self, *layers: Module) -> None:
+    def __init__(self, modules: Iterable[Module] | None = None) -> None:
         self.layers: list[Module] = []
-        for layer in layers:
-            self.append(layer)
+        self.extend(() if modules is None else modules)
+
+    def extend(self, modules: Iterable[Module]) -> Self:
+        """Add layers at the end."""
+        self.layers.extend([self._checked(layer) for layer in modules])
+        return self
+
+    def insert(self, index: int, layer: Module) -> Self:
+        """Add a layer before the one at `index`."""
+        self.layers.insert(index, self._checked(layer))
+        return self
 
     def append(self, layer: Module) -> Self:
         """Add a layer at the end."""
@@ -93,13 +97,12 @@ class Sequential(Module):
             remedy = f"pass them one by one, as in {type(self).__name__}(*layers)"
         raise TypeError(f"{type(self).__name__} takes modules, but got {layer!r:.60}; {remedy}")
 
-    def forward(self, x: Any) -> Numeric:
-        for layer in self.layers:
-            x = layer(x)
-        return x
-
     def __getitem__(self, index: int | slice) -> Any:
-        return Sequential(*self.layers[index]) if isinstance(index, slice) else self.layers[index]
+        if not isinstance(index, slice):
+            return self.layers[index]
+        return (Sequential if isinstance(self, Sequential) else ModuleList)().extend(
+            self.layers[index]
+        )
 
     def __setitem__(self, index: int, layer: Module) -> None:
         self.layers[index] = self._checked(layer)
@@ -110,9 +113,6 @@ class Sequential(Module):
     def __iter__(self) -> Iterator[Module]:
         return iter(self.layers)
 
-    def _input_columns(self) -> Columns:
-        return self._columns or (self.layers[0]._input_columns() if self.layers else ())
-
     def _members(self) -> Iterable[tuple[str, Any]]:
         others = [(name, item) for name, item in super()._members() if name != "layers"]
         return [(str(i), layer) for i, layer in enumerate(self.layers)] + others
@@ -122,10 +122,35 @@ class Sequential(Module):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(*config["layers"])
+        return cls().extend(config["layers"])
 
     def extra_repr(self) -> str:
         return ""
+
+
+@built_in
+class Sequential(ModuleList):
+    """Layers applied one after another. They are named "0", "1", … and can be indexed.
+
+    >>> from nn import Tanh
+    >>> Sequential(Linear(2, 16), Tanh(), Linear(16, 1))
+    Sequential(
+      (0): Linear(2, 16)  # 48 parameters
+      (1): Tanh()
+      (2): Linear(16, 1)  # 17 parameters
+    )  # 65 parameters
+    """
+
+    def __init__(self, *layers: Module) -> None:
+        super().__init__(layers)
+
+    def forward(self, x: Any) -> Numeric:
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+    def _input_columns(self) -> Columns:
+        return self._columns or (self.layers[0]._input_columns() if self.layers else ())
 
 
 @built_in

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from autograd.base.foreign import SPELLINGS
 from autograd.base.inputs import as_array
 from autograd.base.primitive import shape_of
 from autograd.graph.calls import note_call
@@ -18,6 +19,7 @@ from autograd.graph.tensor import Tensor
 from nn.data.columns import Columns, in_order
 from nn.layers import members
 from optim.checks import precision
+from optim.optimizer import clear_gradients
 
 T = TypeVar("T")
 
@@ -171,10 +173,16 @@ class Module:
         kinds = {np.result_type(p._data) for p in self.parameters()}
         return kinds.pop() if len(kinds) == 1 else np.dtype(np.float64)
 
-    def zero_grad(self) -> None:
+    def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the gradient of every parameter."""
-        for parameter in self.parameters():
-            parameter.grad = None
+        clear_gradients(self.parameters(), set_to_none)
+
+    def apply(self, function: Callable[[Module], Any]) -> Self:
+        """Call `function` on every module in this one, children before their parents."""
+        for child in self.children():
+            child.apply(function)
+        function(self)
+        return self
 
     def train(self, mode: bool = True) -> Self:
         """Switch dropout and batch statistics on, here and in every module inside."""
@@ -286,6 +294,10 @@ class Module:
         frozen = count - self.num_parameters(trainable=True)
         note = f"  # {count:,} parameter{'s' * (count != 1)}" if count else ""
         return f"{type(self).__name__}({body}){note}" + (f", {frozen:,} frozen" if frozen else "")
+
+
+for _name in " ".join(SPELLINGS["Module"]).split():
+    setattr(Module, _name, members.Lacking(_name))
 
 
 def _collect(item: Any, name: str, role: str, around: tuple[Any, ...], found: Any) -> None:

@@ -14,7 +14,9 @@ from autograd.graph.state import data_of
 from nn.data import Array, as_table, as_weights, one_hot
 from nn.data.columns import columns_of, in_order
 from nn.data.tables import as_inputs
+from nn.inputs import require
 from nn.layers.module import Module
+from nn.losses.categorical import class_axis
 
 CHUNK_ROWS = 8192  # so that the hidden layers' memory does not grow with the data
 
@@ -62,22 +64,34 @@ def plain(numbers: Any) -> Array:
 
 
 def accuracy(
-    output: Any, target: Any, threshold: float = 0.0, *, sample_weight: Any = None
+    output: Any,
+    target: Any,
+    threshold: float = 0.0,
+    *,
+    sample_weight: Any = None,
+    ignore_index: int = -100,
+    axis: int | None = None,
 ) -> float:
     """The share of rows whose largest output is at their label, or at their row's largest target.
 
     A single output says class 1 when it is above `threshold`: 0 suits logits and scores, and 0.5
-    probabilities. The other class is then labelled 0 or −1.
+    probabilities. The other class is then labelled 0 or −1. Sequences, `ignore_index` and `axis`
+    are as for `cross_entropy`.
 
     >>> accuracy([[2.0, 1.0], [0.0, 3.0]], [0, 0]), accuracy([0.4, -2.0], [1, -1])
     (0.5, 1.0)
     """
     scores, labels = as_table(plain(output), "output"), as_table(target, "target")
-    if scores.ndim != 2 or labels.shape not in (scores.shape, (len(scores), 1)):
-        raise ValueError(f"outputs of shape {scores.shape} do not fit targets of {labels.shape}")
-    weights = None if sample_weight is None else as_weights(sample_weight, len(scores))
-    if scores.shape[1] == 1:
+    weights = (
+        np.ones(len(scores)) if sample_weight is None else as_weights(sample_weight, len(scores))
+    )
+    if scores.shape[1:] == (1,) and labels.shape == scores.shape:
         truth = one_hot(np.where(labels == -1, 0, labels), 2).argmax(1)
         return float(np.average((scores[:, 0] > threshold) == truth, weights=weights))
-    table = labels if labels.shape == scores.shape else one_hot(labels, scores.shape[1])
-    return float(np.average(scores.argmax(1) == table.argmax(1), weights=weights))
+    axis = class_axis(scores.shape, labels.shape, axis)
+    guesses, classes = scores.argmax(axis), scores.shape[axis]
+    labels = labels.argmax(axis) if labels.shape == scores.shape else labels.reshape(guesses.shape)
+    kept = labels != ignore_index
+    rule = f"a label is a whole number from 0 to {classes - 1}"
+    require(np.isin(labels, np.arange(classes)) | ~kept, labels, rule)
+    return float(np.average((guesses == labels).T, weights=kept.T * weights))

@@ -28,7 +28,6 @@ from nn.training.trainable import Audit, start_training
 from nn.training.watch import ProgressBar, Watcher
 from optim.checks import positive, whole_number
 from optim.first_order.adaptive import Adam
-from optim.first_order.rule import FirstOrder
 from optim.first_order.schedules import Schedule
 from optim.optimizer import Optimizer
 from optim.parameters import NonFiniteError
@@ -89,7 +88,8 @@ def fit(
     optimizer = _checked_optimizer(model, optimizer, schedule, max_grad_norm)
     epochs = whole_number("epochs", epochs, least=0)
     watchers = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
-    if isinstance(optimizer, FirstOrder) and not (optimizer.lr or schedule or watchers):
+    rates = [group["lr"] for group in getattr(optimizer, "param_groups", ())]
+    if rates and not (any(rates) or schedule or watchers):
         raise ValueError(
             "the learning rate is 0, as after a schedule has ended, so no weight would move; "
             "set optimizer.lr"
@@ -231,9 +231,9 @@ def _named(metrics: Any) -> dict[str, Metric]:
 def _check_functions(**groups: Iterable[Any]) -> None:
     for name, functions in groups.items():
         for function in functions:
-            if not callable(function):
+            if not callable(function) or (name == "loss" and isinstance(function, type)):
                 examples = {
-                    "loss": "nn.mse_loss",
+                    "loss": "nn.mse_loss or nn.MSELoss()",
                     "penalty": "lambda model: nn.l2_penalty(model, 1e-4)",
                     "augment": "nn.augment.noise(0.1)",
                     "metrics": "nn.accuracy",

@@ -56,7 +56,8 @@ class Watcher:
     def after_epoch(self) -> None:
         """Look at the model. To end the run, set the history's status."""
         if self.schedule is not None:
-            self.history.add(lr=self.schedule.optimizer.lr)
+            rates = enumerate(self.schedule.get_last_lr())
+            self.history.add(**{f"lr_{i}" if i else "lr": rate for i, rate in rates})
             self.schedule.step()
         if not self.uses_model:
             return

@@ -9,6 +9,7 @@ import numpy as np
 
 from autograd.base.primitive import Numeric
 from optim.checks import number
+from optim.first_order.groups import is_grouped
 from optim.first_order.rule import FirstOrder, State
 from optim.parameters import distinct_leaves
 
@@ -45,9 +46,11 @@ class QuickProp(FirstOrder):
     ) -> None:
         self.mu = number("mu", mu, above=0)
         self.weight_decay = number("weight_decay", weight_decay, at_least=0)
-        nodes = distinct_leaves(params)
-        divisors = {} if split is False else {"fan_in": _fan_ins(nodes, split)}
-        super().__init__(nodes, lr, last_step=0.0, last_grad=0.0, **divisors)
+        divisors = {}
+        if split is not False and not is_grouped(params):
+            params = distinct_leaves(params)
+            divisors = {"fan_in": _fan_ins(params, split)}
+        super().__init__(params, lr, last_step=0.0, last_grad=0.0, **divisors)
 
     def update(
         self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric

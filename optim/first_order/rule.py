@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from autograd.jit import when_it_pays
 from autograd.jit.warm import WarmKernels
 from autograd.ops.shapes import astype
 from optim.checks import number
+from optim.first_order.groups import ParameterGroup, is_grouped, made_for
 from optim.optimizer import Optimizer, matching_state
 from optim.parameters import NonFiniteError, Parameters, all_finite
 
@@ -45,6 +47,7 @@ class FirstOrder(Optimizer):
 
     `state` names what the rule remembers about each weight, with the value that it starts from.
     As in PyTorch, a parameter without a gradient sits a step out, and so does a frozen one.
+    `params` may also be a list of groups: `[{"params": ..., "lr": 0.1}, {"params": ...}]`.
 
     >>> class SignDescent(FirstOrder):
     ...     def update(self, w, g, state, lr, t):
@@ -57,7 +60,20 @@ class FirstOrder(Optimizer):
 
     settings: ClassVar[tuple[str, ...]] = ()  # the attributes that `repr` and `state_dict` show
 
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]  # each group starts from these
+    _groups: Sequence[FirstOrder] = ()  # an optimizer for each, if there are groups
+    _notes: Mapping[str, Any] = {}  # a group's name
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        optimizer = super().__new__(cls)
+        optimizer._arguments = args[1:], {k: v for k, v in kwargs.items() if k != "params"}
+        return optimizer
+
     def __init__(self, params: Any, lr: float, **state: float | Sequence[float]) -> None:
+        if is_grouped(params):
+            for group in params:
+                self._add_group(self._groups, group)
+            params, state = self.parameters.nodes, {}
         super().__init__(params)
         self.rate = Value(number("lr", lr, at_least=0), "lr", requires_grad=False)
         # Once enough steps have been taken to repay it, the update by itself runs as machine code,
@@ -72,6 +88,27 @@ class FirstOrder(Optimizer):
             each = np.broadcast_to(start, len(self.parameters))
             self._set_state(name, self.parameters.spread(each).astype(float))
 
+    @property
+    def _rules(self) -> Sequence[FirstOrder]:
+        return self._groups or (self,)
+
+    @property
+    def param_groups(self) -> list[ParameterGroup]:
+        """Each group's parameters and settings, to read and to set: `param_groups[0]["lr"]`."""
+        return [ParameterGroup(rule) for rule in self._rules]
+
+    def add_param_group(self, param_group: Mapping[str, Any]) -> None:
+        """Train further parameters, such as `{"params": layer.parameters(), "lr": 0.01}`."""
+        self._add_group(self._groups or [copy.copy(self)], param_group)
+
+    def _add_group(self, earlier: Sequence[FirstOrder], group: Any) -> None:
+        rule = made_for(group, type(self), *self._arguments)
+        rules = [*earlier, rule]
+        nodes = [node for each in rules for node in each.parameters]
+        if len(set(nodes)) < len(nodes):
+            raise ValueError("a parameter is in more than one group; leave it in just one")
+        self._groups, self.parameters = rules, Parameters(nodes)
+
     def update(
         self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
     ) -> tuple[Numeric, State]:
@@ -80,12 +117,13 @@ class FirstOrder(Optimizer):
 
     @property
     def lr(self) -> float:
-        """The learning rate. Setting it does not make a compiled step trace again."""
-        return data_of(self.rate)  # type: ignore[no-any-return]
+        """The learning rate: the first group's, or set for all. A compiled step reads it anew."""
+        return data_of(self._rules[0].rate)  # type: ignore[no-any-return]
 
     @lr.setter
     def lr(self, lr: float) -> None:
-        self.rate.data = lr if isinstance(lr, Node) else number("lr", lr, at_least=0)
+        for rule in self._rules:
+            rule.rate.data = lr if isinstance(lr, Node) else number("lr", lr, at_least=0)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move the parameters along their `.grad`, or along the gradient of `closure()`.
@@ -109,11 +147,12 @@ class FirstOrder(Optimizer):
 
     def _move(self) -> None:
         writes: Writes = []
-        for pack in self.packs:
-            if current_mode().tracer is None:
-                quiet().run(self._propose, pack, writes)
-            else:
-                self._propose(pack, writes)
+        for rule in self._rules:
+            for pack in rule.packs:
+                if current_mode().tracer is None:
+                    quiet().run(rule._propose, pack, writes)
+                else:
+                    rule._propose(pack, writes)
         try:
             assign_all(writes)
         except KeyboardInterrupt:  # half a step would leave the weights and the state at odds
@@ -177,10 +216,14 @@ class FirstOrder(Optimizer):
 
     def state_nodes(self) -> list[Node]:
         """The nodes, other than the parameters, that a step can change."""
-        return [n for pack in self.packs for n in (pack.steps, pack.missed, *pack.state.values())]
+        packs = [pack for rule in self._rules for pack in rule.packs]
+        return [n for pack in packs for n in (pack.steps, pack.missed, *pack.state.values())]
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """The settings, each parameter's `step` count, and the state as flat vectors."""
+        if self._groups:
+            states = enumerate(rule.state_dict() for rule in self._groups)
+            return {f"{i}/{name}": array for i, state in states for name, array in state.items()}
         steps = np.zeros(len(self.parameters))
         pieces: dict[str, dict[int, Any]] = {name: {} for name in self.packs[0].state}
         for pack in self.packs:
@@ -197,6 +240,10 @@ class FirstOrder(Optimizer):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         state = matching_state(self, state, self.state_dict())
+        for i, rule in enumerate(self._groups):
+            rule.load_state_dict({name: state[f"{i}/{name}"] for name in rule.state_dict()})
+        if self._groups:
+            return
         self.lr = float(state["lr"])
         for name in self.settings:
             value = state[name].tolist()
@@ -210,6 +257,8 @@ class FirstOrder(Optimizer):
             pack.missed.data = pack.parameters.spread(missed) if missed.any() else 0.0
 
     def __repr__(self) -> str:
+        if self._groups:
+            return f"{type(self).__name__}({list(self._groups)})"
         shown = ", ".join(f"{name}={getattr(self, name)!r}" for name in ("lr", *self.settings))
         return f"{type(self).__name__}({shown})"
 

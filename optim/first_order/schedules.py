@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.base.primitive import Numeric
+from autograd.base.foreign import missing
+from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.state import assign, data_of
 from autograd.graph.value import Value
 from autograd.ops.elementwise import cos, floor, where
+from autograd.ops.shapes import stack, to_scalar
 from optim.checks import number, whole_number
 from optim.first_order.rule import FirstOrder
 from optim.optimizer import matching_state
@@ -27,28 +29,43 @@ class Schedule:
                 f"a schedule needs an optimizer with a learning rate, such as Adam, but got "
                 f"{type(optimizer).__name__}"
             )
-        if not optimizer.lr and type(self).__module__ == __name__:
+        if (
+            not any(group["lr"] for group in optimizer.param_groups)
+            and type(self).__module__ == __name__
+        ):
             raise ValueError(
                 f"{type(self).__name__} starts from the optimizer's learning rate, which is 0, as "
                 "after an earlier schedule has ended; set optimizer.lr first"
             )
         self.optimizer = optimizer
-        self.base_lr = optimizer.lr
+        self.base_lr = self._rates()
         self.steps = Value(0.0, requires_grad=False)
 
     def next_lr(self, lr: Numeric, n: Numeric) -> Numeric:
-        """The rate after n = 1, 2, ... steps of the schedule, given the rate so far."""
+        """The rate after n = 1, 2, ... steps of the schedule, given the rate so far.
+
+        With several parameter groups, `lr` and `base_lr` are arrays with a rate for each.
+        """
         raise NotImplementedError
 
     def step(self) -> None:
         """Move on to the next learning rate."""
         n = data_of(self.steps) + 1.0
-        self.optimizer.lr = self.next_lr(self.optimizer.lr, n)
+        rules, rates = self.optimizer._rules, self._rates()
+        if shape_of(rates) != shape_of(self.base_lr):
+            raise ValueError("the optimizer has gained a group; make a new schedule for it")
+        rates = self.next_lr(rates, n)
+        for i, rule in enumerate(rules):
+            rule.lr = to_scalar(rates[i]) if shape_of(rates) else rates
         assign(self.steps, n)
 
+    def _rates(self) -> Numeric:
+        rates = self.get_last_lr()
+        return stack(rates) if rates[1:] else rates[0]
+
     def get_last_lr(self) -> list[float]:
-        """The current rate, in a list as PyTorch gives it."""
-        return [self.optimizer.lr]
+        """The current rate of each parameter group."""
+        return [rule.lr for rule in self.optimizer._rules]
 
     def state_dict(self) -> dict[str, NDArray[Any]]:
         """How far the schedule has come. The current rate is part of the optimizer's state."""
@@ -57,7 +74,8 @@ class Schedule:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Continue from a `state_dict`."""
         state = matching_state(self, state, self.state_dict())
-        self.steps.data, self.base_lr = state["last_epoch"], float(state["base_lr"])
+        self.steps.data, base = state["last_epoch"], state["base_lr"]
+        self.base_lr = base if base.ndim else float(base)
 
 
 class StepLR(Schedule):
@@ -121,3 +139,9 @@ class CosineAnnealingLR(Schedule):
         at_bottom = before == 0.0  # where there is nothing left to scale
         scaled = self.eta_min + (lr - self.eta_min) * (now / where(at_bottom, 1.0, before))
         return where(at_bottom, lr + (self.base_lr - self.eta_min) * (now / 2.0), scaled)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> None:
+        raise missing("optim.lr_scheduler", name)

@@ -280,7 +280,6 @@ def test_invalid_settings(name, settings, message):
         ([np.ones(2)], "wrap it in a Value or a Tensor"),
         ([Value(1.0) * 2], "only leaves"),
         ({Value(1.0)}, "fixed order"),
-        ([{"params": [Value(1.0)]}], "an optimizer for each group"),
     ],
 )
 def test_invalid_parameters(params, message):
