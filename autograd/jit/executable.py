@@ -29,9 +29,9 @@ from autograd.ops.products import matmul
 from autograd.ops.shapes import Shape
 
 ALIGNMENT = 64
-# Both release the interpreter lock, so other threads go on while a program runs.
-RUN = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object)
-REPEAT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
+# Both release the interpreter lock themselves, and raise what a signal handler raised meanwhile.
+RUN = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object)
+REPEAT = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
 
 
 def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[int, list[Buffer]]:
@@ -132,7 +132,7 @@ class Executable:
             put(driver.Bind(), [len(self.arrays), *specs, *lengths, 0])
         for step in steps:
             if isinstance(step.kernel, Call):
-                put(driver.Stop(), [len(self.calls) + 1])
+                put(driver.Stop(), [len(self.calls) + 1, 0])
                 self.calls.append((step, len(self.tape)))
                 continue
             offsets = [view.buffer.start + view.offset for view in step.scalars]
@@ -143,13 +143,13 @@ class Executable:
             for piece in step.pieces:
                 put(piece.kernel, [*_addresses(piece), *piece.numbers])
             self.tape[start + 1] = len(self.tape) - start  # its pieces count as part of it
-        put(driver.Stop(), [driver.FINISHED])
+        put(driver.Stop(), [driver.FINISHED, sum(step.work for step in steps)])
 
     def new_workspace(self) -> tuple[Any, memoryview]:
         memory = np.empty(self.size + ALIGNMENT, np.uint8)
         workspace = memory[-memory.ctypes.data % ALIGNMENT :][: self.size]
         raw = workspace.data
-        struct.pack_into("qq", raw, 0, self.tape.buffer_info()[0], 0)
+        struct.pack_into("4q", raw, 0, self.tape.buffer_info()[0], 0, 0, driver.FULL_TANK)
         for buffer in self.constants:
             raw[buffer.start : buffer.start + buffer.size] = buffer.contents
         return workspace, raw

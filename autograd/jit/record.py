@@ -16,12 +16,14 @@ from autograd.jit.capture.guards import Guards
 from autograd.jit.capture.origin import Origin, origin_of
 from autograd.jit.capture.trace import Trace
 from autograd.jit.capture.watch import Watch
+from autograd.jit.native.machine import compiler
 from autograd.jit.program.terms import Untraceable
 from autograd.jit.replay import Replay
 from autograd.jit.source import Source
 
 
 def record(function: Callable[..., Any], args: Any, kwargs: Any) -> Replay:
+    compiler()  # without one, tracing would be a waste
     with _without_collector():
         return Replay(_source(function, args, kwargs, set()))
 

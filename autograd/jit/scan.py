@@ -57,6 +57,8 @@ def scan(turns: Sequence[Turn], rounds: int = 1) -> int:
     """
     run = _Run(turns, rounds)
     run.check_guards(0)
+    if run.error:
+        raise run.error
     return run.done
 
 
@@ -69,6 +71,7 @@ class _Run:
         self.frames: list[tuple[int, tuple[Any, ...]]] = []  # each workspace's address, and inputs
         self.done = 0
         self.outputs: Any = None
+        self.error: BaseException | None = None  # such as a Ctrl-C, held until the commit
 
     def check_guards(self, number: int) -> None:
         replay, batches, _ = self.turns[number]
@@ -80,7 +83,8 @@ class _Run:
         if number + 1 < len(self.turns):
             self.check_guards(number + 1)
         else:
-            self.done, self.outputs = _repeat(self.turns, self.frames, self.counts, self.rounds)
+            ran = _repeat(self.turns, self.frames, self.counts, self.rounds)
+            self.done, self.outputs, self.error = ran
         is_last = self.done and _turn_of(self.done - 1, self.counts) == number
         return self.outputs if is_last else None
 
@@ -92,8 +96,8 @@ def _turn_of(step: int, counts: list[int]) -> int:
     return number
 
 
-def _repeat(turns: Sequence[Turn], frames: Any, counts: list[int], rounds: int) -> tuple[int, Any]:
-    """Run the steps. Returns how many succeeded, and the output arrays of the last of those."""
+def _repeat(turns: Sequence[Turn], frames: Any, counts: list[int], rounds: int) -> tuple[Any, ...]:
+    """Run the steps. Returns how many succeeded, the output arrays of the last, and any error."""
     executable = turns[0].replay.executable
     # Two sets of outputs alternate, so that a failed step leaves the one before it whole.
     views = executable.arrays[executable.inputs :]
@@ -132,14 +136,19 @@ def _repeat(turns: Sequence[Turn], frames: Any, counts: list[int], rounds: int) 
             array("q", [counts[number], len(before) // 5, len(after) // 5, *before, *after])
         )
 
-    words = array("q", [rounds, len(turns), *(each.buffer_info()[0] for each in lists)])
+    words = array("q", [0, rounds, len(turns), *(each.buffer_info()[0] for each in lists)])
     draws = [turn.replay.executable.uniform_draws for turn in turns]
     state = random.get_state() if any(draws) else None
     for _, arrays in frames if state else ():
         bind_generator(arrays[0])
-    done = executable.repeat(tuple(calls), words.buffer_info()[0])
+    error = None
+    try:
+        executable.repeat(tuple(calls), words.buffer_info()[0])
+    except BaseException as raised:
+        error = raised
+    done = words[0]
     if state is not None and done < rounds * sum(counts):  # put back what the failed step drew
         random.set_state(state)
         for step in range(done):
             random.uniform(draws[_turn_of(step, counts)])
-    return done, outputs[(done - 1) % 2]
+    return done, outputs[(done - 1) % 2], error

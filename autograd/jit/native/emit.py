@@ -11,6 +11,8 @@ import numpy as np
 from autograd.jit.program.simplify import DType
 from autograd.jit.program.terms import BOOL
 
+RARELY = '!prof !{!"branch_weights", i32 1, i32 1000}'  # so that registers are saved only then
+
 
 def element(dtype: DType) -> str:
     """LLVM's name for a dtype. A boolean is one bit in a register and one byte in memory."""
@@ -132,6 +134,7 @@ class Code:
         self.lines = ["b0:"]
         self.block = "b0"
         self.declarations: set[str] = set()
+        self.on_return = ""  # an instruction that every way out runs
         self._count = 0
 
     def _fresh(self, prefix: str) -> str:
@@ -244,11 +247,18 @@ class Code:
         mask = self.put(f"bitcast {condition} to i{condition.count}")
         needed = self.put(f"icmp ne i{condition.count} {mask}, 0")
         before, end = self.block, self._fresh("b")
-        self._start_block(f"br i1 {needed}, label %{{}}, label %{end}")
+        self._start_block(f"br i1 {needed}, label %{{}}, label %{end}, {RARELY}")
         mixed, last = condition.select(rare(), usual), self.block
         self.lines += [f"br label %{end}", f"{end}:"]
         self.block = end
         return usual.new(f"phi {usual.type} [{usual.name}, %{before}], [{mixed.name}, %{last}]")
+
+    def rarely(self, condition: str, then: Callable[[], None]) -> None:
+        end = self._fresh("b")
+        self._start_block(f"br i1 {condition}, label %{{}}, label %{end}, {RARELY}")
+        then()
+        self.lines += [f"br label %{end}", f"{end}:"]
+        self.block = end
 
     def branch(
         self, condition: str, then: Callable[[], None], otherwise: Callable[[], None]
@@ -262,17 +272,16 @@ class Code:
 
     def return_unless(self, condition: str, status: int | str) -> None:
         failed = self._fresh("b")
-        self._start_block(
-            f"br i1 {condition}, label %{{}}, label %{failed}\n{failed}:\nret i32 {status}"
-        )
+        leave = f"{failed}:\n{self.on_return}\nret i32 {status}"
+        self._start_block(f"br i1 {condition}, label %{{}}, label %{failed}\n{leave}")
 
     def _start_block(self, jump: str = "br label %{}") -> str:
         self.block = self._fresh("b")
-        self.lines += [jump.format(self.block), f"{self.block}:"]
+        self.lines += [jump.replace("{}", self.block), f"{self.block}:"]
         return self.block
 
     def function(self, name: str) -> str:
-        body = "\n".join(self.lines)
+        body = "\n".join([*self.lines, self.on_return])
         return f"define i32 @{name}(ptr %table, ptr %words) nounwind {{\n{body}\nret i32 0\n}}"
 
 

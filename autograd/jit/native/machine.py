@@ -9,9 +9,8 @@ from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
-import llvmlite.binding as llvm
-
 from autograd.jit.native.emit import Code
+from autograd.jit.program.terms import Untraceable
 
 MAX_KERNELS = 2048
 
@@ -37,7 +36,26 @@ class Processor(NamedTuple):
 
 
 @functools.cache
+def _compiler() -> Any:
+    """LLVM, or the reason why this process cannot have machine code."""
+    try:
+        import llvmlite.binding as llvm
+
+        llvm.check_jit_execution()
+    except (ImportError, OSError) as error:
+        return f"no machine code can be made here: {error}"
+    return llvm
+
+
+def compiler() -> Any:
+    if isinstance(llvm := _compiler(), str):
+        raise Untraceable(llvm)
+    return llvm
+
+
+@functools.cache
 def processor() -> Processor:
+    llvm = compiler()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features()
@@ -76,7 +94,7 @@ def _compile(kernels: list[Kernel]) -> list[MachineCode]:
         functions.append(code.function(f"kernel{number}"))
         declarations |= code.declarations
     # The kernels are vectorised as written, so they need no optimising passes, which are slow.
-    host = processor()
+    llvm, host = compiler(), processor()
     target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         cpu=host.name, features=host.features, opt=2, jit=True
     )

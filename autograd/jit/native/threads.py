@@ -24,7 +24,8 @@ PATIENCE = 3000  # times that a helper finds no work before it sleeps: about a m
 GIVE_WAY = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 
 # The board. OPEN has the first untaken piece in its low half, and their end in its high half.
-OWNED, OPEN, TABLE, PIECES, DONE, RUNNING, DISMISSED = 0, 8, 9, 10, 16, 24, 25
+# ALLOWED is how many helpers may work.
+OWNED, OPEN, TABLE, PIECES, DONE, RUNNING, ALLOWED = 0, 8, 9, 10, 16, 24, 25
 _board = (ctypes.c_int64 * 32)()
 
 
@@ -34,6 +35,18 @@ def thread_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(MAX_THREADS, cores or 1, int(asked) if asked.isdecimal() else MAX_THREADS))
+
+
+@functools.cache
+def _blas_pools() -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _threads_allowed() -> int:
+    """No more than NumPy's BLAS may use right now, so that `threadpool_limits` binds us too."""
+    return min([thread_count(), *(pool.num_threads or MAX_THREADS for pool in _blas_pools())])
 
 
 def _word(index: int) -> str:
@@ -116,16 +129,24 @@ class Share:
 
 @dataclass(frozen=True)
 class Help:
-    """The entry point of a helper: take pieces, until no program has run for a while."""
+    """The entry point of a helper: take pieces, until no program has run for a while.
+
+    Its first parameter is its number.
+    """
 
     def write(self, code: Code) -> None:
         code.declarations.add(f"declare i32 @{GIVE_WAY}()")
         code.lines.append(f"""
         %patience = alloca i64
+        %number = ptrtoint ptr %table to i64
         br label %refresh
     refresh:
         store i64 {PATIENCE}, ptr %patience
-        br label %take
+        br label %ask
+    ask:
+        %allowed = load atomic i64, {_word(ALLOWED)} monotonic, align 8
+        %welcome = icmp ult i64 %number, %allowed
+        br i1 %welcome, label %take, label %end
         {_take_pieces(from_end=True, none_left="%idle")}
         br label %refresh
     idle:
@@ -135,11 +156,8 @@ class Help:
         %less = sub i64 %had, 1
         %left = add i64 %less, %running
         store i64 %left, ptr %patience
-        %dismissed = load atomic i64, {_word(DISMISSED)} monotonic, align 8
-        %sent = icmp ne i64 %dismissed, 0
         %bored = icmp eq i64 %left, 0
-        %tired = or i1 %sent, %bored
-        br i1 %tired, label %end, label %take
+        br i1 %bored, label %end, label %ask
     end:""")
 
 
@@ -147,41 +165,47 @@ class _Helpers:
     """They start with the first large program, and sleep between its runs."""
 
     def __init__(self) -> None:
-        self.threads: list[threading.Thread] = []
+        self.alarms: dict[threading.Thread, threading.Event] = {}
         self.changing = threading.Lock()
-        self.alarm = threading.Event()
         self.can_start = True
 
     def wake(self) -> None:
-        if not self.threads and self.can_start and self.changing.acquire(blocking=False):
+        _board[ALLOWED] = wanted = _threads_allowed() - 1
+        if len(self.alarms) < wanted and self.changing.acquire(blocking=False):
             try:
-                code = machine_code([Help()])[Help()]
-                while self.can_start and len(self.threads) < thread_count() - 1:
-                    thread = threading.Thread(None, self._serve, "stepgrad", [code], daemon=True)
-                    thread.start()
-                    self.threads.append(thread)
-            except RuntimeError:  # the system allows no more threads, and the caller needs none
-                self.can_start = False
+                while self.can_start and len(self.alarms) < wanted:
+                    self._start()
             finally:
                 self.changing.release()
-        if not self.alarm.is_set():
-            self.alarm.set()
+        for alarm in list(self.alarms.values())[:wanted]:
+            if not alarm.is_set():
+                alarm.set()
 
-    def _serve(self, code: Any) -> None:
-        take_pieces = ctypes.CFUNCTYPE(ctypes.c_int)(code.address)
-        while not _board[DISMISSED] and self.alarm.wait():
-            take_pieces()
-            self.alarm.clear()
+    def _start(self) -> None:
+        code, alarm = machine_code([Help()])[Help()], threading.Event()
+        args = [code, len(self.alarms), alarm, self.alarms]
+        thread = threading.Thread(None, self._serve, "stepgrad", args, daemon=True)
+        try:
+            thread.start()
+            self.alarms[thread] = alarm
+        except RuntimeError:  # the system allows no more threads, and the caller needs none
+            self.can_start = False
+
+    def _serve(self, code: Any, number: int, alarm: threading.Event, crew: Any) -> None:
+        take_pieces = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(code.address)
+        while crew is self.alarms and alarm.wait():
+            take_pieces(number)
+            alarm.clear()
 
     def dismiss(self) -> None:
         """End the threads, and start none until `changing` is released."""
         self.changing.acquire()
-        _board[DISMISSED] = 1
-        for thread in self.threads:
+        crew, self.alarms = self.alarms, {}
+        for thread, alarm in crew.items():
             while thread.is_alive():
-                self.alarm.set()
+                _board[ALLOWED] = 0
+                alarm.set()
                 thread.join(0.001)
-        self.threads, _board[DISMISSED] = [], 0
 
     def retire(self) -> None:
         """End the threads for good. A later exit handler may still run programs, or fork."""
@@ -191,7 +215,6 @@ class _Helpers:
 
     def restart_in_child(self) -> None:
         ctypes.memset(_board, 0, ctypes.sizeof(_board))  # another thread may have been at it
-        self.alarm = threading.Event()
         self.changing.release()
 
 

@@ -30,6 +30,19 @@ class Step(NamedTuple):
     scalars: Sequence[View] = ()
     pieces: Sequence[Step] = ()  # which do not depend on each other
 
+    @property
+    def work(self) -> int:
+        """Roughly its instructions, to within a factor of ten or so."""
+        kernel = self.kernel
+        if self.pieces:
+            is_product = isinstance(self.pieces[0].kernel, Product)  # each piece names the whole
+            return sum(piece.work for piece in self.pieces[: 1 if is_product else None])
+        if isinstance(kernel, Loop):
+            return 30 + math.prod(length for length, _ in kernel.axes) * kernel.cost // 2
+        if isinstance(kernel, Product):
+            return 30 + self.operands[-1].bytes * kernel.k // 32
+        return 30 + 8 * len(self.scalars) + sum(view.bytes for view in self.operands)
+
 
 def _shared(pieces: list[Step]) -> Step:
     return pieces[0] if len(pieces) == 1 else Step(Share(), (), [len(pieces)], (), pieces)

@@ -74,7 +74,8 @@ fast, x = autograd.jit(lambda x: np.tanh(x @ x.T).sum()), np.sin(np.arange(9e4))
 print(fast(x).hex())
 threading.Thread(target=lambda: [fast(x) for _ in range(10**9)], daemon=True).start()
 """
-    environments = [os.environ | {"OMP_NUM_THREADS": count} for count in "12"]
+    names = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
+    environments = [os.environ | dict.fromkeys(names, count) for count in "12"]
     command = [sys.executable, "-c", script]
     one, two = (subprocess.check_output(command, env=env, timeout=60) for env in environments)
     assert one == two
