@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import scalars, second_order, steps
+from benchmarks import convolution, scalars, second_order, steps
 from benchmarks.timing import OURS, Contestants, best_peer, first_calls, race, shown
 
 ROOT = Path(__file__).parent.parent
@@ -70,6 +70,7 @@ def rows() -> Iterator[Row]:
     yield Row(10, f"`jit` step, {named(LARGE)}, float32", 0.9, None, step(LARGE, True, "jax torch"))
     yield Row(11, "new process to first compiled step", 2, 4, new_processes)
     yield from (Row(*row) for row in second_order.ROWS)
+    yield from (Row(*row) for row in convolution.ROWS)
 
 
 class Measured(NamedTuple):

@@ -442,6 +442,13 @@ def test_digits_reach_97_percent_and_augmentation_helps_on_shifted_ones():
     assert augmented.shifted_accuracy > plain.shifted_accuracy + 0.2
 
 
+def test_a_small_convolutional_network_reaches_98_percent_on_the_digits():
+    pytest.importorskip("sklearn")
+    from benchmarks.digits import convolutional, train
+
+    assert train(0, augment=False, epochs=20, build=convolutional).accuracy >= 0.98
+
+
 def test_predict_leaves_the_mode_and_accuracy_reads_every_kind_of_label():
     model = network(nn.Dropout(0.5))
     assert (nn.predict(model, X) == nn.predict(model, X.tolist())).all() and model.training
