@@ -17,12 +17,13 @@ from autograd import random
 from autograd.base.mode import quiet
 from autograd.jit.native import driver
 from autograd.jit.native.machine import Kernel, machine_code
-from autograd.jit.native.routines import GUARD_FAILED, Uniform
+from autograd.jit.native.routines import GUARD_FAILED
 from autograd.jit.native.threads import with_helpers
 from autograd.jit.program.plan import Plan
+from autograd.jit.program.scalars import TOO_FAR, workspace_offsets
 from autograd.jit.program.simplify import DType
 from autograd.jit.program.step import Step
-from autograd.jit.program.terms import Untraceable
+from autograd.jit.program.terms import Program, Term, Untraceable
 from autograd.jit.program.translate import Call
 from autograd.jit.program.views import Buffer, View
 from autograd.ops.products import matmul
@@ -41,7 +42,9 @@ def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[in
     that memory is still in the cache.
     """
     touched = [
-        dict.fromkeys([v.buffer for s in step.pieces or [step] for v in (*s.operands, *s.scalars)])
+        dict.fromkeys(
+            [v.buffer for s in step.pieces or [step] for v in (*s.operands, *s.scalars, *s.keeps)]
+        )
         for step in steps
     ]
     last_use = {buffer: i for i, buffers in enumerate(touched) for buffer in buffers}
@@ -101,23 +104,24 @@ class Executable:
         entry_points: list[Kernel] = [driver.Run(), driver.Repeat(), driver.Bind(), driver.Stop()]
         steps = [part for step in plan.steps for part in (step, *step.pieces)]
         kernels = [step.kernel for step in steps if not isinstance(step.kernel, Call)]
+        kernels += [kernel for step in steps if step.chain for kernel in step.chain.kernels()]
         self.code = machine_code([*entry_points, *kernels])
         self.run: Callable[..., int] = RUN(self.code[driver.Run()].address)
         self.repeat: Callable[..., int] = REPEAT(self.code[driver.Repeat()].address)
         if any(step.pieces for step in steps):
             self.run, self.repeat = with_helpers(self.run), with_helpers(self.repeat)
-        self.uniform_draws = sum(step.numbers[0] for step in steps if step.kernel == Uniform())
+        self.uniform_draws = plan.uniform_draws
         self.calls: list[tuple[Step, int]] = []  # each with the place on the tape that follows it
         self.tape = array("q")
         self._write_tape(plan.steps)
-        self.draws = self.uniform_draws or any(len(step.operands) == 1 for step, _ in self.calls)
+        self.draws = self.uniform_draws or any(not step.kernel.floats for step, _ in self.calls)
         self.idle: list[tuple[Any, memoryview]] = []
 
     def _write_tape(self, steps: Sequence[Step]) -> None:
-        def put(kernel: Any, words: Sequence[int], offsets: Sequence[int] = ()) -> None:
-            length = 2 + len(words) + (len(offsets) + 1) // 2
-            self.tape.extend([self.code[kernel].address, length, *words])
-            self.tape.frombytes(array("I", [*offsets, *[0] * (len(offsets) % 2)]).tobytes())
+        def put(kernel: Any, words: Sequence[int], rest: bytes = b"") -> None:
+            rest += bytes(-len(rest) % 8)
+            self.tape.extend([self.code[kernel].address, 2 + len(words) + len(rest) // 8, *words])
+            self.tape.frombytes(rest)
 
         if self.arrays:
             specs: list[int] = []
@@ -130,19 +134,26 @@ class Executable:
                 ]
                 lengths += view.shape
             put(driver.Bind(), [len(self.arrays), *specs, *lengths, 0])
+        starts = []
         for step in steps:
+            starts.append(start := len(self.tape))
             if isinstance(step.kernel, Call):
                 put(driver.Stop(), [len(self.calls) + 1, 0])
                 self.calls.append((step, len(self.tape)))
                 continue
-            offsets = [view.buffer.start + view.offset for view in step.scalars]
-            if offsets and max(offsets) >> 32:
-                raise Untraceable("its scalars lie in more than 4 GB of working memory")
-            start = len(self.tape)
-            put(step.kernel, [*_addresses(step), *step.numbers], offsets)
+            rest = step.chain.words(self.code) if step.chain else b""
+            if step.scalars:
+                if (offsets := workspace_offsets(step.scalars)).max() >> 32:
+                    raise Untraceable(TOO_FAR)
+                rest = offsets.astype(np.uint32).tobytes()
+            put(step.kernel, [*_addresses(step), *step.numbers, *[0] * bool(step.jump)], rest)
             for piece in step.pieces:
                 put(piece.kernel, [*_addresses(piece), *piece.numbers])
             self.tape[start + 1] = len(self.tape) - start  # its pieces count as part of it
+        starts.append(len(self.tape))
+        for i, step in enumerate(steps):
+            if step.jump:
+                self.tape[starts[i + 1] - 1] = starts[i + step.jump] - starts[i]
         put(driver.Stop(), [driver.FINISHED, sum(step.work for step in steps)])
 
     def new_workspace(self) -> tuple[Any, memoryview]:
@@ -206,16 +217,26 @@ def _canonical(view: View) -> np.dtype[Any]:
 
 def _run_call(call: Call, operands: list[Any]) -> bool:
     """Run an op in Python. A result of a new shape, as `x[mask]` may give, fails like a guard."""
-    *args, out = operands
+    args, outputs = operands[: len(call.floats)], operands[len(call.floats) :]
     if call.op is matmul:
-        quiet().run(lambda: np.matmul(args[0], args[1], out=out))
+        quiet().run(lambda: np.matmul(args[0], args[1], out=outputs[0]))
         return True
     values = [x.item() if is_float else x for x, is_float in zip(args, call.floats, strict=True)]
     try:
         result = call.op.compute(values, call.params)
     except IndexError:
         return False  # the plain call will raise it, from the user's own line
-    if np.shape(result) != out.shape or np.result_type(result) != out.dtype:
-        return False
-    out[...] = result
+    for x, out in zip(result if type(result) is tuple else [result], outputs, strict=True):
+        if np.shape(x) != out.shape or np.result_type(x) != out.dtype:
+            return False
+        out[...] = x
     return True
+
+
+def evaluate(program: Program, inputs: dict[Term, Any]) -> list[Any] | None:
+    """Compile a program and run it once, on arrays. Gives None if one of its guards fails."""
+    executable = Executable(Plan(program, list(inputs), (), program.outputs, ()), len(inputs))
+    outputs = [np.zeros(term.shape, term.dtype.char) for term in program.outputs]
+    given = [np.asarray(x, term.dtype) for term, x in inputs.items()]
+    failed = executable.run_drawing((executable.new_workspace()[0], *given, *outputs))
+    return None if failed else outputs

@@ -230,17 +230,39 @@ class Code:
         inside = [Lanes(self, self._fresh("%v"), x.dtype, x.count) for x in carried]
         place = len(self.lines)
         after = body(index, inside) or []
+        following = self._close_loop(place, before, index, zip(inside, carried, after, strict=True))
+        again = self.put(f"icmp slt i64 {following}, {count}")
+        self._start_block(f"br i1 {again}, label %{head}, label %{{}}")
+        return after
+
+    def loop_while(
+        self,
+        goes_on: Callable[[str, list[Lanes]], str],
+        body: Callable[[str, list[Lanes]], list[Lanes]],
+        carried: Sequence[Lanes],
+    ) -> list[Lanes]:
+        """Run `carried = body(i, carried)` for i = 0, 1, ... as long as `goes_on(i, carried)`."""
+        before, head, index, end = self.block, self._start_block(), *map(self._fresh, ("%v", "b"))
+        inside = [Lanes(self, self._fresh("%v"), x.dtype, x.count) for x in carried]
+        place = len(self.lines)
+        self._start_block(f"br i1 {goes_on(index, inside)}, label %{{}}, label %{end}")
+        after = body(index, inside)
+        self._close_loop(place, before, index, zip(inside, carried, after, strict=True))
+        self.lines += [f"br label %{head}", f"{end}:"]
+        self.block = end
+        return inside
+
+    def _close_loop(self, place: int, before: str, index: str, carried: Any) -> str:
+        """Tell the head of a loop where its values come from. Returns the next index."""
         following = self.put(f"add nsw i64 {index}, 1")
         self.lines[place:place] = [
             f"{index} = phi i64 [0, %{before}], [{following}, %{self.block}]",
             *(
                 f"{x.name} = phi {x.type} [{start.name}, %{before}], [{end.name}, %{self.block}]"
-                for x, start, end in zip(inside, carried, after, strict=True)
+                for x, start, end in carried
             ),
         ]
-        again = self.put(f"icmp slt i64 {following}, {count}")
-        self._start_block(f"br i1 {again}, label %{head}, label %{{}}")
-        return after
+        return following
 
     def either(self, condition: Lanes, rare: Callable[[], Lanes], usual: Lanes) -> Lanes:
         """`usual`, with `rare()` in the lanes where the condition holds. Skips it if none does."""

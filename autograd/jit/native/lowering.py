@@ -46,7 +46,6 @@ LOWERING: dict[str, tuple[str, Callable[..., Any]]] = {
     "sign": ("fi", lambda x: (x > 0).select(1, (x < 0).select(-1, abs(x)))),
     "sqrt": ("f", lambda x: x.intrinsic("sqrt")),
     "floor": ("f", lambda x: x.intrinsic("floor")),
-    "copy": ("fiub", lambda x: x),
     **{n: ("f", getattr(vector_math, n)) for n in IN_SERIES},
     **{n: ("f", functools.partial(vector_math.from_c, c)) for n, c in IN_C_LIBRARY.items()},
 }

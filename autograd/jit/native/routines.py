@@ -5,22 +5,30 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from autograd.jit.native.driver import GENERATOR, TABLE
+from autograd.jit.native.driver import GENERATOR, JUMP, TABLE, spend
 from autograd.jit.native.emit import Code, Lanes
 from autograd.jit.native.lowering import lower
 from autograd.jit.program.simplify import DType
-from autograd.jit.program.terms import INT
+from autograd.jit.program.terms import FLOAT, INT
 
 REGISTER = 8  # bytes for each scalar, whatever its dtype
 GUARD_FAILED = -1
 
 
 @dataclass(frozen=True)
-class ScalarBatch:
-    """One op on many scalars that do not depend on each other.
+class Scalars:
+    """Run the chain of batches in its words. LLVM is slow on long code, and this keeps it short."""
 
-    After its one operand, where the results go, come their count and then, as 32-bit offsets into
-    the workspace, the arguments of each. LLVM is slow on long code, and this keeps it short.
+    def write(self, code: Code) -> None:
+        _go_on(code, code.read("ptr", "%table"), "%words")
+
+
+@dataclass(frozen=True)
+class ScalarBatch:
+    """One op on scalars that do not depend on each other. It jumps straight to the next batch.
+
+    Its first parameter is the workspace. Its words have 32 bits: the count, and as offsets into the
+    workspace, where the results go and the arguments of each.
     """
 
     op: str
@@ -28,41 +36,54 @@ class ScalarBatch:
     dtype: DType
 
     def write(self, code: Code) -> None:
-        workspace, out = code.read("ptr", "%table"), code.operand(0)
+        count = code.put(f"zext i32 {code.read('i32', '%words')} to i64")
+        out, offsets = _scalar_at(code, "%table", "%words", 1), code.at("%words", 8)
 
         def turn(index: Any, _: Any) -> None:
-            offsets = code.at(code.at("%words", 3, 8), index, 4 * len(self.inputs))
-            self.write_one(code, workspace, offsets, code.at(out, index, REGISTER))
+            own = code.at(offsets, index, 4 * len(self.inputs))
+            args = [
+                code.load(_scalar_at(code, "%table", own, position), dtype, 1)
+                for position, dtype in enumerate(self.inputs)
+            ]
+            if self.op in ("is True", "is False"):
+                holds = args[0] == (self.op == "is True")
+                code.return_unless(holds.lane(0).split()[1], GUARD_FAILED)
+            else:
+                code.store(lower(self.op, args, self.dtype), code.at(out, index, REGISTER))
 
-        code.loop(code.read("i64", "%words", 2), turn)
+        code.loop(count, turn)
+        _go_on(code, "%table", code.at(offsets, count, 4 * len(self.inputs)))
 
-    def write_one(self, code: Code, workspace: str, offsets: str, out: str) -> None:
-        args = [
-            code.load(_scalar_at(code, workspace, offsets, position), dtype, 1)
-            for position, dtype in enumerate(self.inputs)
-        ]
-        if self.op in ("is True", "is False"):
-            holds = args[0] == (self.op == "is True")
-            code.return_unless(holds.lane(0).split()[1], GUARD_FAILED)
-        else:
-            code.store(lower(self.op, args, self.dtype), out)
+
+def _go_on(code: Code, workspace: str, batch: str) -> None:
+    kernel, words = code.put(f"load ptr, ptr {batch}, align 4"), code.at(batch, 8)
+    status = code.put(f"musttail call i32 {kernel}(ptr {workspace}, ptr {words})")
+    code.lines += [f"ret i32 {status}", "unreached:"]
 
 
 @dataclass(frozen=True)
-class ScalarRun:
-    """Single ops in a row. Its words are 32-bit offsets: each op's arguments, then its result."""
-
-    ops: tuple[ScalarBatch, ...]
+class Leave:
+    """The end of a chain."""
 
     def write(self, code: Code) -> None:
-        workspace, offsets = code.read("ptr", "%table"), "%words"
-        for op in self.ops:
-            count = len(op.inputs)
-            op.write_one(code, workspace, offsets, _scalar_at(code, workspace, offsets, count))
-            offsets = code.at(offsets, count + 1, 4)
+        pass
 
 
-def _scalar_at(code: Code, workspace: str, offsets: str, position: int) -> str:
+@dataclass(frozen=True)
+class Collect:
+    """Floats into its operand. Then come their count, and their 32-bit offsets in the workspace."""
+
+    def write(self, code: Code) -> None:
+        workspace, out = code.read("ptr", "%table"), code.operand(0)
+
+        def turn(index: Any, _: Any) -> None:
+            source = _scalar_at(code, workspace, code.at("%words", 3, 8), index)
+            code.store(code.load(source, FLOAT, 1), code.at(out, index, REGISTER))
+
+        code.loop(code.read("i64", "%words", 2), turn)
+
+
+def _scalar_at(code: Code, workspace: str, offsets: str, position: Any) -> str:
     offset = code.put(f"zext i32 {code.read('i32', offsets, position, 4)} to i64")
     return code.at(workspace, offset)
 
@@ -90,6 +111,51 @@ class Clear:
             "i32 0",
             f"i64 {code.read('i64', '%words', 2)}",
         )
+
+
+@dataclass(frozen=True)
+class Begin:
+    """Start a turn of a loop, or jump behind it. Then comes the work of one turn.
+
+    Its operands are the number of turns, the first carry, and two counters: the turns begun, and
+    the row of this one.
+    """
+
+    reverse: bool
+    conditional: bool
+
+    def write(self, code: Code) -> None:
+        turns, counters = code.read("i64", code.operand(0)), code.operand(2)
+        done = code.read("i64", counters)
+        code.return_unless(code.put(f"icmp slt i64 {done}, {turns}"), JUMP)
+        if self.conditional:
+            code.return_unless(code.put(f"icmp ne i8 {code.read('i8', code.operand(1))}, 0"), JUMP)
+        begun = code.put(f"add i64 {done}, 1")
+        row = code.put(f"sub i64 {turns}, {begun}") if self.reverse else done
+        code.lines.append(f"store i64 {begun}, ptr {counters}")
+        code.lines.append(f"store i64 {row}, ptr {code.at(counters, 8)}")
+        spend(code, code.read("i64", "%words", 6))
+
+
+@dataclass(frozen=True)
+class CopyRow:
+    """`Copy` for the row that a loop's counters, the third operand, name.
+
+    Then come the number of bytes, and the step from row to row in the source and in the target.
+    """
+
+    def write(self, code: Code) -> None:
+        row = code.read("i64", code.operand(2), 1)
+        size, *steps = (code.read("i64", "%words", i) for i in (6, 7, 8))
+        offsets = [code.put(f"mul i64 {row}, {step}") for step in steps]
+        ends = [f"ptr {code.at(code.operand(i), offsets[i])}" for i in (1, 0)]
+        code.call("ptr", "memcpy", *ends, f"i64 {size}")
+
+
+@dataclass(frozen=True)
+class Jump:
+    def write(self, code: Code) -> None:
+        code.return_unless("false", JUMP)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from autograd.jit.native.lowering import is_elementwise
+from autograd.jit.native.lowering import LOWERING, is_elementwise
 from autograd.jit.program.terms import REDUCTIONS, VIEWS, Program, Term
 
 MAX_GROUP = 48  # keeps LLVM's time in proportion, and lets the groups of an unrolled loop repeat
@@ -21,8 +21,9 @@ def loop_groups(program: Program) -> dict[Term, Group]:
     """Going backwards, each term joins the loop that needs it first, if that has its shape."""
     groups: dict[Term, Group] = {}
     first_need: dict[Term, tuple[int, Group | None]] = {}
-    for position in range(len(program.terms) - 1, -1, -1):
-        term, group = program.terms[position], None
+    terms = [term for term in program.terms if term.shape or term.op not in LOWERING]
+    for position in range(len(terms) - 1, -1, -1):
+        term, group = terms[position], None
         if term.op in REDUCTIONS:
             group = groups[term] = Group(term, position)
         elif term.shape and is_elementwise(term.op):
@@ -34,7 +35,7 @@ def loop_groups(program: Program) -> dict[Term, Group]:
             groups[term] = group
         need = (position if group is None else group.position, group)
         if term.op in VIEWS and term.shape:  # it needs its source only when it is needed itself
-            need = (first_need.get(term, (len(program.terms), None))[0], None)
+            need = (first_need.get(term, (len(terms), None))[0], None)
         for arg in term.args:
             earlier = first_need.get(arg)
             # A loop that reads a term through a view as well cannot also be computing it.
@@ -43,14 +44,14 @@ def loop_groups(program: Program) -> dict[Term, Group]:
     return groups
 
 
-def fuse_pairs(program: Program) -> Program:
+def fuse_pairs(program: Program) -> None:
     """Rewrite two patterns that a backward pass is full of.
 
     - x · y + z on scalars becomes one op.
     - A sum of scatters, as indexing in a loop leaves, becomes one "assemble": each piece is added
       in its place, instead of each taking an array of zeros.
     """
-    uses, fused = program.uses, False
+    uses = program.uses
     for term in program.terms:
         if term.op == "scatter":
             term.op, term.param = "assemble", [term.param]
@@ -60,10 +61,11 @@ def fuse_pairs(program: Program) -> Program:
         if not term.shape:
             a, b = (b, a) if b.op == "*" and uses[b] == 1 else (a, b)
             if a.op == "*" and uses[a] == 1:
-                term.op, term.args, fused = "*+", (*a.args, b), True
+                term.op, term.args, a.op = "*+", (*a.args, b), "merged"
         elif all(x.op == "assemble" and x.shape == term.shape and uses[x] == 1 for x in (a, b)):
             pieces = a.args if isinstance(a.args, list) else list(a.args)
             pieces += b.args  # a is used nowhere else, so its lists can grow in place
             a.param += b.param
-            term.op, term.args, term.param, fused = "assemble", pieces, a.param, True  # type: ignore[assignment]
-    return Program(program.terms, program.outputs) if fused else program
+            term.op, term.args, term.param = "assemble", pieces, a.param  # type: ignore[assignment]
+            a.op = b.op = "merged"
+    program.terms = [term for term in program.terms if term.op != "merged"]

@@ -9,26 +9,44 @@ from typing import Any
 
 from autograd import random
 from autograd.jit.native.loops import Loop, merged_axes
-from autograd.jit.native.lowering import is_elementwise
+from autograd.jit.native.lowering import LOWERING, is_elementwise
 from autograd.jit.native.product import Product
+from autograd.jit.native.registers import register_loop
 from autograd.jit.native.routines import (
     REGISTER,
+    Begin,
     Clear,
+    Collect,
     Copy,
+    CopyRow,
     Indexed,
+    Jump,
     RunningSum,
-    ScalarBatch,
+    Scalars,
     Uniform,
 )
 from autograd.jit.program.fuse import Group, fuse_pairs, loop_groups
-from autograd.jit.program.step import Step, joined_scalars, loop_steps, product_step
-from autograd.jit.program.terms import FLOAT, NEED_GUARDS, REDUCTIONS, VIEWS, Program, Term
+from autograd.jit.program.loop import Scan
+from autograd.jit.program.scalars import Chain, Waiting
+from autograd.jit.program.simplify import number_of
+from autograd.jit.program.step import Step, loop_steps, product_step
+from autograd.jit.program.terms import (
+    FLOAT,
+    INT,
+    NEED_GUARDS,
+    REDUCTIONS,
+    SEVERAL,
+    VIEWS,
+    Program,
+    Term,
+)
 from autograd.jit.program.translate import Call
 from autograd.jit.program.views import Buffer, View, dense
 from autograd.ops.products import matmul
 from autograd.ops.shapes import along
 
 BLAS_FROM = 1 << 32  # multiplications in one product, from which BLAS wins
+SCALAR_OPS = frozenset({*LOWERING, "astype", "guard"})
 COPY_WHOLE = 1 << 15  # bytes up to which an array is brought into the workspace to read scalars
 
 
@@ -43,44 +61,65 @@ class Plan:
         arrays_out: Sequence[Term],
         floats_out: Sequence[Term],
     ) -> None:
-        program = fuse_pairs(program)
-        self.steps: list[Step] = []
         self.floats_in = dense((len(floats_in),), FLOAT, lasting=True)
         self.floats_out = dense((len(floats_out),), FLOAT, lasting=True)
         self.arrays = [
             dense(t.shape, t.dtype, i) for i, t in enumerate([*arrays_in, *arrays_out], 1)
         ]
-        self._views = dict(zip(arrays_in, self.arrays, strict=False))
+        views = dict(zip(arrays_in, self.arrays, strict=False))
         for place, term in enumerate(floats_in):
-            self._views[term] = View(self.floats_in.buffer, place * REGISTER, (), (), FLOAT)
+            views[term] = View(self.floats_in.buffer, place * REGISTER, (), (), FLOAT)
         outputs = list(zip(arrays_out, self.arrays[len(arrays_in) :], strict=True))
+        fuse_pairs(program)
+        planner = Planner(program, views, outputs, runs=1)
+        planner.collect(floats_out, self.floats_out)
+        self.steps, self.uniform_draws = planner.steps, planner.uniform_draws
+
+
+class Planner:
+    """Makes the steps of a program, or of a loop's body, that `runs` so often (None: unknown)."""
+
+    def __init__(
+        self,
+        program: Program,
+        inputs: dict[Term, View],
+        outputs: Sequence[tuple[Term, View]],
+        runs: int | None,
+    ) -> None:
+        self.steps: list[Step] = []
+        self.uniform_draws = 0
+        self._views, self._runs = inputs, runs
         # A result is computed straight into its output array where it can be.
         self._targets = {t.args[0] if t.op == "reshape" else t: view for t, view in outputs}
         self._uses, self._groups = program.uses, loop_groups(program)
-        self._waiting: dict[Term, int] = {}  # scalars not yet in a step, with their depth
+        self._waiting = Waiting()
+        self._chains: dict[Term, Chain] = {}
         self._nearby: dict[Buffer, Buffer] = {}
         self._numbers = Buffer(0, lasting=True)  # all scalar constants
         self._numbers.contents = bytearray()
         self._places: dict[Term, View] = {}  # of results whose memory is chosen ahead
-        for term in program.terms:
+        self._results: dict[Term, dict[int, Term]] = {}
+        for term in [term for term in program.terms if term.op not in LOWERING]:
             if term.op == "concatenate":
                 self._reserve_parts(term)
+            elif term.op == "result":
+                self._results.setdefault(term.args[0], {})[term.param] = term
 
+        wait = self._waiting.add
         for term in program.terms:
-            self._add(term)
+            if term.op in SCALAR_OPS and not term.shape:
+                wait(term)
+            else:
+                self._add(term)
         self._flush()
         for term, view in outputs:
             if self._view(term).buffer is not view.buffer:
                 self._copy(self._view(term), view)
-        self._collect(floats_out, self.floats_out)
 
     def _add(self, term: Term) -> None:
         op = term.op
         if op == "constant":
             self._constant(term)
-        elif op == "guard" or (not term.shape and is_elementwise(op)):
-            depths = [self._waiting.get(arg, 0) for arg in term.args]
-            self._waiting[term] = 1 + max(depths)
         elif op in VIEWS:
             # A view of something that is not computed yet waits until a step needs it.
             if term.args[0] in self._views or not term.shape:
@@ -88,16 +127,15 @@ class Plan:
         elif term in self._groups:
             if self._groups[term].terms[0] is term:
                 self._loop(self._groups[term])
-        elif op != "input":
+        elif op not in ("input", "result"):
             if op in NEED_GUARDS:
                 self._flush()
             if op == "stack":
-                self._collect(term.args, self._result(term))
-            else:
-                args = [self._view(arg) for arg in term.args]
-                getattr(self, "_product" if op == "@" else f"_{op}")(
-                    term, self._result(term), *args
-                )
+                self.collect(term.args, self._result(term))
+                return
+            args = [self._view(arg) for arg in term.args]
+            write = getattr(self, "_product" if op == "@" else f"_{op}")
+            write(term, *(args if op in SEVERAL else [self._result(term), *args]))
 
     def _constant(self, term: Term) -> None:
         if term.shape:
@@ -119,6 +157,12 @@ class Plan:
         view = self._views[term] = self._place(term)
         return view
 
+    def _outputs(self, term: Term) -> list[View]:
+        """Room for all results of a call or routine, whether they are used or not."""
+        used = self._results.get(term, {})
+        forms = enumerate(term.param.forms)
+        return [self._result(used[i]) if i in used else dense(*form) for i, form in forms]
+
     def _reserve_parts(self, whole: Term) -> None:
         """Let loops write the parts of a concatenation straight into it."""
         for part, place in zip(whole.args, _parts(whole, self._place(whole)), strict=True):
@@ -128,9 +172,11 @@ class Plan:
                 self._places[source] = place.reshaped(source.shape) or self._place(source)
 
     def _view(self, term: Term) -> View:
-        if term in self._waiting:
+        if term in self._waiting.ranks:
             self._flush()
-        elif term not in self._views:
+        if term in self._chains:
+            return self._chains[term].view(term)
+        if term not in self._views:
             source = self._view(term.args[0])
             if term.op == "reshape":
                 view = source.reshaped(term.shape) or self._contiguous(source).reshaped(term.shape)
@@ -145,20 +191,12 @@ class Plan:
     # Scalars
 
     def _flush(self) -> None:
-        """Turn the waiting scalars into steps: one batch for each op at each depth."""
-        batches: dict[tuple[Any, ...], list[Term]] = {}
-        for term, depth in self._waiting.items():
-            op = f"is {term.param}" if term.op == "guard" else term.op
-            batches.setdefault((depth, op, term.args[-1].dtype, term.dtype), []).append(term)
-        self._waiting, steps = {}, []
-        for (_, op, _, dtype), terms in sorted(batches.items(), key=lambda item: item[0][0]):
-            args = [self._scalar(arg) for term in terms for arg in term.args]
-            buffer = Buffer(len(terms) * REGISTER)
-            for place, term in enumerate(terms):
-                self._views[term] = View(buffer, place * REGISTER, (), (), dtype)
-            kernel = ScalarBatch(op, tuple(arg.dtype for arg in terms[0].args), dtype)
-            steps.append(Step(kernel, [self._views[terms[0]]], [len(terms)], args))
-        self.steps += joined_scalars(steps)
+        """Turn the waiting scalars into a step."""
+        if self._waiting.ranks:
+            chain = Chain(self._waiting, self._scalar)
+            self._chains |= dict.fromkeys(chain.terms, chain)
+            keeps = [chain.view(chain.terms[0]), *chain.inputs]
+            self.steps.append(Step(Scalars(), (), chain=chain, keeps=keeps))
 
     def _scalar(self, term: Term) -> View:
         """A scalar's place in the workspace, which is all that a batch can address."""
@@ -174,10 +212,10 @@ class Plan:
             self.steps.append(Step(Copy(), ends, [buffer.size]))
         return view._replace(buffer=self._nearby[buffer])
 
-    def _collect(self, terms: Sequence[Term], out: View) -> None:
+    def collect(self, terms: Sequence[Term], out: View) -> None:
         if terms:
             args = [self._scalar(term) for term in terms]
-            self.steps.append(Step(ScalarBatch("copy", (FLOAT,), FLOAT), [out], [len(terms)], args))
+            self.steps.append(Step(Collect(), [out], [len(terms)], args))
 
     # Arrays
 
@@ -254,13 +292,20 @@ class Plan:
         )
         self.steps.append(Step(kernel, [self._contiguous(x), out]))
 
-    def _call(self, term: Term, out: View, *args: View) -> None:
-        if term.param.op is random.draw_uniform and out.bytes:
+    def _call(self, term: Term, *args: View) -> None:
+        outputs = self._outputs(term)
+        if term.param.op is random.draw_uniform and outputs[0].bytes and self._runs is not None:
             source = random.generator().bit_generator.ctypes
             function = ctypes.cast(source.next_double, ctypes.c_void_p).value or 0
-            self.steps.append(Step(Uniform(), [out], [math.prod(out.shape), function]))
+            count = math.prod(outputs[0].shape)
+            self.uniform_draws += count * self._runs
+            self.steps.append(Step(Uniform(), outputs, [count, function]))
         else:
-            self.steps.append(Step(term.param, [*args, out]))
+            self.steps.append(Step(term.param, [*args, *outputs]))
+
+    def _routine(self, term: Term, *args: View) -> None:
+        operands = [*map(self._contiguous, args), *self._outputs(term)]
+        self.steps.append(Step(term.param.kernel, operands))
 
     def _product(self, term: Term, out: View, a: View, b: View) -> None:
         (m, k), n, size = a.shape[-2:], b.shape[-1], out.dtype.itemsize
@@ -270,7 +315,9 @@ class Plan:
                 x if size in x.strides[-2:] and min(x.strides[-2:]) > 0 else self._contiguous(x)
                 for x in (a, b)
             )
-            self.steps.append(Step(Call(matmul, {}, (False, False)), [a, b, out]))
+            self.steps.append(
+                Step(Call(matmul, {}, (False, False), [(out.shape, out.dtype)]), [a, b, out])
+            )
             return
         if size not in b.strides[-2:]:
             b = self._contiguous(b)
@@ -279,6 +326,65 @@ class Plan:
         batches = merged_axes(batch, [view.strides[:-2] for view in views])
         kernel = Product(out.dtype, batches, m, k, n, a.strides[-2:], b.strides[-2:])
         self.steps.append(product_step(kernel, views))
+
+    # Loops
+
+    def _scan(self, term: Term, turns: View, *args: View) -> None:
+        used = self._results.get(term, {})
+        scan, numbers = term.param.keeping(used)
+        fuse_pairs(scan.body)
+        results = [dense(*form) for form in scan.forms]
+        for position, number in enumerate(numbers):
+            if number in used:
+                results[position] = self._result(used[number])
+        operands = [turns, *args, *results]
+        if kernel := register_loop(scan, operands):
+            self.steps.append(Step(kernel, operands))
+            return
+        count = None if scan.conditional else number_of(term.args[0])
+        runs = None if count is None or self._runs is None else count * self._runs
+        self._turns(scan, turns, list(args), results, runs)
+
+    def _turns(
+        self, scan: Scan, turns: View, args: list[View], results: list[View], runs: int | None
+    ) -> None:
+        """A loop on the tape. The carries stay where they will end up, and rows are copied."""
+        count, end = scan.carries, scan.carries + scan.sliced
+        state = [self._copy(x, carry) for x, carry in zip(args[:count], results, strict=False)]
+        xs = [x if x.row.is_contiguous else self._contiguous(x) for x in args[count:end]]
+        rows = [dense(x.shape[1:], x.dtype) for x in xs]
+        fixed = [x if x.shape else self._copy(x, dense((), x.dtype)) for x in args[end:]]
+        counters = dense((2,), INT)
+        inputs = dict(zip(scan.inputs, [*state, *rows, *fixed], strict=True))
+        body = Planner(scan.body, inputs, (), runs)
+        body.steps[:0] = [
+            Step(CopyRow(), [x, row, counters], [row.bytes, x.strides[0], 0])
+            for x, row in zip(xs, rows, strict=True)
+        ]
+        outputs = [body._view(term) for term in scan.body.outputs]
+        for y, stack in zip(outputs[count:], results[count:], strict=True):
+            operands = [body._contiguous(y), stack, counters]
+            body.steps.append(Step(CopyRow(), operands, [y.bytes, 0, y.bytes]))
+        # A new carry that is a view of an old one is set aside before any is overwritten.
+        old = {carry.buffer for carry in state}
+        moves = [
+            (body._copy(new, dense(new.shape, new.dtype)) if new.buffer in old else new, carry)
+            for new, carry in zip(outputs, state, strict=False)
+            if new != carry
+        ]
+        for new, carry in moves:
+            body._copy(new, carry)
+
+        keeps, length = [turns, counters, *xs, *fixed, *results], len(body.steps)
+        begin, work = Begin(scan.reverse, scan.conditional), sum(s.work for s in body.steps)
+        operands = [turns, state[0] if state else turns, counters]
+        self.steps += [
+            Step(Clear(), [counters], [counters.bytes]),
+            Step(begin, operands, [work + 30], keeps=keeps, jump=length + 2),
+            *body.steps,
+            Step(Jump(), (), keeps=keeps, jump=-length - 1),
+        ]
+        self.uniform_draws += body.uniform_draws
 
 
 def _parts(concatenation: Term, whole: View) -> Iterator[View]:

@@ -6,11 +6,12 @@ Every rewrite here holds for inf and NaN too. That rules out some tempting ones,
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.jit.program.terms import BOOL, NEED_GUARDS, Term
+from autograd.jit.program.terms import BOOL, NEED_GUARDS, Form, Term
 from autograd.ops.shapes import Shape
 
 DType = np.dtype[Any]
@@ -21,6 +22,17 @@ def number_of(term: Term) -> Any:
     while term.op == "broadcast_to":
         term = term.args[0]
     return term.param.item() if term.op == "constant" and not term.shape else None
+
+
+class Routine(NamedTuple):
+    """A kernel whose operands are its arguments, each contiguous, and then its results."""
+
+    kernel: Any
+    forms: Sequence[Form]
+
+    @property
+    def name(self) -> str:
+        return type(self.kernel).__name__
 
 
 class Builder:
@@ -48,6 +60,19 @@ class Builder:
         if term is None:
             term = self._known[key] = self.unique(op, args, shape, dtype, param)
         return term
+
+    def several(self, op: str, args: Sequence[Term], param: Any) -> list[Term]:
+        """The results of a call, a routine or a loop."""
+        whole = (self.unique(op, tuple(args), (), BOOL, param),)
+        return [self.unique("result", whole, *form, i) for i, form in enumerate(param.forms)]
+
+    def routine(self, kernel: Any, args: Sequence[Term], forms: Sequence[Form]) -> list[Term]:
+        return self.several("routine", args, Routine(kernel, forms))
+
+    def barrier(self) -> int:
+        """Keep later guards from merging with earlier ones. Returns the number of terms so far."""
+        self._open_checks.clear()
+        return len(self.terms)
 
     def constant(self, value: Any, dtype: DType | None = None) -> Term:
         array = np.array(value, dtype, order="C")

@@ -1,25 +1,23 @@
-"""One entry of a plan, cut into pieces for threads if it is large, and joined to others if tiny."""
+"""One entry of a plan, cut into pieces for threads if it is large."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from autograd.jit.native.loops import Loop
 from autograd.jit.native.product import Product
-from autograd.jit.native.routines import REGISTER, ScalarBatch, ScalarRun
 from autograd.jit.native.threads import Share, thread_count
+from autograd.jit.program.scalars import Chain
 from autograd.jit.program.views import Buffer, View, dense
 
 # The least work that is worth handing to another core: some microseconds.
 LOOP_PIECE = 1 << 18  # operations on bytes
 PRODUCT_PIECE = 1 << 21  # multiplications of bytes
 MAX_PIECES = 256
-RUN, RECURS = 8, 16  # so many tiny steps become one, where the same ops come up that often
 MAX_ROWS = 400  # of a piece of a product, so that its part of A stays in the cache
 
 
@@ -29,6 +27,9 @@ class Step(NamedTuple):
     numbers: Sequence[int] = ()
     scalars: Sequence[View] = ()
     pieces: Sequence[Step] = ()  # which do not depend on each other
+    chain: Chain | None = None
+    keeps: Sequence[View] = ()  # memory that must last until this step, though it is no operand
+    jump: int = 0  # how many steps ahead it may go on
 
     @property
     def work(self) -> int:
@@ -37,6 +38,8 @@ class Step(NamedTuple):
         if self.pieces:
             is_product = isinstance(self.pieces[0].kernel, Product)  # each piece names the whole
             return sum(piece.work for piece in self.pieces[: 1 if is_product else None])
+        if self.chain:
+            return 10 * self.chain.size
         if isinstance(kernel, Loop):
             return 30 + math.prod(length for length, _ in kernel.axes) * kernel.cost // 2
         if isinstance(kernel, Product):
@@ -110,22 +113,3 @@ def _ranges(total: int, count: int) -> list[tuple[int, int]]:
     """The start and length of `count` nearly equal parts."""
     edges = [total * i // count for i in range(count + 1)]
     return [(start, end - start) for start, end in itertools.pairwise(edges)]
-
-
-def joined_scalars(batches: list[Step]) -> Iterator[Step]:
-    """The same work in fewer steps. In an unrolled loop, starting a step costs more than its op."""
-    windows = [batches[start : start + RUN] for start in range(0, len(batches), RUN)]
-    patterns = [tuple([(step.kernel, step.numbers[0]) for step in window]) for window in windows]
-    seen = Counter(patterns)
-    for window, pattern in zip(windows, patterns, strict=True):
-        if seen[pattern] < RECURS or sum(count for _, count in pattern) > 3 * RUN:
-            yield from window
-            continue
-        ops: list[ScalarBatch] = []
-        places: list[View] = []
-        for kernel, (out,), (count,), args, _ in window:
-            each = len(kernel.inputs)
-            for i in range(count):
-                ops.append(kernel)
-                places += [*args[i * each : (i + 1) * each], out._replace(offset=i * REGISTER)]
-        yield Step(ScalarRun(tuple(ops)), (), (), places)

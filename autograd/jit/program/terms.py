@@ -12,7 +12,11 @@ from autograd.ops.shapes import Shape
 FLOAT, INT, BOOL = np.dtype(np.float64), np.dtype(np.int64), np.dtype(np.bool_)
 
 VIEWS = frozenset({"reshape", "transpose", "broadcast_to", "index"})  # they move no numbers
-NEED_GUARDS = frozenset({"call", "gather", "scatter_add"})  # earlier guards keep bad input out
+Form = tuple[Shape, np.dtype[Any]]
+
+SEVERAL = frozenset({"call", "routine", "scan"})  # "result" terms stand for what they give
+NEED_GUARDS = SEVERAL | {"gather", "scatter_add"}  # earlier guards keep bad input out
+ALWAYS_RUN = SEVERAL | {"guard"}  # they may end the run
 REDUCTIONS = {"sum": "+", "prod": "*", "max": "maximum", "min": "minimum", "any": "|", "all": "&"}
 
 
@@ -33,6 +37,8 @@ class Term:
     - "input", and "constant" with its array in `param`;
     - "guard", which ends the run unless its argument equals `param`;
     - "call", for an op that Python has to run, with a `Call` in `param`;
+    - "routine", for one with a kernel of its own, and "scan" for a loop, with a `Scan`;
+    - "result", which is output number `param` of one of those three. Their `param.forms` lists all;
     - "gather" and "scatter_add", which index a flattened array with positions.
     """
 
@@ -45,36 +51,44 @@ class Term:
 
 
 class Program:
-    """The terms that `outputs` need, with the guards and calls, which always run."""
+    """The terms that `outputs` need, with those that always run."""
 
     def __init__(self, terms: Sequence[Term], outputs: Sequence[Term]) -> None:
         self.outputs = outputs
-        self.uses = dict.fromkeys(terms, 0)
+        self.uses = uses = dict.fromkeys(terms, 0)
         for term in outputs:
-            self.uses[term] += 1
+            uses[term] += 1
         self.terms = []
         for term in reversed(terms):
-            if self.uses[term] or term.op in ("guard", "call"):
+            if uses[term] or term.op in ALWAYS_RUN:
                 self.terms.append(term)
                 for arg in term.args:
-                    self.uses[arg] += 1
+                    uses[arg] += 1
         self.terms.reverse()
 
     def __str__(self) -> str:
+        return "\n".join(self._lines("v"))
+
+    def _lines(self, letter: str) -> list[str]:
         names: dict[Term, str] = {}
-        lines = []
+        lines: list[str] = []
         for term in self.terms:
+            args = [names[arg] for arg in term.args]
             if term.op == "constant" and not term.shape:
                 names[term] = repr(term.param.item())
-                continue
-            args = [names[arg] for arg in term.args]
-            if term.op == "guard":
+            elif term.op == "result":
+                names[term] = args[0] + f"[{term.param}]" * (len(term.args[0].param.forms) > 1)
+            elif term.op == "guard":
                 lines.append(f"guard {args[0]} is {term.param}")
-                continue
-            names[term] = f"v{len(lines)}"
-            kind = f"{term.dtype}{list(term.shape) or ''}"
-            lines.append(f"{names[term]}: {kind} = {_formula(term, args)}")
-        return "\n".join([*lines, "return " + ", ".join(names[term] for term in self.outputs)])
+            else:
+                names[term] = f"{letter}{len(lines)}"
+                forms = term.param.forms if term.op in SEVERAL else [(term.shape, term.dtype)]
+                kinds = ", ".join(f"{dtype}{list(shape) or ''}" for shape, dtype in forms)
+                lines.append(f"{names[term]}: {kinds} = {_formula(term, args)}")
+                if term.op == "scan":
+                    body = term.param.body._lines(letter + "v")
+                    lines[-1] += "".join(f"\n{line}" for line in body).replace("\n", "\n    ")
+        return [*lines, "return " + ", ".join(names[term] for term in self.outputs)]
 
 
 def _formula(term: Term, args: list[str]) -> str:
@@ -82,8 +96,11 @@ def _formula(term: Term, args: list[str]) -> str:
         return f"input {term.param}"
     if term.op == "constant":
         return "constant"
-    if term.op == "call":
-        return f"call {term.param.name}({', '.join(args)})"
+    if term.op == "scan":
+        kind = "while" if term.param.conditional else "reverse " * term.param.reverse + "scan"
+        return f"{kind}({', '.join(args)}):"
+    if term.op in SEVERAL:
+        return f"{term.op} {term.param.name}({', '.join(args)})"
     if len(args) == 2 and not term.op[0].isalpha():
         return f" {term.op} ".join(args)
     return f"{term.op}({', '.join(args if term.param is None else [*args, str(term.param)])})"

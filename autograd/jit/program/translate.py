@@ -15,7 +15,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from autograd.base.primitive import Primitive
 from autograd.jit.native.lowering import can_lower
 from autograd.jit.program.simplify import Builder, DType
-from autograd.jit.program.terms import BOOL, FLOAT, INT, REDUCTIONS, Term
+from autograd.jit.program.terms import BOOL, FLOAT, INT, REDUCTIONS, Form, Term
 from autograd.ops.indexing import ARRAY, Key, filled
 from autograd.ops.shapes import Shape
 
@@ -32,6 +32,7 @@ class Call(NamedTuple):
     op: Primitive
     params: dict[str, Any]
     floats: tuple[bool, ...]
+    forms: Sequence[Form] = ()
 
     @property
     def name(self) -> str:
@@ -45,20 +46,28 @@ def translate(
     values: Sequence[Any],
     params: dict[str, Any],
     result: Any,
-) -> Term:
-    """The term for `result`, which is `op` applied to `values`."""
-    shape, dtype = (
-        ((), FLOAT) if type(result) is float else (np.shape(result), np.result_type(result))
-    )
+) -> Any:
+    """The term for `result`, which is `op` applied to `values`. For a tuple, a list of terms."""
+    if type(result) is tuple:
+        return _called(build, op, args, values, params, result)
+    shape, dtype = form_of(result)
     term = None
     if args and not op.custom:
         if all(arg.op == "constant" for arg in args) and op.name != "broadcast_to":
             return build.constant(result)
         term = _lowered(build, op, args, values, params, shape, dtype)
-    if term is None:
-        call = Call(op, params, tuple(type(value) in (float, bool) for value in values))
-        term = build.unique("call", tuple(args), shape, dtype, call)
-    return term
+    return term or _called(build, op, args, values, params, (result,))[0]
+
+
+def form_of(x: Any) -> Form:
+    return ((), FLOAT) if type(x) is float else (np.shape(x), np.result_type(x))
+
+
+def _called(
+    build: Builder, op: Primitive, args: Sequence[Term], values: Any, params: Any, results: Any
+) -> list[Term]:
+    floats = tuple(type(value) in (float, bool) for value in values)
+    return build.several("call", args, Call(op, params, floats, [*map(form_of, results)]))
 
 
 def _lowered(

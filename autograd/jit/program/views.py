@@ -43,6 +43,10 @@ class View(NamedTuple):
             n == 1 or a == b for n, a, b in zip(self.shape, self.strides, dense, strict=True)
         )
 
+    @property
+    def row(self) -> View:
+        return self._replace(shape=self.shape[1:], strides=self.strides[1:])
+
     def broadcast(self, shape: Shape) -> View:
         if shape == self.shape:
             return self

@@ -1,0 +1,98 @@
+"""Scalar terms, sorted into batches of one op each.
+
+An unrolled loop has hundreds of thousands of them. So a term costs one dictionary entry here, and
+the rest is done for all of them at once.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from autograd.jit.native.machine import Kernel, MachineCode
+from autograd.jit.native.routines import REGISTER, Leave, ScalarBatch
+from autograd.jit.program.terms import Term, Untraceable
+from autograd.jit.program.views import Buffer, View
+
+KINDS = 1023  # a term's rank has its kernel's number in these bits, and its depth above them
+
+
+class Waiting:
+    """The scalars that are not in a step yet."""
+
+    def __init__(self) -> None:
+        self.ranks: dict[Term, int] = {}
+        self.kernels: list[ScalarBatch] = []
+        self._numbers: dict[Any, int] = {}
+
+    def add(self, term: Term) -> None:
+        ranks, deepest = self.ranks, 0
+        for arg in term.args:
+            if (rank := ranks.get(arg, 0)) > deepest:
+                deepest = rank
+        kind = (term.op, term.param, arg.dtype, term.dtype)
+        if (number := self._numbers.get(kind)) is None:
+            number = self._numbers[kind] = len(self.kernels)
+            op = f"is {term.param}" if term.op == "guard" else term.op
+            self.kernels.append(ScalarBatch(op, tuple(x.dtype for x in term.args), term.dtype))
+        ranks[term] = (deepest | KINDS) + 1 + number
+
+
+class _Numbering(dict[Term, int]):
+    """A term that it has not met gets the next number."""
+
+    def __missing__(self, term: Term) -> int:
+        number = self[term] = len(self)
+        return number
+
+
+class Chain:
+    """The batches of one step. Their results lie side by side, in the order of `numbers`."""
+
+    def __init__(self, waiting: Waiting, place_of: Callable[[Term], View]) -> None:
+        ranks, waiting.ranks = waiting.ranks, {}
+        terms = sorted(ranks, key=ranks.__getitem__)
+        self.numbers = numbers = _Numbering(zip(terms, itertools.count()))
+        self._args = [numbers[arg] for term in terms for arg in term.args]
+        self._ranks = sorted(ranks.values())
+        self._kernels = {kind: waiting.kernels[kind] for kind in {r & KINDS for r in self._ranks}}
+        self.size = len(terms)
+        self.results = Buffer(self.size * REGISTER)
+        self.inputs = [place_of(term) for term in itertools.islice(numbers, self.size, None)]
+        self.terms = terms
+
+    def view(self, term: Term) -> View:
+        return View(self.results, self.numbers[term] * REGISTER, (), (), term.dtype)
+
+    def kernels(self) -> Iterator[Kernel]:
+        yield from (*self._kernels.values(), Leave())
+
+    def words(self, code: Mapping[Kernel, MachineCode]) -> bytes:
+        """For each batch: its kernel's address, then 32 bits each for its count and its places."""
+        own = np.arange(self.size) * REGISTER + self.results.start
+        places = np.append(own, workspace_offsets(self.inputs))
+        if places.max() >> 32:
+            raise Untraceable(TOO_FAR)
+        address, arity = np.zeros((2, max(self._kernels) + 1), np.int64)
+        for kind, kernel in self._kernels.items():
+            address[kind], arity[kind] = code[kernel].address, len(kernel.inputs)
+        ranks = np.array(self._ranks)
+        firsts = np.flatnonzero(np.diff(ranks, prepend=0))
+        kinds, counts = ranks[firsts] & KINDS, np.diff(firsts, append=self.size)
+        lengths = 4 + counts * arity[kinds]
+        heads = (np.cumsum(lengths) - lengths)[:, None] + np.arange(4)
+        words, is_arg = np.empty(lengths.sum(), np.uint32), np.ones(lengths.sum(), bool)
+        is_arg[heads] = False
+        words[heads] = np.stack([address[kinds], address[kinds] >> 32, counts, own[firsts]], 1)
+        words[is_arg] = places[self._args]
+        return words.tobytes() + np.int64(code[Leave()].address).tobytes()
+
+
+TOO_FAR = "its scalars lie in more than 4 GB of working memory"
+
+
+def workspace_offsets(views: Any) -> Any:
+    return np.array([view.buffer.start + view.offset for view in views], np.int64)
