@@ -33,7 +33,7 @@ class Parameter(metaclass=_AnyLeaf):
     True
     """
 
-    def __new__(cls, data: Any, requires_grad: bool = True) -> Tensor:  # type: ignore[misc]
+    def __new__(cls, data: Any, requires_grad: bool = True) -> Any:
         return Tensor(data_of(data) if isinstance(data, Node) else data, UNNAMED, requires_grad)
 
 
@@ -68,9 +68,19 @@ def nodes_in(item: Any, around: tuple[int, ...] = ()) -> Iterator[Node]:
                 yield from nodes_in(entry, (*around, id(item)))
 
 
+def may_hold_nodes(item: Any) -> bool:
+    """Whether it holds a node, or can come to."""
+    return isinstance(item, list | dict | deque) or any(True for _ in nodes_in(item))
+
+
+def leaves_in(item: Any) -> list[Node]:
+    """Those of `nodes_in` that no op has made."""
+    return [node for node in nodes_in(item) if node.op is None]
+
+
 def holds_trainable(item: Any) -> bool:
     """Whether there is a leaf in it that gets a gradient."""
-    return any(node.op is None and node.requires_grad for node in nodes_in(item))
+    return any(node.requires_grad for node in leaves_in(item))
 
 
 def is_in_forward() -> bool:

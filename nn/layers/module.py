@@ -65,23 +65,28 @@ class Module:
                     if not isinstance(item, Node) and members.holds_trainable(item):
                         self._listed = tuple(dict.fromkeys((*self._listed, name)))
 
-        cls.__init__ = __init__  # type: ignore[method-assign]
+        cls.__init__ = __init__  # type: ignore[method-assign, assignment]
 
     def __setattr__(self, name: str, value: Any) -> None:
         old = self.__dict__.get(name)
-        if value is not old and (isinstance(value, _HOLD_NODES) or isinstance(old, Node)):
-            if name in self._buffer_names:
-                if not (value is None or isinstance(value, Node)):
-                    value = Tensor(value, label=name, requires_grad=False)
-            elif name not in self._set_in_forward and members.holds_trainable(old):
-                members.check_replacement(self, name, old, value)
-            elif name in self._set_in_forward or (not _holds_leaf(old) and members.is_in_forward()):
-                is_activation = not members.holds_trainable(value)
-                if self._set_in_forward.get(name) != is_activation:
-                    self.__dict__["_set_in_forward"] = {**self._set_in_forward, name: is_activation}
-            if isinstance(value, Node) and value.label == members.UNNAMED:
-                value.label = name
+        if value is not old and (isinstance(old, Node) or members.may_hold_nodes(value)):
+            value = self._admitted(name, old, value)
         object.__setattr__(self, name, value)
+
+    def _admitted(self, name: str, old: Any, new: Any) -> Any:
+        """A buffer stays a buffer and a parameter a parameter, and an activation is neither."""
+        if name in self._buffer_names:
+            is_ready = new is None or isinstance(new, Node)
+            return new if is_ready else Tensor(new, label=name, requires_grad=False)
+        if name in self._set_in_forward or (not members.leaves_in(old) and members.is_in_forward()):
+            is_activation = not members.holds_trainable(new)
+            if self._set_in_forward.get(name) != is_activation:
+                vars(self)["_set_in_forward"] = {**self._set_in_forward, name: is_activation}
+        elif members.holds_trainable(old):
+            members.check_replacement(self, name, old, new)
+        if isinstance(new, Node) and new.label == members.UNNAMED:
+            new.label = name
+        return new
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output."""
@@ -321,12 +326,7 @@ def _collect(item: Any, name: str, role: str, around: tuple[Any, ...], found: An
                 _collect(member, f"{prefix}{key}", roles.get(key, role), around, found)
 
 
-_HOLD_NODES = (Node, *members.CONTAINERS)
-_SEARCHED = (Module, *_HOLD_NODES)
-
-
-def _holds_leaf(item: Any) -> bool:
-    return any(node.op is None for node in members.nodes_in(item))
+_SEARCHED = (Module, Node, *members.CONTAINERS)
 
 
 def _once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:

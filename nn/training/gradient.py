@@ -168,4 +168,4 @@ class GradientRun:
         for stack, each, losses in zip(stretch.stacks, eaches, results, strict=True):
             share = stack[0].shape[1] / self.batches.count
             means += np.asarray(losses[: done * each], float).reshape(done, each).sum(1) * share
-        return means.tolist()  # type: ignore[no-any-return]
+        return means.tolist()

@@ -19,11 +19,13 @@ from optim.optimizer import Optimizer
 def start_training(model: Module) -> Module:
     """`model.train()`, except that a frozen part keeps its statistics and drops nothing out."""
     modules = model.train().modules()
-    if any(m._frozen for m in modules) or not all(p.requires_grad for p in model.parameters()):
+    # `freeze()` marks the parts without parameters too. Thawing its parameters by hand undoes that.
+    marked = [module for module in modules if module._frozen]
+    thawed = {p.requires_grad for module in marked for p in module.parameters()} == {True}
+    if marked or not all(p.requires_grad for p in model.parameters()):
         for module in modules[1:]:
-            # The flag is for parts without parameters, and the parameters for freezing by hand.
-            flags = [p.requires_grad for p in module.parameters()]
-            if (flags or module._frozen) and not any(flags):
+            trains = {p.requires_grad for p in module.parameters()}
+            if trains == {False} or (module._frozen and not trains and not thawed):
                 module.eval()
     return model
 

@@ -173,7 +173,9 @@ def test_a_frozen_base_keeps_its_outputs(how, method, tmp_path):
     np.testing.assert_array_equal(nn.predict(model[:-1], X), features)
     fit(head, features, Y, method(head.parameters()))
     np.testing.assert_allclose(model[-1].weight.data, head.weight.data, atol=1e-9)
-    fit(model.unfreeze(), X, Y)
+    for p in model.parameters():
+        p.requires_grad = True
+    fit(model, X, Y)
     assert model.buffers()[-1].item() > 0
 
 
