@@ -11,20 +11,22 @@ from optim.first_order.quickprop import QuickProp
 from optim.first_order.rule import FirstOrder
 from optim.first_order.schedules import CosineAnnealingLR, ExponentialLR, Schedule, StepLR
 from optim.first_order.sgd import SGD
+from optim.numerics.convergence import Status
 from optim.optimizer import Optimizer
 from optim.parameters import NonFiniteError
-from optim.second_order.convergence import Status
 from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.second_order.newton import Newton
 from optim.second_order.quasi_newton import BFGS, DFP, LBFGS
+from optim.solvers.curve import FitWarning
+from optim.solvers.curve_fitting import curve_fit
 from optim.solvers.solve import least_squares, minimize
 
 # fmt: off
 __all__ = [
     "BFGS", "DFP", "LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "CosineAnnealingLR", "DeltaBarDelta",
-    "ExponentialLR", "FirstOrder", "LevenbergMarquardt", "Newton", "NonFiniteError", "Optimizer",
-    "QuickProp", "RMSprop", "Rprop", "Schedule", "Status", "StepLR", "clip_grad_norm_",
-    "clip_grad_value_", "least_squares", "lr_scheduler", "minimize",
+    "ExponentialLR", "FirstOrder", "FitWarning", "LevenbergMarquardt", "Newton", "NonFiniteError",
+    "Optimizer", "QuickProp", "RMSprop", "Rprop", "Schedule", "Status", "StepLR", "clip_grad_norm_",
+    "clip_grad_value_", "curve_fit", "least_squares", "lr_scheduler", "minimize",
 ]
 # fmt: on
 

@@ -13,8 +13,8 @@ from nn.losses import residuals_of
 from nn.training.batches import Batches, Rows
 from nn.training.history import Ending
 from nn.training.problem import TrainingLoss
+from optim.numerics.convergence import Status
 from optim.parameters import NonFiniteError
-from optim.second_order.convergence import Status
 
 
 class ClosureRun:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from autograd.base.inputs import as_operand
+from optim.numerics.convergence import Status, Survey, rounding_of
+from optim.numerics.linear_algebra import Array, Mask
 from optim.optimizer import Optimizer, matching_state
 from optim.parameters import Parameters
-from optim.second_order.convergence import Status, typical_size
-from optim.second_order.linear_algebra import Array
+from optim.second_order.evaluator import Evaluator
 from optim.second_order.objective import Closure, Objective
 
 
@@ -34,12 +35,12 @@ class ClosureOptimizer(Optimizer):
     full_batch = True
     max_weights: float = math.inf
     compile_after = 2  # this many evaluations run eagerly
-    tolerance = 1e-6  # see `is_stationary`
 
     def __init__(self, params: Any) -> None:
         super().__init__(params)
         self.loss = self.loss_before = math.nan
         self.status: Status | None = None
+        self.survey: Survey | None = None  # of the point where the last step ended, if it took one
         self._adopt(self.parameters.trainable())
 
     def _adopt(self, free: Parameters) -> None:
@@ -51,14 +52,18 @@ class ClosureOptimizer(Optimizer):
             )
         self._free = free
         self._tracked = [node.requires_grad for node in self.parameters.nodes]
-        self._objective = Objective(free)
+        self._objective: Evaluator = Objective(free)
         self._reach = np.zeros(free.size)  # how far from zero each parameter has been
         self._highest = 0.0
         self.reset()
 
-    def share(self, objective: Objective, compile_after: int) -> None:
+    def share(self, objective: Evaluator, compile_after: int) -> None:
         """Use the compiled programs of an earlier optimizer on the same parameters."""
         self._objective, self.compile_after = objective, compile_after
+
+    def use(self, function: Evaluator) -> None:
+        """Evaluate this function of the flat parameters, in place of a closure."""
+        self._objective = function
 
     @property
     def is_scale_free(self) -> bool:
@@ -69,7 +74,7 @@ class ClosureOptimizer(Optimizer):
         """Forget what earlier steps have learnt about the loss."""
         raise NotImplementedError
 
-    def _advance(self, objective: Objective, resumed: bool) -> tuple[float, Array]:
+    def _advance(self, objective: Evaluator, resumed: bool) -> tuple[float, Array]:
         """The loss at `objective.start`, and the next point. Sets `loss`, and perhaps `status`.
 
         If `resumed`, the last step ended here on the same function, so its numbers still hold.
@@ -94,9 +99,9 @@ class ClosureOptimizer(Optimizer):
             yield self.loss
             if self.status is not None:
                 return
-            resumed = not (self._objective.is_random or self._objective.buffers)
+            resumed = self._objective.is_steady and not self._has_restarted
 
-    def _begin(self, closure: Closure | None, data: tuple[Any, ...]) -> Objective:
+    def _begin(self, closure: Closure | None, data: tuple[Any, ...]) -> Evaluator:
         if not callable(closure):
             raise TypeError(
                 f"{type(self).__name__} tries several points in a step, so it needs a function: "
@@ -109,11 +114,14 @@ class ClosureOptimizer(Optimizer):
 
     def _step(self, closure: Closure | None, data: tuple[Any, ...], resumed: bool) -> float:
         objective = self._begin(closure, data)
-        self.status = None
+        self.status, self.survey, self._has_restarted = None, None, False
         np.maximum(self._reach, abs(objective.start), out=self._reach)
         try:
             with np.errstate(all="ignore"):  # trial points overflow and leave the domain
                 self.loss_before, point = self._advance(objective, resumed)
+                if self.status is not None and objective.reconsider(point):
+                    self.status, self._has_restarted = None, True
+                    self.reset()
             if self.status is None and self._is_running_off(point):
                 self.status = Status.UNBOUNDED
             if self._eps > 1e-10 and abs(point).max() > np.finfo(np.float32).max:
@@ -134,12 +142,7 @@ class ClosureOptimizer(Optimizer):
 
     @property
     def _eps(self) -> float:
-        """The rounding error of the coarsest parameter."""
-        return 2.0**-23 if np.float32 in [node.dtype for node in self._free.nodes] else 2.0**-52
-
-    @property
-    def _tolerance(self) -> float:
-        return self.tolerance if self._eps < 1e-10 else max(self.tolerance, 3e-3)
+        return self._objective.eps
 
     def _is_running_off(self, point: Array) -> bool:
         """Whether the loss fades away as e⁻ˣ does. Its underflow to 0 would pass for a minimum."""
@@ -153,13 +156,37 @@ class ClosureOptimizer(Optimizer):
             return True
         return bool((abs(step) > self._eps * (1e-3 * self._reach + 16 * abs(point))).any())
 
-    def _sizes(self, point: Array) -> Array:
-        """For a parameter that nears zero, a small share of the largest size that it has had."""
-        return typical_size(point, 1e-6 * self._reach)
+    def _sizes(self, point: Array, share: float = 1.0) -> Array:
+        """Each parameter's size, plus a `share` of the largest that it has had. Never zero."""
+        size = abs(point) + share * self._reach
+        return np.where(size > 0, size, share * (self._reach.max() or 1.0))
 
-    def _spans(self, point: Array) -> Array:
-        """How far each parameter has been from zero."""
-        return typical_size(point, self._reach)
+    def inert(self, point: Array, loss: float, gradient: Array, curvatures: Array) -> Mask | None:
+        """The parameters whose derivatives are only rounding, as for a bias before BatchNorm.
+
+        Dividing one rounding error by another would move them anywhere.
+        """
+        spans = self._sizes(point)
+        grain = self._eps**2 * float(curvatures @ point**2)
+        effects = (abs(gradient) + curvatures * spans) * spans
+        inert = effects <= 100 * rounding_of(loss, grain, self._eps)
+        return inert if inert.any() else None
+
+    def _survey(
+        self,
+        evaluate: Callable[[Array], tuple[float, Array]],
+        point: Array,
+        loss: float,
+        gradient: Array,
+        noise: float | None = None,
+    ) -> Survey:
+        objective, eps = self._objective, self._eps
+        resolution, spans = eps * self._sizes(point, 1e-3), self._sizes(point)
+        noise = objective.noise if noise is None else noise
+        self.survey = Survey(
+            evaluate, point, loss, gradient, objective.box, resolution, spans, eps, noise
+        )
+        return self.survey
 
     def _remembered(self) -> list[str]:
         """The attributes that later steps depend on."""
@@ -177,4 +204,4 @@ class ClosureOptimizer(Optimizer):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has neither the last closure nor its machine code."""
-        return vars(self) | {"_objective": Objective(self._free)}
+        return vars(self) | {"_objective": Objective(self._free), "survey": None}

@@ -6,23 +6,26 @@ cost too many digits, the same system is solved by QR on J itself.
 
 from __future__ import annotations
 
+import copy
 import functools
+import math
 from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from optim.second_order.linear_algebra import (
+from optim.numerics.box import without
+from optim.numerics.linear_algebra import (
     Array,
+    Mask,
     cholesky,
     invert_upper,
     solve_factored,
     solve_upper,
     triangle_of,
 )
+from optim.second_order.damping import LinearModel
 from optim.second_order.residuals import Residuals
-
-Mask = NDArray[np.bool_]
 
 SMALLEST_PIVOT = 1e-11  # as a share of its diagonal entry: about five digits of the step remain
 
@@ -35,13 +38,54 @@ def _accurate_cholesky(gram: Array, shift: Array | float, largest: float) -> Arr
     return upper if pivots.min() > SMALLEST_PIVOT else None
 
 
-class Linearization:
+class Spread(NamedTuple):
+    """A covariance as root · rootᵀ. The columns of `loose` are moves that the data cannot see."""
+
+    root: Array
+    loose: Array | None = None
+    units: Any = 1.0  # in which those moves have length 1
+    tolerance: float = 1e-6
+
+    @staticmethod
+    def unknown(size: int) -> Spread:
+        return Spread(np.full((size, 1), np.nan))
+
+    def times(self, variance: float) -> Spread:
+        if math.isfinite(variance):
+            return self._replace(root=self.root * math.sqrt(variance))
+        return Spread(self.root, np.eye(len(self.root)))
+
+    def _is_open(self, jacobian: Array) -> Mask:
+        if self.loose is None:
+            return np.zeros(len(jacobian), bool)
+        seen = np.linalg.norm(jacobian @ self.loose, axis=1)
+        return np.asarray(seen > self.tolerance * np.linalg.norm(jacobian / self.units, axis=1))
+
+    def covariance(self) -> Array:
+        """With inf for a parameter that the data leave open."""
+        covariance = self.root @ self.root.T
+        if self.loose is not None and self.loose.size:
+            is_open = self._is_open(np.eye(len(covariance)))
+            covariance[is_open] = covariance[:, is_open] = np.inf
+        return covariance
+
+    def errors(self, jacobian: Array) -> Array:
+        """The standard errors of quantities with these derivatives. a·b may have one and a not."""
+        return np.where(
+            self._is_open(jacobian), np.inf, np.linalg.norm(jacobian @ self.root, axis=1)
+        )
+
+
+class Linearization(LinearModel):
     """rᵀr, Jᵀr and JᵀJ at one point. J itself is kept only if it came in one piece."""
 
-    def __init__(self, residuals: Residuals, point: Array, first: bool = True) -> None:
-        self._residuals, self._point = residuals, point
-        blocks = residuals.blocks(None if first else point)
+    def __init__(
+        self, residuals: Residuals, point: Array, first: bool = True, given: Any = None
+    ) -> None:
+        self.residuals, self.point = residuals, point
+        blocks = residuals.blocks(None if first else point, given)
         r, jacobian = next(blocks)
+        self.given = residuals.latest  # before any weights or robust loss
         self._whole = (r, jacobian) if len(residuals.chunks) == 1 else None
         self.is_wide = self._whole is not None and len(r) < len(point)
         self.loss, self.gradient = float(r @ r), r @ jacobian
@@ -52,21 +96,70 @@ class Linearization:
             self.gradient += r @ jacobian
             self._gram += jacobian.T @ jacobian
         # The squared length of each column of J.
-        self.columns: Array = (
+        self.columns = (
             np.einsum("ij,ij->j", jacobian, jacobian) if self.is_wide else self._gram.diagonal()
         )
         self.largest = float(self.columns.max())
+        objective, self.size = residuals.objective, residuals.size
+        self.eps, self.precision, self.noise = objective.eps, objective.precision, objective.noise
+        self.penalise(0.0)
+
+    def penalise(self, decay: float) -> None:
+        """Add decay · Σ w² to the loss."""
+        self.decay, self.total, self.slope = decay, self.loss, self.gradient
+        if decay:
+            self.total = self.loss + decay * float(self.point @ self.point)
+            self.slope = self.gradient + decay * self.point
+        self.weigh_rounding()
+
+    def total_at(self, point: Array) -> float:
+        """The loss at a trial point. `tried` keeps it without the penalty."""
+        size = float(point @ point)
+        if not (math.isfinite(size) or np.isfinite(point).all()):
+            return math.inf
+        r = self.residuals.at(point)
+        self.tried = float(r @ r)
+        return self.tried + self.decay * size if self.decay else self.tried
+
+    def stretch(self, step: Array) -> float:
+        squares = sum(float(np.sum((jacobian @ step) ** 2)) for _, jacobian in self.blocks())
+        return squares + self.decay * float(step @ step) if self.decay else squares
 
     def blocks(self) -> Iterator[tuple[Array, Array]]:
-        return iter([self._whole]) if self._whole else self._residuals.blocks(self._point)
+        return iter([self._whole]) if self._whole else self.residuals.blocks(self.point)
 
     @functools.cached_property
     def _triangle(self) -> Array:
         """[R, Qᵀr] of J = QR, gathered chunk by chunk."""
-        triangle = np.empty((0, len(self._point) + 1))
+        triangle = np.empty((0, len(self.point) + 1))
         for r, jacobian in self.blocks():
             triangle = triangle_of(np.vstack([triangle, np.column_stack([jacobian, r])]))
         return triangle
+
+    @functools.cached_property
+    def _units(self) -> Array:
+        return np.sqrt(np.where(self.columns > 0, self.columns, 1.0))
+
+    @functools.cached_property
+    def _singular(self) -> tuple[Array, Array, Array]:
+        """The SVD of R with columns of length 1, so that units drop out."""
+        return np.linalg.svd(self._triangle[:, :-1] / self._units)
+
+    def rank(self, tolerance: float = 1e-14, among: Mask | None = None) -> int:
+        """How many directions the data fix, of all the parameters or the chosen ones."""
+        if among is None:
+            values = self._singular[1]
+        else:
+            values = np.linalg.svdvals((self._triangle[:, :-1] / self._units)[:, among])
+        return int(np.sum(values > tolerance * math.sqrt(len(self.point))))
+
+    @functools.cached_property
+    def _regular(self) -> Array:
+        """The triangle without the rows that are only rounding, which would steer a step."""
+        pivots = self._triangle[:, :-1].diagonal()
+        if (abs(pivots) > 1e-10 * self._units[: len(pivots)]).all():
+            return self._triangle
+        return self._singular[0][:, : self.rank()].T @ self._triangle
 
     @functools.cached_property
     def _row_gram(self) -> Array:
@@ -74,7 +167,11 @@ class Linearization:
         return jacobian @ jacobian.T
 
     def solve(self, shift: Array | float, pull: Array | None) -> Array:
-        """The v with (JᵀJ + diag(shift)) v = −(Jᵀr + pull)."""
+        if self.decay:
+            shift, pull = (
+                shift + self.decay,
+                self.decay * self.point + (0 if pull is None else pull),
+            )
         if self.is_wide:
             # With v = z − pull/shift, z is the damped step for other residuals.
             r, jacobian = next(self.blocks())
@@ -86,9 +183,9 @@ class Linearization:
         if upper is not None:
             self._upper = upper
             return -solve_factored(upper, self.gradient if pull is None else self.gradient + pull)
-        root = np.sqrt(shift) * np.ones_like(self._point)
+        root = np.sqrt(shift) * np.ones_like(self.point)
         damping = np.column_stack([np.diag(root), 0 * root if pull is None else pull / root])
-        both = triangle_of(np.vstack([self._triangle, damping]))[: len(root)]
+        both = triangle_of(np.vstack([self._regular, damping]))[: len(root)]
         self._upper = np.asfortranarray(both[:, :-1])
         return -solve_upper(self._upper, both[:, -1])
 
@@ -103,19 +200,27 @@ class Linearization:
         if upper is not None:
             return lambda r: -(solve_factored(upper, r) @ jacobian) / shift
         q, triangle = np.linalg.qr(np.vstack([(jacobian / root).T, np.eye(len(gram))]))
-        return lambda r: -(q[: len(self._point)] @ solve_upper(triangle, r, True)) / root
+        return lambda r: -(q[: len(self.point)] @ solve_upper(triangle, r, True)) / root
 
-    def acceleration(self, velocity: Array, h: float = 0.02) -> Array:
-        """The last system again, for the residuals' second derivative along `velocity`."""
-        ahead = self._residuals.at(self._point + h * velocity)
-        pulled = np.zeros_like(velocity)
+    def correction(self, near: Array) -> Array:
+        ahead, step, pulled = self.residuals.at(near), near - self.point, 0.0
         for r, jacobian in self.blocks():
-            bend = (2 / h) * ((ahead[: len(r)] - r) / h - jacobian @ velocity)
+            bend = ahead[: len(r)] - r - jacobian @ step
             if self.is_wide:
                 return self._step_for(bend)
-            pulled += bend @ jacobian
-            ahead = ahead[len(r) :]
-        return -solve_factored(self._upper, pulled)
+            pulled, ahead = pulled + bend @ jacobian, ahead[len(r) :]
+        return -solve_factored(self._upper, np.asarray(pulled))
+
+    def ways(self, held: Mask | None) -> Array | None:
+        """Rows W with W (JᵀJ + decay · I) Wᵀ = I, or None if the data leave a direction open."""
+        shift = self.decay + (np.zeros_like(self.point) if held is None else self.pins(held))
+        if self.is_wide:
+            return None
+        if (upper := _accurate_cholesky(self._gram, shift, self.largest)) is None:
+            upper = triangle_of(np.vstack([self._triangle[:, :-1], np.diag(np.sqrt(shift))]))
+            if not (abs(upper.diagonal()) > 1e-11 * self._units).all():
+                return None
+        return without(held, invert_upper(upper).T)
 
     def effective_parameters(self, decay: float) -> float:
         """γ = Σ L / (L + decay) over the eigenvalues L of JᵀJ: the weights that the data fix."""
@@ -127,25 +232,21 @@ class Linearization:
         inverse = invert_upper(upper).ravel("K")
         return max(len(gram) - decay * float(inverse @ inverse), 0.0)
 
-    def open_directions(self, among: Mask, tolerance: float) -> Array:
-        """As rows, the joint moves of the chosen parameters that leave the residuals unchanged."""
-        lengths = np.sqrt(self.columns[among])  # so that units drop out
-        _, values, directions = np.linalg.svd(self._triangle[:, :-1][:, among] / lengths)
-        rank = int(np.sum(values > tolerance))
-        return np.asarray(directions[rank:] / lengths @ np.eye(len(among))[among])
-
-    def inverse(self, decay: float) -> tuple[Array, float]:
-        """(JᵀJ + decay·I)⁻¹ and γ. A parameter that the data leave open gets inf."""
-        size = len(self._point)
+    def spread(self, decay: float) -> tuple[Spread, float]:
+        """(JᵀJ + decay·I)⁻¹, and how many parameters the data fix."""
+        size = len(self.point)
         if decay:
             rows = np.vstack([self._triangle[:, :-1], np.sqrt(decay) * np.eye(size)])
-            root = invert_upper(triangle_of(rows))
-            return root @ root.T, self.effective_parameters(decay)
-        lengths = np.sqrt(np.where(self.columns > 0, self.columns, 1.0))  # so that units drop out
-        _, values, directions = np.linalg.svd(self._triangle[:, :-1] / lengths)
-        rank = int(np.sum(values > 1e-14 * np.sqrt(size) * values[0]))
-        root = directions[:rank].T / values[:rank] / lengths[:, None]
-        inverse = root @ root.T
-        open_ended = np.linalg.norm(directions[rank:], axis=0) > 1e-6
-        inverse[open_ended] = inverse[:, open_ended] = np.inf
-        return inverse, rank
+            return Spread(invert_upper(triangle_of(rows))), self.effective_parameters(decay)
+        error = min(max(3 * self.residuals.objective.error, 1e-14), 1e-3)
+        (_, values, directions), rank = self._singular, self.rank(error)
+        ways = directions.T / self._units[:, None]
+        return Spread(
+            ways[:, :rank] / values[:rank], ways[:, rank:], self._units, max(1e-6, 30 * error)
+        ), rank
+
+    def stiffened(self) -> Linearization:
+        """With a robust loss: the model whose JᵀJ is the loss's own curvature."""
+        twin = copy.copy(self.residuals)
+        twin.is_stiff = True
+        return Linearization(twin, self.point, given=self.given)

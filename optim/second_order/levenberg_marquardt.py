@@ -3,35 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from optim.checks import number
+from optim.numerics.box import either
+from optim.numerics.convergence import Status
+from optim.numerics.linear_algebra import Array
+from optim.numerics.robust import Robust
 from optim.second_order.closure import ClosureOptimizer, as_data
-from optim.second_order.convergence import NEARBY, Status, curvatures, is_stationary, lower_nearby
-from optim.second_order.gauss_newton import Linearization
-from optim.second_order.linear_algebra import Array
-from optim.second_order.objective import Closure, Objective
+from optim.second_order.damping import Damping, attempt, is_clear_minimum, relative_units
+from optim.second_order.evaluator import Evaluator
+from optim.second_order.gauss_newton import Linearization, Spread
+from optim.second_order.objective import Closure
 from optim.second_order.residuals import Residuals, checked_weights
-
-
-def _relative_units(sizes: Array, model: Linearization) -> Array:
-    """1 / size². A parameter at zero has no size, and is damped like the most influential one."""
-    influence = max(float((model.columns * sizes**2).max()), model.loss) or 1.0
-    units = np.where(sizes > 1e-100, 1 / sizes**2, model.columns / influence)
-    return np.where((units > 0) & np.isfinite(units), units, 1.0)
-
-
-def _one_parameter_step(model: Linearization, point: Array, decay: float) -> Array | None:
-    """Gauss-Newton in the most promising parameter alone, which no choice of units can hinder."""
-    gradient = model.gradient + decay * point
-    steps = np.nan_to_num(-gradient / (model.columns + decay), posinf=0, neginf=0)
-    best = np.argmin(steps * gradient)
-    if -steps[best] * gradient[best] <= 1e-6 * model.loss:
-        return None
-    return np.where(np.arange(point.size) == best, point + steps, point)
 
 
 class LevenbergMarquardt(ClosureOptimizer):
@@ -59,6 +46,8 @@ class LevenbergMarquardt(ClosureOptimizer):
 
     needs = "residuals"
     max_weights = 100_000  # above 5,000 only with few residuals
+    fastest = 1 / 3  # a good step multiplies μ by this
+    robust: Robust | None = None
 
     def __init__(
         self,
@@ -78,19 +67,30 @@ class LevenbergMarquardt(ClosureOptimizer):
         self.count = 0.0  # the number of residuals, a weight counting as repeats
         self.effective_parameters = self.beta = 0.0
         self._weights: Array | None = None
+        self._unit = 1.0  # the weight of one measurement
+        self.model: Linearization | None = None  # of the step that set `status`
         super().__init__(params)
 
     def reset(self) -> None:
         self.mu = 0.0  # set by the next step
         self._units = np.ones(self._free.size)  # μI is really μ · diag(units)
         self._rescaled = False
+        self._aimed = 1e300
 
     def _remembered(self) -> list[str]:
-        return ["mu", "_units", "_rescaled", "weight_decay", "beta", "effective_parameters"]
+        return [
+            "mu",
+            "_aimed",
+            "_units",
+            "_rescaled",
+            "weight_decay",
+            "beta",
+            "effective_parameters",
+        ]
 
     @property
     def is_scale_free(self) -> bool:
-        return not (self.weight_decay or self.bayesian or self.noise)
+        return not (self.weight_decay or self.bayesian or self.noise or self.robust)
 
     @property
     def alpha(self) -> float:
@@ -121,139 +121,114 @@ class LevenbergMarquardt(ClosureOptimizer):
         try:
             with np.errstate(all="ignore"):
                 residuals = Residuals(objective, checked_weights(weights))
-                model = Linearization(residuals, objective.start)
-                if not math.isfinite(model.loss + model.largest):
-                    return np.full((self._free.size,) * 2, np.nan)
-                inverse, fixed = model.inverse(self.weight_decay)
-                variance = self._variance(model.loss, residuals.count - fixed)
-                known = np.isfinite(inverse) & math.isfinite(variance)
-                return np.where(known, variance * inverse, np.inf)
+                return self.spread(Linearization(residuals, objective.start))[0].covariance()
         finally:
             objective.abandon()
 
+    def spread(self, model: Linearization, loss: float | None = None) -> tuple[Spread, float]:
+        """The covariance in factors, and the degrees of freedom."""
+        if not math.isfinite(model.loss + model.largest):
+            return Spread.unknown(self._free.size), math.nan
+        spread, fixed = model.spread(self.weight_decay)
+        count, self._unit = model.residuals.counted()
+        variance = self._variance(model.loss if loss is None else loss, count - fixed)
+        return spread.times(variance), count - fixed
+
     def _variance(self, loss: float, freedom: float) -> float:
         if self.noise is not None:
-            return self.noise**2
+            return self.noise**2 * self._unit
         return loss / freedom if freedom > 0 else math.inf
 
-    def _advance(self, objective: Objective, resumed: bool) -> tuple[float, Array]:
-        start = objective.start
-        residuals = Residuals(objective, self._weights)
+    def _advance(self, objective: Evaluator, resumed: bool) -> tuple[float, Array]:
+        start, self.model = objective.start, None
+        residuals = Residuals(objective, self._weights, self.robust)
         model = Linearization(residuals, start)
-        self.loss, self.count = model.loss, residuals.count
+        self.loss, (self.count, self._unit) = model.loss, residuals.counted()
         if model.loss == 0 and not self.weight_decay:
-            self.status = Status.CONVERGED
-            return model.loss, start
-        if not math.isfinite(model.loss + model.largest):
-            self.status = Status.NOT_FINITE
-            return model.loss, start
-        settled = not self.bayesian or self._weigh_evidence(model, start)
+            self.status, point = Status.CONVERGED, start
+        elif not math.isfinite(model.loss + model.largest):
+            self.status, point = Status.NOT_FINITE, start
+        else:
+            point = self._descend(model, residuals)
+        if self.status is not None:
+            self.model = model
+        return model.loss, point
 
+    def _descend(self, model: Linearization, residuals: Residuals) -> Array:
+        settled = not self.bayesian or self._weigh_evidence(model, model.point)
+        model.penalise(self.weight_decay)
         if self._rescaled:
             np.maximum(self._units, model.columns, out=self._units)
         elif not self.mu:
             if self.relative:
-                self._units = _relative_units(self._reach, model)
+                self._units = relative_units(model, self._reach)
             self.mu = self.damping * (float((model.columns / self._units).max()) or 1.0)
-        point, moved = self._search(model, residuals, start, self.geodesic)
-        if not moved:
+        point, moved = self._search(model, self.geodesic)
+        if moved:
+            return point
+        if settled and self._objective.is_rough:
+            self.status = Status.STALLED  # better derivatives will take over
+        elif settled and self._is_clear(model):
+            self.status = Status.CONVERGED
+        else:
             # The damping may hide a direction with a small column. So try once more, starting from
             # none, and with each parameter measured in the units of its own column.
             self._units = np.where(model.columns > 0, model.columns, model.largest or 1.0)
             self.mu, self._rescaled = 1e-24, True
-            point, moved = self._search(model, residuals, start, False)
-        if not moved:
-            self.reset()
-            if settled:
-                point = self._conclude(model, residuals, start, point)
-        return model.loss, point
-
-    def _conclude(
-        self, model: Linearization, residuals: Residuals, start: Array, point: Array
-    ) -> Array:
-        """No step helps. Say whether this is a minimum, or go on if it is a top or a saddle."""
-
-        decay, spans, here = self.weight_decay, self._spans(point), residuals.at(point)
-        loss = float(here @ here + (decay * point) @ point)
-        responses: list[bool] = []
-
-        def penalised(near: Array) -> float:
-            r = residuals.at(near)
-            if not any(responses) and (abs(near - point) <= 1.5 * NEARBY * spans).all():
-                responses.append(not np.array_equal(r, here))
-            return float(r @ r + (decay * near) @ near)
-
-        lower = _one_parameter_step(model, point, decay)
-        if lower is None or not penalised(lower) < loss * (1 - self._tolerance):
-            if not self._is_stationary(model, residuals, start):
-                self.status = Status.STALLED
+            point, moved = self._search(model, False)
+            if moved:
                 return point
-            hints = []
-            if not self.bayesian:  # a saddle does not show in JᵀJ, so measure the true curvature
-                values, ways = curvatures(self._gradient_of(residuals), point, spans, self._eps)
-                if len(values) == point.size and values[0] > max(loss, 1e-4 * values[-1]):
-                    self.status = Status.CONVERGED  # it curves up steeply in every direction
-                    return point
-                hints = list(ways[values < 0][:1])
-            lower = lower_nearby(penalised, point, loss, spans, self._eps, hints)
-        if lower is None:
-            self.status = Status.CONVERGED if decay or any(responses) else Status.FLAT
-            return point
-        self.loss = float(np.sum(residuals.at(lower) ** 2))
-        return lower
+            if settled:
+                point = self._conclude(model, residuals, point)
+        self.reset()
+        return point
 
-    def _search(
-        self, model: Linearization, residuals: Residuals, start: Array, geodesic: bool
-    ) -> tuple[Array, bool]:
+    def _search(self, model: Linearization, geodesic: bool) -> tuple[Array, bool]:
         """Raise μ until a step lowers the loss. False if the gain has shrunk to rounding first."""
-        decay = self.weight_decay
-        pull = decay * start if decay else None
-        gradient = model.gradient if pull is None else model.gradient + pull
-        before = model.loss + (float(pull @ start) if pull is not None else 0.0)
-        units = self._units if self._rescaled or self.relative else 1.0
-        growth = 2.0
-        while self.mu < 1e300:
-            damping = self.mu * units
-            step = velocity = model.solve(damping + decay, pull)
-            predicted = float(velocity @ (damping * velocity - gradient))
-            is_last = predicted <= 2e-16 * before
-            if (
-                geodesic and not is_last and predicted > 1e-20 * (model.columns @ start**2)
-            ):  # not mere rounding
-                bend = model.acceleration(velocity)
-                gentle = bend @ (units * bend) <= 0.75**2 * (velocity @ (units * velocity))
-                step = velocity + bend / 2 if gentle else np.full_like(step, np.nan)
-            point = start + step
-            size = float(point @ point)
-            if math.isfinite(size) or np.isfinite(point).all():
-                r = residuals.at(point)
-                loss = float(r @ r)
-                gain = before - loss - (decay * size if decay else 0.0)
-                if is_last:  # too small a gain to measure, but the step still adds digits
-                    if gain < -1e-14 * before or not math.isfinite(gain):
-                        break
-                    self.loss = loss
-                    return point, False
-                if gain > 0:
-                    ratio = min(gain / predicted, 1.0)
-                    self.mu = max(self.mu * max(1 / 3, 1 - (2 * ratio - 1) ** 3), 1e-300)
-                    self.loss = loss
-                    return point, self._is_visible(step, point)
-            self.mu *= growth
-            growth *= 2
-        self.loss = model.loss
-        return start, False
+        box, start = self._objective.box, model.point
+        units, held = 1.0, box.held(start, -model.slope)
+        if self._rescaled or self.relative:
+            inert = self.inert(start, model.total, model.slope, model.columns + model.decay)
+            units, held = self._units, either(held, inert)
+        damping = Damping(self.mu, 2.0, self._aimed)
+        while True:
+            point, is_taken, is_last, damping = attempt(
+                model, box, damping, units, held, geodesic, self.fastest
+            )
+            if is_taken or is_last:
+                break
+        self.mu, self._aimed = float(min(damping.mu, 1e300)), float(damping.aimed)
+        self.loss = model.tried if is_taken else model.loss
+        return point, not is_last and self._is_visible(point - start, point)
 
-    def _gradient_of(self, residuals: Residuals) -> Callable[[Array], Array]:
-        return lambda at: self.weight_decay * at + sum(r @ j for r, j in residuals.blocks(at))
+    def _is_clear(self, model: Linearization) -> bool:
+        box = self._objective.box
+        ways = model.ways(box.held(model.point, -model.slope))
+        try:
+            return ways is not None and bool(is_clear_minimum(model, box, ways))
+        except (ArithmeticError, ValueError):  # a probe may leave the function's domain
+            return False
 
-    def _is_stationary(self, model: Linearization, residuals: Residuals, point: Array) -> bool:
-        """Whether r is at right angles to every column of J, or the gradient is mere rounding."""
-        decay, tolerance = self.weight_decay, self._tolerance
-        lengths = np.sqrt(model.columns + decay) * math.sqrt(model.loss + (decay * point) @ point)
-        gradient = model.gradient + decay * point
-        sizes, gradient_at = self._spans(point), self._gradient_of(residuals)
-        return is_stationary(gradient_at, point, gradient, sizes, tolerance, tolerance * lengths)
+    def _conclude(self, model: Linearization, residuals: Residuals, point: Array) -> Array:
+        """No step helps, and JᵀJ does not show why. So measure the true curvature."""
+
+        def evaluate(near: Array) -> tuple[float, Array]:
+            total, slope = model.decay * float(near @ near), model.decay * near
+            for r, jacobian in residuals.blocks(near):
+                total, slope = total + float(r @ r), slope + r @ jacobian
+            return total, 2 * slope
+
+        noise = model.rounding if model.noise else 0.0
+        survey = self._survey(evaluate, model.point, model.total, 2 * model.slope, noise)
+        outcome = survey.conclude()
+        if isinstance(outcome, Status):
+            self.status = outcome
+            return point
+        self.loss = float(np.sum(residuals.at(outcome) ** 2))
+        return outcome
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"model": None}
 
     def _weigh_evidence(self, model: Linearization, weights: Array) -> bool:
         """Update alpha = γ / (2 Σw²) and beta = (n − γ) / (2 Σr²). True once they have settled."""

@@ -14,12 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optim.second_order.linear_algebra import Array
+from optim.numerics.box import Box, without
+from optim.numerics.linear_algebra import EPS, Array
 
 FAR = 1e150  # a loss that is still falling out here is taken to have no minimum
 
 
-class Trial(NamedTuple):
+class LinePoint(NamedTuple):
     """A point on the line. `rise` is f(length) − f(0), and inf outside the domain."""
 
     length: float
@@ -31,7 +32,7 @@ class Trial(NamedTuple):
 
 
 class Line:
-    """The loss along `direction` from a point whose loss and gradient are known."""
+    """The loss along `direction`, stopped at the bounds, from a point that has been evaluated."""
 
     def __init__(
         self,
@@ -40,47 +41,54 @@ class Line:
         loss: float,
         gradient: Array,
         direction: Array,
-        eps: float = 2.0**-52,
+        eps: float = EPS,
+        box: Box = Box(),  # noqa: B008 - a tuple
     ) -> None:
-        self.evaluate, self.direction = evaluate, direction
-        self.origin = Trial(0.0, point, loss, gradient, float(gradient @ direction))
+        direction = without(box.held(point, direction), direction)
+        self.evaluate, self.direction, self.box = evaluate, direction, box
+        self.origin = LinePoint(0.0, point, loss, gradient, float(gradient @ direction))
         self.rounding = 8 * eps * abs(loss)
         self.unbounded = False
 
-    def at(self, length: float) -> Trial:
+    def at(self, length: float) -> LinePoint:
         origin = self.origin
-        point = origin.point + length * self.direction
+        point = self.box.trial(origin.point, length * self.direction)
         if not (math.isfinite(point @ point) or np.isfinite(point).all()):
             return origin._replace(length=length, rise=math.inf)
         loss, gradient = self.evaluate(point)
-        slope, rise = float(gradient @ self.direction), loss - origin.loss
+        moving = without(self.box.held(point, self.direction), self.direction)
+        slope, rise = float(gradient @ moving), loss - origin.loss
         self.unbounded = self.unbounded or loss == -math.inf
         if not math.isfinite(rise + slope):
             rise = math.inf
         elif abs(rise) <= self.rounding:  # the slopes still tell what the losses no longer can
-            rise = length * (origin.slope + slope) / 2
-        return Trial(length, point, loss, gradient, slope, rise)
+            rise = float((point - origin.point) @ (origin.gradient + gradient)) / 2
+        return LinePoint(length, point, loss, gradient, slope, rise)
 
-    def fixed(self, length: float) -> Trial | None:
+    def fixed(self, length: float) -> LinePoint | None:
         """No search: the given step, shortened only as far as it has to be to stay finite."""
         for halvings in range(60):
             if (trial := self.at(length / 2**halvings)).rise < math.inf:
                 return trial
         return None
 
-    def search(self, length: float, c1: float, c2: float) -> Trial | None:
+    def search(self, length: float, c1: float, c2: float) -> LinePoint | None:
         """A Wolfe point, or else the lowest one with sufficient decrease, or else None.
 
         `low` is the best point so far. Once `high` is set, a Wolfe point lies between the two.
         """
-        low, high, steepness = self.origin, None, -self.origin.slope
+        origin = self.origin
+        low, high, steepness = origin, None, -origin.slope
         widths = [math.inf, math.inf]
         for attempt in range(60):
             trial = self.at(length)
             previous = low
-            if trial.rise > -c1 * length * steepness or trial.rise >= low.rise:
+            # Where a bound bends the line, the slope jumps, so only the decrease is asked for.
+            is_bent = not self.box.allows(origin.point, length * self.direction)
+            fall = (origin.point - trial.point) @ origin.gradient if is_bent else length * steepness
+            if trial.rise > -c1 * fall or trial.rise >= low.rise:
                 high = trial
-            elif abs(trial.slope) <= c2 * steepness:
+            elif is_bent or abs(trial.slope) <= c2 * steepness:
                 return trial
             else:
                 if trial.slope * (trial.length - low.length) > 0:
@@ -97,14 +105,14 @@ class Line:
                     share = 0.5
                 widths.append(abs(width))
                 length = low.length + share * width
-                if (self.origin.point + length * self.direction == low.point).all():
+                if (self.box.trial(origin.point, length * self.direction) == low.point).all():
                     break
             if self.unbounded:
                 break
         return low if low.length else None
 
 
-def _extrapolate(previous: Trial, last: Trial, most: float) -> float:
+def _extrapolate(previous: LinePoint, last: LinePoint, most: float) -> float:
     """Where the slope would reach zero, at most `most` times as far out as the last point."""
     flattening = last.slope - previous.slope
     if flattening <= 0:
@@ -113,7 +121,7 @@ def _extrapolate(previous: Trial, last: Trial, most: float) -> float:
     return min(max(root, 1.1 * last.length), most * last.length)
 
 
-def _interpolate(low: Trial, high: Trial) -> float:
+def _interpolate(low: LinePoint, high: LinePoint) -> float:
     """The share of the way from `low` to `high` at which a cubic through both has its minimum."""
     width = high.length - low.length
     fall = -low.slope * width

@@ -8,26 +8,24 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from autograd import random
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.backward import sort
 from autograd.graph.calls import calls_of
 from autograd.graph.node import Node, next_serial
-from autograd.graph.state import assign, data_of, is_node, is_tracked
+from autograd.graph.state import assign, data_of, is_tracked
 from autograd.jit import jit
-from autograd.transforms.functional import as_output
+from optim.numerics.linear_algebra import EPS, Array
 from optim.parameters import Parameters
-from optim.second_order.linear_algebra import Array
+from optim.second_order.derivatives import Derive, joined
+from optim.second_order.evaluator import Evaluator, agree
 
 Closure: TypeAlias = Callable[..., Any]
-# derive(output, parameters, *extra) gives the numbers that a method wants of the closure's result.
-Derive: TypeAlias = Callable[..., Any]
 
 MOST_OPS = 3000  # a longer program of array ops takes more time to compile than it saves
 
 
-class Objective:
+class Objective(Evaluator):
     """Evaluates a closure at trial points, as machine code once that pays.
 
     Between `begin` and `end` every evaluation draws the same random numbers, so dropout masks stay
@@ -35,8 +33,9 @@ class Objective:
     """
 
     def __init__(self, parameters: Parameters) -> None:
-        self.parameters = parameters
-        self.evaluations = 0
+        super().__init__(parameters)
+        self._may_compile = True
+        self._latest: tuple[Derive, tuple[Any, ...]] | None = None  # what may have run compiled
         self.buffers: list[Node] = []
         self._programs: dict[Derive, Callable[..., Any]] = {}
         self._surveyed: Any = None
@@ -45,21 +44,17 @@ class Objective:
     def begin(self, closure: Closure, data: tuple[Any, ...], compile_after: int) -> None:
         """Start a step from where the parameters are."""
         self.closure, self.data, self.compile_after = closure, data, compile_after
-        self.start: Array = np.asarray(self.parameters.vector(), float)
-        self._at = self.start
-        self._random = random.get_state()
+        super().begin(closure, data, compile_after)
+        self.eps = 2.0**-23 if np.float32 in [x.dtype for x in self.parameters.nodes] else EPS
         self._before = self._statistics()
         self._after: list[tuple[Node, Numeric]] | None = None
-        self.is_random = False
 
     def move(self, point: Array) -> None:
-        """Prepare a further evaluation, at `point`."""
         if self._after is None:
             self._after = self._statistics()
-            self.is_random = random.get_state() != self._random
-        if self.is_random:
-            random.set_state(self._random)
+            self.is_steady = not (self.buffers or self.has_drawn())
         self._place(point)
+        super().move(point)
 
     def end(self, point: Array) -> None:
         """Leave the parameters at `point`, and the statistics as the first evaluation left them."""
@@ -67,14 +62,19 @@ class Objective:
         self._restore(self._after or [])
 
     def abandon(self) -> None:
-        """Put everything back as it was at `begin`."""
-        self.parameters.assign(self.start)
-        random.set_state(self._random)
+        super().abandon()
         self._restore(self._before)
 
-    def release(self) -> None:
-        """Let go of the last step's data."""
-        self.data = ()
+    def reconsider(self, point: Array) -> bool:
+        if not (self._may_compile and self._latest):
+            return False
+        (derive, data), found = self._latest, []
+        for self._may_compile in (True, False):
+            self.move(point)
+            result = self.evaluate(derive, data)
+            found.append(result[0] if isinstance(result, tuple) else result)
+        self._may_compile = agree(found[0], found[1], self.eps)
+        return not self._may_compile
 
     def _statistics(self) -> list[tuple[Node, Numeric]]:
         """The leaves that the closure may write to, such as running statistics, with their data."""
@@ -89,17 +89,20 @@ class Objective:
         return any(not np.array_equal(data_of(node), data) for node, data in self._before)
 
     def _place(self, point: Array) -> None:
-        if point is not self._at:
+        if point is not self.at:
             self.parameters.assign(point)
-            self._at = point
+            self.at = point
 
     def evaluate(self, derive: Derive, data: tuple[Any, ...], *extra: Any) -> Any:
         """derive(closure(*data), parameters, *extra) where the parameters are now."""
         self.evaluations += 1
-        if getattr(self.closure, "__code__", type(self.closure)) is not self._surveyed:
+        code = getattr(self.closure, "__code__", type(self.closure))
+        if code is not self._surveyed or not self._may_compile:
             return derive(self.output(data), self.parameters.nodes, *extra)
         if derive not in self._programs:
             self._programs[derive] = self._program(derive)
+        if not extra:
+            self._latest = derive, data
         return self._programs[derive](self.closure, data, extra)
 
     def output(self, data: tuple[Any, ...]) -> Numeric:
@@ -158,28 +161,3 @@ def recorded(closure: Closure, data: tuple[Any, ...]) -> Numeric:
     """The closure's result as one node, with its graph even inside `no_grad`."""
     with changed_mode(recording=True):
         return joined(closure(*data))
-
-
-def joined(result: Any) -> Numeric:
-    """A result as one node. Blocks of different shapes, as of residuals, are laid end to end."""
-    if isinstance(result, list | tuple):
-        blocks = [as_output(block) for block in result]
-        if len({shape_of(block) for block in blocks}) > 1:
-            return np.concatenate([np.ravel(block) for block in blocks])
-    return as_output(result)
-
-
-def many_seeds(derive: Derive) -> Derive:
-    """Mark a function that builds a Jacobian or a Hessian."""
-    derive.many_seeds = True  # type: ignore[attr-defined]
-    return derive
-
-
-def values(output: Numeric, parameters: list[Node]) -> Numeric:
-    """The closure's result alone."""
-    return numbers_of(output)
-
-
-def numbers_of(x: Numeric) -> Numeric:
-    """A node's data, and anything else as it is."""
-    return data_of(x) if is_node(x) else x

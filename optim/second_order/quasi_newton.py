@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from optim.checks import whole_number
+from optim.numerics.linear_algebra import Array, solve_upper
 from optim.second_order.descent import LineSearchMethod
-from optim.second_order.linear_algebra import Array, solve_upper
 
 
 def _curvature(step: Array, change: Array) -> float:

@@ -2,99 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from autograd import random
 from autograd.base.inputs import as_array
-from autograd.base.primitive import Numeric, shape_of
-from autograd.graph.node import Node
+from autograd.base.primitive import shape_of
 from autograd.graph.rehearsal import rehearsal
-from autograd.graph.state import is_tracked
-from autograd.ops import elementwise as ops
-from autograd.ops import reductions, scalar_lists, shapes
-from autograd.per_sample import parameter_jacobian
+from autograd.ops import shapes
 from autograd.transforms.jacobian import CHUNK
-from autograd.transforms.sample_axes import is_elementwise
-from optim.second_order.linear_algebra import Array
-from optim.second_order.objective import Objective, many_seeds, numbers_of, values
-
-LARGEST_SYSTEM = 5000
-
-
-def reject_broadcast(residuals: Numeric) -> None:
-    """Raise if a column met a flat array on the way: every output would be fitted to the mean."""
-    pending, seen = [residuals], set()
-    while pending:
-        node = pending.pop()
-        if not is_tracked(node) or node.op is None or node in seen or shapes.size_of(node) < 4:
-            continue
-        seen.add(node)
-        n, inputs = node.shape[0], node.inputs
-        if node.op in (shapes.reshaped, shapes.joined):
-            pending.extend(inputs)
-        elif is_elementwise(node.op) and node.shape == (n, n):
-            if {(n,), (n, 1)} <= set(map(shape_of, inputs)):
-                raise ValueError(
-                    f"shapes ({n}, 1) and ({n},) were broadcast to ({n}, {n}) residuals in "
-                    f"'{node.op.name}'; give both the same shape, as with y.reshape(-1, 1), or "
-                    "write y[None, :] if every pair is meant"
-                )
-            if not any(shape_of(x) == (n, n) and not is_tracked(x) for x in inputs):
-                pending.extend(inputs)  # unless the data itself is a square table
-
-
-def reject_loss(residuals: Numeric) -> None:
-    """Raise if the result is a loss that has been summed up already."""
-    if shape_of(residuals):
-        return
-    pending, seen, squares, is_total = [residuals], set(), 0, False
-    while pending:
-        node = pending.pop()
-        if not is_tracked(node) or node in seen:
-            continue
-        seen.add(node)
-        op, inputs = node.op, node.inputs
-        tracked = list(filter(is_tracked, inputs))
-        if op in (reductions.summed, reductions.averaged, reductions.mean_squared_error):
-            is_total = is_total or shapes.size_of(inputs[0]) > 1
-        elif op is ops.power or (op is ops.multiply and inputs[0] is inputs[1]):
-            squares += 1
-        elif op in (ops.relu, ops.absolute, ops.softplus, ops.log, scalar_lists.log_total_exp):
-            squares += 1  # the terms of the other usual losses
-        elif op is ops.subtract and len(tracked) == 2:
-            pending.append(inputs[0])
-        elif op in (ops.add, ops.negative, shapes.to_scalar, scalar_lists.total) or (
-            op in (ops.multiply, ops.divide) and len(tracked) == 1
-        ):
-            pending.extend(tracked)
-    if is_total or squares > 1:
-        raise ValueError(
-            "Levenberg-Marquardt minimises a sum of squares and needs the residuals themselves, "
-            "such as model(x) - y, but this looks like a loss. For any other loss use LBFGS. "
-            "If it really is a single residual, return it in a list."
-        )
-
-
-@many_seeds
-def with_jacobian(output: Numeric, parameters: Sequence[Node]) -> tuple[Numeric, Numeric]:
-    reject_loss(output)
-    reject_broadcast(output)
-    rows, weights = shapes.size_of(output), sum(map(shapes.size_of, parameters))
-    if rows == 0:
-        raise ValueError("there are no residuals to fit")
-    refuse_if_too_large(rows, weights)
-    return numbers_of(output), numbers_of(parameter_jacobian(output, parameters))
-
-
-def refuse_if_too_large(residuals: int, weights: int) -> None:
-    if weights > LARGEST_SYSTEM and residuals * weights > LARGEST_SYSTEM**2:
-        raise ValueError(
-            f"LevenbergMarquardt takes more than {LARGEST_SYSTEM:,} weights only with few "
-            f"residuals, but got {weights:,} weights and {residuals:,} residuals; use LBFGS"
-        )
+from optim.numerics.linear_algebra import Array
+from optim.numerics.robust import Robust
+from optim.second_order.derivatives import (
+    numbers_of,
+    refuse_if_too_large,
+    reject_broadcast,
+    reject_loss,
+)
+from optim.second_order.evaluator import Evaluator
+from optim.second_order.objective import Objective
 
 
 def checked_weights(weights: Any) -> Array | None:
@@ -107,37 +35,53 @@ def checked_weights(weights: Any) -> Array | None:
 
 
 class Residuals:
-    """One step's residuals, each multiplied by the root of its weight."""
+    """One step's residuals, each softened by a robust loss and times the root of its weight."""
 
-    def __init__(self, objective: Objective, weights: Array | None) -> None:
-        self.objective, self.weights = objective, weights
-        self.count = 0.0  # how many residuals the last pass had, a weight counting as repeats
+    def __init__(
+        self, objective: Evaluator, weights: Array | None, robust: Robust | None = None
+    ) -> None:
+        self.objective, self.weights, self.robust = objective, weights, robust
+        self.is_stiff = False  # whether J is to give the curvature of a robust loss, not its slope
+        self.size = 0  # how many residuals the last pass had
+        self.latest: tuple[Any, Array]  # its last chunk, as the function gave it
         self.chunks = self._split(objective.data)
 
     def at(self, point: Array) -> Array:
         """All the residuals at a trial point."""
         self.objective.move(point)
         parts = [
-            self._weighted(self.objective.evaluate(values, data), None, weights)[0]
+            self._weighted(self.objective.values(data), None, weights)[0]
             for data, weights in self.chunks
         ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def blocks(self, point: Array | None = None) -> Iterator[tuple[Array, Array]]:
+    def blocks(
+        self, point: Array | None = None, given: Any = None
+    ) -> Iterator[tuple[Array, Array]]:
         """Each chunk's residuals and Jacobian. Without a point, as the step's first evaluation."""
         if point is not None:
             self.objective.move(point)
-        count = 0.0
+        size = 0
         for data, weights in self.chunks:
-            found, jacobian = self.objective.evaluate(with_jacobian, data)
-            block = self._weighted(found, np.asarray(jacobian, float), weights)
-            size = len(jacobian)
-            count += size if weights is None else weights.sum() * (size // weights.size)
+            self.latest = given or self.objective.jacobian(data)
+            block = self._weighted(*self.latest, weights)
+            size += len(block[0])
             yield block
-        self.count = count
+        self.size = size
+
+    def counted(self) -> tuple[float, float]:
+        """How many measurements there are, and what one weighs. Whole weights are repeats."""
+        if self.weights is None:
+            return self.size, 1.0
+        mean = float(self.weights[self.weights > 0].mean())
+        return (self.size, mean) if (self.weights % 1).any() else (self.size * mean, 1.0)
 
     def _weighted(self, found: Any, jacobian: Any, weights: Array | None) -> tuple[Array, Array]:
         flat = np.asarray(found, float).ravel()
+        if self.robust is not None:
+            plain, (flat, slopes) = flat, self.robust.softened(flat)
+            slopes = self.robust.stiffness(plain) if self.is_stiff else slopes
+            jacobian = None if jacobian is None else jacobian * slopes[:, None]
         if weights is None:
             return flat, jacobian
         shape = np.shape(found)
@@ -154,7 +98,7 @@ class Residuals:
     def _split(self, data: tuple[Any, ...]) -> list[tuple[tuple[Any, ...], Array | None]]:
         """Chunks whose Jacobians have a bounded size, if the rows can be taken apart."""
         whole = [(data, self.weights)]
-        if not data or not shape_of(data[0]):
+        if not (isinstance(self.objective, Objective) and data and shape_of(data[0])):
             return whole
         rows, weights = len(data[0]), self.objective.parameters.size
         if rows <= 256 or max(rows, shapes.size_of(data[-1])) * weights <= CHUNK:
@@ -162,7 +106,7 @@ class Residuals:
         given = data if self.weights is None else (*data, self.weights)
         if any(shape_of(array)[:1] != (rows,) for array in given):
             return whole
-        if not (width := self._residuals_per_row(data)):
+        if not (width := self._residuals_per_row(self.objective, data)):
             return whole
         refuse_if_too_large(rows * width, weights)
         size = max(64, weights // width, CHUNK // 4 // (width * weights))
@@ -171,9 +115,8 @@ class Residuals:
             for part in (slice(start, start + size) for start in range(0, rows, size))
         ]
 
-    def _residuals_per_row(self, data: tuple[Any, ...]) -> int:
+    def _residuals_per_row(self, objective: Objective, data: tuple[Any, ...]) -> int:
         """0 if a row's residuals depend on the other rows, as they do with BatchNorm."""
-        objective = self.objective
         state = random.get_state()
 
         def first(rows: int) -> tuple[Array, bool, bool]:

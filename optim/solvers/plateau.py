@@ -1,7 +1,7 @@
-"""Tell a least-squares minimum from a plateau, where part of the model has stopped acting.
+"""Tell a minimum from a plateau, where part of the model has stopped acting.
 
-A peak that lies off the data, or has shrunk onto one point, gives a zero gradient and a Jacobian
-without full rank. So does a redundant parameter, but that one is redundant everywhere.
+A peak that lies off the data, or has shrunk onto one point, leaves directions in which the loss
+does not change. So does a redundant parameter, but that one is redundant everywhere.
 """
 
 from __future__ import annotations
@@ -10,50 +10,61 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optim.second_order.convergence import NEARBY, typical_size
-from optim.second_order.gauss_newton import Linearization, Mask
-from optim.second_order.linear_algebra import Array
-from optim.second_order.residuals import Residuals
+from optim.numerics.convergence import Survey
+from optim.numerics.linear_algebra import Array, Mask
+from optim.second_order.closure import ClosureOptimizer
+from optim.second_order.gauss_newton import Linearization
+from optim.second_order.levenberg_marquardt import LevenbergMarquardt
+from optim.solvers.function import Function
 
-_NO_EFFECT = 1e-8  # of the residuals' length: less than that is lost in the rounding of Σ r²
 
-
-def is_plateau(residuals: Residuals, point: Array, path: Array) -> bool:
-    """Whether the data fix fewer directions at `point` than they do elsewhere, as along `path`."""
-    spans = typical_size(point, abs(path).max(axis=0))
-    model = Linearization(residuals, point, first=False)
-    effects, misfit = np.sqrt(model.columns) * spans, np.sqrt(model.loss)
-    if misfit <= 1e-12 * effects.max():
-        return False  # no fit is better than an exact one
-
-    def acting(model: Linearization) -> Mask:
-        return np.asarray(np.sqrt(model.columns) * spans > _NO_EFFECT * misfit)
-
-    idle = ~acting(model)
-    ways = [*np.diag(spans)[idle], *model.open_directions(~idle, 1e-10)]
-    ways = [way for way in ways if not _curves_up(residuals, point, way / abs(way / spans).max())]
-    if not ways:
-        return False
-    for other in _elsewhere(point, path, idle):
+def is_plateau(opt: ClosureOptimizer, function: Function, path: Array) -> bool:
+    """Whether the loss has fewer directions where `opt` has ended than elsewhere, as on `path`."""
+    survey = opt.survey
+    if survey is None or abs(survey.loss) <= survey.target:
+        return False  # it curves up on all sides, or no fit is better than an exact one
+    if survey.is_edge:
+        return True
+    point = survey.point
+    free = np.ones(point.size, bool) if survey.held is None else ~survey.held
+    idle = survey.idle
+    model = opt.model if isinstance(opt, LevenbergMarquardt) else None
+    lost = int(idle.sum()) if model is None else survey.level + _bent_valleys(survey, model)
+    for other in _elsewhere(point, path, idle) if lost else ():
+        other = function.box.trial(np.where(free, other, point), 0 * point)
         try:
-            model = Linearization(residuals, other, first=False)
+            if model is None:
+                function.move(other)
+                loss, gradient = function.gradient()
+                acting = np.sum(free & ~_inert(opt, other, loss, gradient, 0 * point))
+            else:
+                there = Linearization(model.residuals, other, first=False)
+                loss = there.loss + there.largest
+                # A loose tolerance, so that a borderline rank does not count as a change.
+                chosen = free & ~_inert(opt, other, there.loss, there.gradient, there.columns)
+                acting = (
+                    there.rank(max(1e-7, 10 * function.precision**0.5), chosen)
+                    if np.isfinite(loss)
+                    else 0
+                )
         except (ArithmeticError, ValueError):  # outside the function's domain
             continue
-        if np.isfinite(model.loss + model.largest):
-            # The looser tolerance keeps a rank that is merely borderline from counting as a change.
-            active = acting(model)
-            if np.sum(~active) + len(model.open_directions(active, 1e-7)) < len(ways):
-                return True
+        if np.isfinite(loss) and free.sum() - acting < lost:
+            return True
     return False
 
 
-def _curves_up(residuals: Residuals, point: Array, way: Array) -> bool:
-    """Whether the residuals' own bend holds the point in place, as with p² + 1 at 0."""
-    here = residuals.at(point)
-    bend = residuals.at(point + NEARBY * way) + residuals.at(point - NEARBY * way) - 2 * here
-    # A bend at right angles to the residuals only shows that the level valley is not straight.
-    misfit = np.linalg.norm(here)
-    return bool(here @ bend > misfit * (1e-3 * np.linalg.norm(bend) + 1e-13 * misfit))
+def _inert(opt: ClosureOptimizer, point: Array, *local: Array | float) -> Mask:
+    found = opt.inert(point, *local)  # type: ignore[arg-type]
+    return np.zeros(point.size, bool) if found is None else found
+
+
+def _bent_valleys(survey: Survey, model: Linearization) -> int:
+    """The ways that J does not see, and on which the loss rises only because the valley bends."""
+    effects = sum((moved := jacobian @ survey.bowl.T).T @ moved for _, jacobian in model.blocks())
+    values, vectors = np.linalg.eigh(effects)
+    unseen = vectors.T[values < 0.005 * survey.target] @ survey.bowl
+    return sum(survey.measure(2 * way).rise > 8 * survey.measure(way).rise for way in unseen)
 
 
 def _elsewhere(point: Array, path: Array, idle: Mask) -> Iterator[Array]:

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from optim.second_order.convergence import Status
-from optim.second_order.linear_algebra import Array
+from optim.numerics.box import Box
+from optim.numerics.convergence import Status
+from optim.numerics.linear_algebra import Array
+from optim.second_order.gauss_newton import Spread
+from optim.solvers import report
+from optim.solvers.function import Function
+from optim.solvers.layout import Layout, flattened
+from optim.solvers.report import Estimate
 
 MOST_RECORDED = 100  # with more parameters than this, the path is not kept
 
 
-class History(list[float]):
+class Trajectory(list[float]):
     """The loss at the start and after each iteration. `x` has the points, one in each row."""
 
     def __init__(self, method: str = "") -> None:
@@ -55,10 +63,11 @@ class History(list[float]):
 
 
 @dataclass(repr=False, eq=False)
-class Result:
+class Solution:
     """The best point `x`, in the structure of `x0`, with the function's value `fun` there.
 
-    `jac` is the gradient there, `nit` counts the iterations and `nfev` the evaluations.
+    `nit` counts the iterations and `nfev` the evaluations. `finite_differences` is None if the
+    derivatives were exact, and else names the line that could not be differentiated.
     """
 
     x: Any
@@ -66,8 +75,12 @@ class Result:
     status: Status
     nit: int
     nfev: int
-    history: History
+    history: Trajectory
+    layout: Layout
+    box: Box
+    finite_differences: str | None = None
     jac: Any = None
+    cause: str | None = None  # of a failure, where more is known than `status` says
 
     @property
     def success(self) -> bool:
@@ -76,28 +89,155 @@ class Result:
 
     @property
     def message(self) -> str:
-        """Why it stopped."""
-        return self.status.value
+        """Why it stopped, which bounds hold, and whether it took finite differences."""
+        parts = [self.cause or self.status.value]
+        if held := self.on_bounds:
+            parts += [f"{name} is on its {side} bound" for name, side in list(held.items())[:8]]
+        if self.finite_differences:
+            parts.append(f"it took finite differences because of {self.finite_differences}")
+        return "; ".join(parts)
 
-    def _shown(self) -> list[str]:
-        return ["message", "success", "fun", "x", "nit", "nfev"]
+    @property
+    def names(self) -> list[str]:
+        """A name for each of the flattened parameters."""
+        return self.layout.names
 
-    def __repr__(self) -> str:
+    @property
+    def _point(self) -> Array:
+        return flattened(self.x)[self.layout.free]
+
+    def _sides(self) -> Array:
+        point, (lower, upper) = self._point, self.box
+        if lower is None or upper is None:
+            return np.zeros(len(self.layout.free), int)
+        return self.layout.widened((point >= upper) * 1 - (point <= lower))
+
+    @property
+    def active_mask(self) -> Any:
+        """In the structure of `x`: −1 on the lower bound, 1 on the upper one, else 0."""
+        return self._like_x(self._sides())
+
+    @property
+    def on_bounds(self) -> dict[str, str]:
+        """The names of the parameters that are on a bound, each with "lower" or "upper"."""
+        sides = self._sides()
+        names = self.names if sides.any() else []
+        return {names[i]: "lower" if sides[i] < 0 else "upper" for i in np.flatnonzero(sides)}
+
+    def _like_x(self, whole: Array) -> Any:
+        return self.layout.shaped(whole)
+
+    def _widened(self, matrix: Array) -> Array:
+        """A matrix over the free parameters, with zeros for the fixed ones."""
+        if (free := self.layout.free).all():
+            return matrix
+        whole = np.zeros((len(free),) * 2)
+        whole[np.ix_(free, free)] = matrix
+        return whole
+
+    def _listed(self, *names: str) -> str:
         with np.printoptions(threshold=20):
-            return "\n".join(f"{name:>8}: {getattr(self, name)}" for name in self._shown())
+            return "\n".join(f"{name:>8}: {getattr(self, name)}" for name in names)
 
 
 @dataclass(repr=False, eq=False)
-class Fit(Result):
-    """A least-squares result: `fun` has the residuals, `jac` their Jacobian, `cost` is ½ Σ r².
+class Minimum(Solution):
+    """What `minimize` returns. `jac` is the gradient at `x`."""
 
-    `cov` is the covariance of the flattened parameters, and `stderr` has the roots of its diagonal
-    in the structure of `x`. Above 5,000 parameters these and `fun` are None.
+    _hessian: Callable[[], Array] | None = field(default=None, repr=False)
+
+    @functools.cached_property
+    def hess_inv(self) -> Array:
+        """The inverse of the exact Hessian at `x`, computed when it is first read.
+
+        For a negative log-likelihood it is the covariance of the flattened parameters. One that
+        the loss leaves open gets inf, and a fixed one 0.
+        """
+        if self._hessian is None:
+            raise AttributeError("hess_inv needs the function; read it before pickling the result")
+        hessian = self._hessian()
+        if not np.isfinite(hessian).all():
+            return self._widened(np.full_like(hessian, np.nan))
+        units = np.sqrt(np.where(hessian.diagonal() != 0, abs(hessian.diagonal()), 1.0))
+        values, vectors = np.linalg.eigh(hessian / units / units[:, None])
+        is_open = abs(values) <= (1e-7 if self.finite_differences else 1e-14) * abs(values).max()
+        known = vectors[:, ~is_open] / units[:, None]
+        inverse = known / values[~is_open] @ known.T
+        lost = np.linalg.norm(vectors[:, is_open], axis=1) > 1e-4
+        inverse[lost] = inverse[:, lost] = np.inf
+        return self._widened(inverse)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_hessian": None}
+
+    def __repr__(self) -> str:
+        return self._listed("message", "success", "fun", "x", "nit", "nfev")
+
+
+@dataclass(repr=False, eq=False)
+class Fit(Solution):
+    """A least-squares result, which prints as a report.
+
+    `fun` has the residuals, `jac` their Jacobian, `cost` is ½ Σ r², and `dof` counts the residuals
+    less the parameters that they fix. Above 5,000 parameters, `fun`, `cov` and `stderr` are None.
     """
 
     cost: float = np.nan
-    cov: Any = None
-    stderr: Any = None
+    dof: float = np.nan
+    spread: Spread | None = None
+    has_sigma: bool = False
+    is_absolute: bool = False  # whether the errors come from `sigma` alone, not from the scatter
 
-    def _shown(self) -> list[str]:
-        return ["message", "success", "cost", "x", "stderr", "nit", "nfev"]
+    @property
+    def chi2(self) -> float:
+        """Twice the cost: χ² if `sigma` was given, and else the sum of the squared residuals."""
+        return 2 * self.cost
+
+    @functools.cached_property
+    def cov(self) -> Any:
+        """The covariance of the flattened parameters: 0 if fixed, and inf if not determined."""
+        return None if self.spread is None else self._widened(self.spread.covariance())
+
+    @property
+    def stderr(self) -> Any:
+        """The standard errors, in the structure of `x`."""
+        return None if self.spread is None else self._like_x(np.sqrt(self.cov.diagonal()))
+
+    @property
+    def correlation(self) -> Array:
+        """`cov` divided by the standard errors of its row and its column."""
+        with np.errstate(all="ignore"):
+            errors = np.sqrt(self.cov.diagonal())
+            return np.asarray(self.cov / errors / errors[:, None])
+
+    def propagate(self, function: Callable[..., Any]) -> Estimate:
+        """`function(x)` with its standard error, to first order and with all correlations.
+
+        >>> from optim import least_squares
+        >>> t, y = np.array([0.0, 1, 2, 3]), np.array([2.0, 1.1, 0.5, 0.3])
+        >>> fit = least_squares(lambda p: p[0] * np.exp(-p[1] * t) - y, [1, 1])
+        >>> fit.propagate(lambda p: np.log(2) / p[1])
+        1.073 ± 0.054
+        """
+        if self.spread is None:
+            raise ValueError("there is no covariance above 5,000 parameters")
+        layout = self.layout._replace(start=self.layout.placed(self._point))
+        value, jacobian = Function(function, layout, (), self.box).sensitivity()
+        errors = self.spread.errors(jacobian).reshape(value.shape)
+        return Estimate(value, errors) if value.ndim else Estimate(float(value), float(errors))
+
+    def __repr__(self) -> str:
+        if self.spread is None or len(self.layout.free) > MOST_RECORDED:
+            return self._listed("message", "success", "cost", "x", "stderr", "nit", "nfev")
+        notes = {name: f"on its {side} bound" for name, side in self.on_bounds.items()}
+        names, errors = self.names, np.sqrt(self.cov.diagonal())
+        notes |= {
+            name: "fixed" for name, free in zip(names, self.layout.free, strict=True) if not free
+        }
+        lines = [self.cause or self.status.value]
+        lines += report.table(names, flattened(self.x), errors, notes)
+        lines += report.goodness(self.chi2, self.dof, self.has_sigma)
+        lines += report.correlations(names, self.correlation)
+        if self.finite_differences:
+            lines.append(f"It took finite differences because of {self.finite_differences}")
+        return "\n".join(lines)

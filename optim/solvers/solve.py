@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from autograd.base.inputs import as_float_array
+from autograd.base.inputs import as_array
 from autograd.base.primitive import Numeric, shape_of
 from autograd.ops.shapes import size_of
 from optim.checks import number, whole_number
@@ -15,26 +15,29 @@ from optim.first_order.adaptive import Adagrad, Adam, AdamW, RMSprop
 from optim.first_order.local_rates import DeltaBarDelta, Rprop
 from optim.first_order.quickprop import QuickProp
 from optim.first_order.sgd import SGD
+from optim.numerics.convergence import Status
+from optim.numerics.linear_algebra import Array
+from optim.numerics.robust import Robust, robust_loss
 from optim.optimizer import Optimizer
 from optim.second_order.closure import ClosureOptimizer
-from optim.second_order.convergence import Status
-from optim.second_order.descent import loss_and_gradient
+from optim.second_order.derivatives import LARGEST_SYSTEM, joined, reject_broadcast, reject_loss
+from optim.second_order.evaluator import agree
+from optim.second_order.gauss_newton import Linearization, Spread
 from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.second_order.newton import Newton
-from optim.second_order.objective import Closure, joined
 from optim.second_order.quasi_newton import BFGS, DFP, LBFGS
-from optim.second_order.residuals import (
-    LARGEST_SYSTEM,
-    Residuals,
-    checked_weights,
-    reject_broadcast,
-    reject_loss,
-    with_jacobian,
-)
-from optim.solvers.plateau import is_plateau
-from optim.solvers.problem import COMPILE_AFTER, Problem, problem_for
-from optim.solvers.result import MOST_RECORDED, Fit, History, Result
+from optim.second_order.residuals import Residuals, checked_weights
+from optim.solvers.function import Function
+from optim.solvers.layout import laid_out, limits_of, starting_values
+from optim.solvers.result import Fit, Minimum, Solution
+from optim.solvers.run import Ending, run
 from optim.solvers.stepwise import Stepwise
+
+Kind = TypeVar("Kind", bound=Solution)
+FitKind = TypeVar("FitKind", bound=Fit)
+
+FEW = 30  # up to this many parameters each have their own units; more are weights of one kind
+FASTEST = 1 / 30
 
 METHODS: dict[str, type[Optimizer]] = {
     method.__name__.lower(): method
@@ -47,9 +50,7 @@ METHODS: dict[str, type[Optimizer]] = {
 # What users of SciPy pass, and what to do instead.
 NOT_TAKEN = {
     **dict.fromkeys(["jac", "hess", "hessp"], "the derivatives are exact, so leave it out"),
-    **dict.fromkeys(
-        ["bounds", "constraints"], "build it into f, as with np.exp(p) for a positive parameter"
-    ),
+    "constraints": "give bounds, or build it into f, as with a softmax for shares that sum to 1",
     **dict.fromkeys(
         ["ftol", "xtol", "gtol"], "the second-order methods run to full precision, so leave it out"
     ),
@@ -80,37 +81,64 @@ def minimize(
     method: str | type[Optimizer] = "bfgs",
     *,
     args: Any = (),
+    bounds: Any = None,
+    fixed: Any = (),
     max_iter: int = 10_000,
     tol: float = 1e-6,
     callback: Callable[[Any], Any] | None = None,
     options: dict[str, Any] | None = None,
     **settings: Any,
-) -> Result:
+) -> Any:
     """Find a local minimum of `f(x, *args)`, starting from `x0`.
 
     `x0` is a number, an array, or a dict or list of them. `method` names any optimizer, and
-    `settings` (or `options`) go to it. Success means that moving x by the share `tol` of its size
-    could account for the gradient; second-order methods go on to full precision before they test
-    that. `callback(x)` is called after each iteration. Ctrl-C returns the best point so far.
+    `settings` (or `options`) go to it. `bounds` has a (lower, upper) pair for each parameter, or is
+    a dict of pairs by name, and `fixed` names those that stay at their start. Second-order methods
+    run to full precision, and first-order ones to within `tol` of the way that they have come.
+    `callback(x)` is called after each iteration. Ctrl-C returns the best point so far.
 
     >>> result = minimize(lambda x: (1 - x[0]) ** 2 + 100 * (x[1] - x[0] ** 2) ** 2, [-1.2, 1])
     >>> result.x.round(8), result.success
     (array([1., 1.]), True)
+    >>> minimize(lambda x: (x + 1) ** 2, 3.0, bounds=[(0, None)]).on_bounds
+    {'x': 'lower'}
     """
     kind, settings = _method(method), settings | (options or {})
-    max_iter = settings.pop("maxiter", max_iter)  # as SciPy spells it
+    max_iter = whole_number("max_iter", settings.pop("maxiter", max_iter))  # as SciPy spells it
+    tol = number("tol", tol, above=0, below=0.1)
     _reject_scipy_settings(settings)
+    start = starting_values(x0)
+    layout, box = laid_out(start, limits_of(start, bounds, as_pairs=True), fixed, clip=True)
+    function = Function(f, layout, args, box)
     if issubclass(kind, LevenbergMarquardt):
-        return least_squares(f, x0, args=args, max_iter=max_iter, callback=callback, **settings)
-    max_iter, tol = whole_number("max_iter", max_iter), number("tol", tol, above=0, below=0.1)
-    with problem_for(f, x0, args) as problem:
-        inner = kind(problem.parameters.nodes, **settings)
-        opt = inner if isinstance(inner, ClosureOptimizer) else Stepwise(inner)
-        opt.tolerance = tol
-        result = problem.solve(opt, problem.closure, History(kind.__name__), max_iter, callback)
-        if result.status is not Status.INTERRUPTED:
-            result.jac = problem.structured(problem.evaluate(problem.closure, loss_and_gradient)[1])
-        return result
+        return fitted(Fit, function, max_iter, callback, **settings)
+
+    def make() -> ClosureOptimizer:
+        inner = kind(function.parameters.nodes, **settings)
+        return inner if isinstance(inner, ClosureOptimizer) else Stepwise(inner, tol)
+
+    def hessian() -> Array:
+        if ending.point.size > LARGEST_SYSTEM:
+            raise ValueError(f"hess_inv is a dense matrix, for up to {LARGEST_SYSTEM:,} parameters")
+        function.move(ending.point.copy())
+        with np.errstate(all="ignore"):
+            if not agree(function.values(()), there):
+                raise RuntimeError(
+                    "f or its data have changed since minimize returned; read hess_inv before that"
+                )
+            return function.hessian() / function.unit
+
+    _, ending = run(make, function, max_iter, callback)
+    result = _result(Minimum, function, ending)
+    if ending.status is not Status.INTERRUPTED:
+        function.move(ending.point)
+        with np.errstate(all="ignore"):
+            there, gradient = function.values(()), function.gradient()[1]
+        result.jac, result._hessian = (
+            layout.shaped(layout.widened(gradient / function.unit)),
+            hessian,
+        )
+    return result
 
 
 def least_squares(
@@ -118,6 +146,10 @@ def least_squares(
     x0: Any,
     *,
     args: Any = (),
+    bounds: Any = None,
+    loss: Any = "linear",
+    f_scale: float = 1.0,
+    fixed: Any = (),
     sigma: Any = None,
     weights: Any = None,
     max_iter: int = 10_000,
@@ -126,8 +158,11 @@ def least_squares(
 ) -> Fit:
     """Minimise ½ Σ r² for the residuals r = `f(x, *args)`, by Levenberg-Marquardt.
 
-    `sigma` has each measurement's standard deviation. Without it, the standard errors come from the
-    scatter of the residuals. `weights` counts rows as repeated. The rest is as in `minimize`.
+    `bounds` is (lower, upper), or a dict of such pairs by name. A robust `loss` ρ, one of soft_l1,
+    huber, cauchy and arctan, puts s² ρ(r² / s²) in the place of r², with s = `f_scale`. `sigma` has
+    each measurement's standard deviation. Without it, the standard errors come from the scatter of
+    the residuals. `weights` says how much each row counts beside the others. The rest is as in
+    `minimize`.
 
     >>> t, y = np.array([0.0, 1, 2, 3]), np.array([2.0, 1.1, 0.5, 0.3])
     >>> fit = least_squares(lambda p: p[0] * np.exp(-p[1] * t) - y, [1, 1])
@@ -135,62 +170,93 @@ def least_squares(
     (array([2.011, 0.646]), array([0.049, 0.033]))
     """
     _reject_scipy_settings(settings)
-    max_iter, history = whole_number("max_iter", max_iter), History("LevenbergMarquardt")
-    with problem_for(f, x0, args) as problem:
-        closure, size = problem.closure, problem.parameters.size
-        if sigma is not None:
-            closure, settings = _in_sigmas(closure, sigma), {"noise": 1.0, **settings}
-        # A few parameters each have their own units; many are more likely weights of one kind.
-        settings = {"geodesic": True, "relative": size <= 30, **settings}
-        opt = LevenbergMarquardt(problem.parameters.nodes, **settings)
-        found = problem.solve(opt, closure, history, max_iter, callback, weights=weights)
-        fit = Fit(**vars(found), cost=found.fun)
-        fit.fun = None
-        if size > LARGEST_SYSTEM:
-            return fit  # the covariance would be a matrix that the method itself has avoided
-        fit.cov = np.full((size, size), np.nan)
-        if fit.status is not Status.INTERRUPTED:
-            residuals, jacobian = problem.evaluate(closure, with_jacobian)
-            fit.fun, fit.jac = np.array(residuals, ndmin=1), np.array(jacobian)
-            scaled = problem.near_one(closure)[0] if opt.is_scale_free else closure
-            fit.cov = opt.covariance(scaled, *problem.data, weights=weights)
-            if fit.success and size <= MOST_RECORDED and not opt.weight_decay:
-                fit.status = _verdict(problem, scaled, history, weights)
-        fit.stderr = problem.structured(np.sqrt(fit.cov.diagonal()))
+    max_iter, robust = whole_number("max_iter", max_iter), robust_loss(loss, f_scale)
+    start, weights = starting_values(x0), checked_weights(weights)
+    layout, box = laid_out(start, limits_of(start, bounds), fixed)
+    if sigma is not None:
+        sigma = as_array(sigma).astype(float)
+        if not (np.isfinite(sigma) & (sigma > 0)).all():
+            raise ValueError("sigma must be finite and above 0; leave out a row to ignore it")
+        args = (f, sigma, *(args if isinstance(args, tuple) else (args,)))
+        f, settings = _in_sigmas, {"noise": 1.0, **settings}
+    fit = fitted(
+        Fit, Function(f, layout, args, box), max_iter, callback, robust, weights, **settings
+    )
+    fit.has_sigma = fit.is_absolute = sigma is not None
+    return fit
+
+
+def _in_sigmas(x: Any, f: Callable[..., Any], sigma: Array, *args: Any) -> Numeric:
+    residuals = f(x, *args)
+    if not isinstance(residuals, np.ma.MaskedArray):
+        residuals = joined(residuals)
+    reject_loss(residuals)
+    reject_broadcast(residuals)
+    shape = shape_of(residuals)
+    if sigma.size == 1:
+        return residuals / sigma.reshape(())
+    if sigma.shape[:1] != shape[:1] or sigma.size not in (shape[0], size_of(residuals)):
+        raise ValueError(
+            f"sigma of shape {sigma.shape} does not fit residuals of shape {shape}; "
+            "give one for each row, or one for each residual"
+        )
+    per_row = shape[:1] + (1,) * (len(shape) - 1)
+    return residuals / sigma.reshape(per_row if sigma.size == shape[0] else shape)
+
+
+def _result(kind: type[Kind], function: Function, ending: Ending) -> Kind:
+    point, loss, status, history = ending
+    counts = max(len(history) - 1, 0), function.evaluations
+    layout, reason = function.layout, function.reason
+    result = kind(
+        layout.placed(point), loss, status, *counts, history, layout, function.box, reason
+    )
+    if status is Status.NOT_FINITE:
+        result.cause = function.first_gap(point)
+    return result
+
+
+def fitted(
+    kind: type[FitKind],
+    function: Function,
+    max_iter: int,
+    callback: Callable[[Any], Any] | None = None,
+    robust: Robust | None = None,
+    weights: Array | None = None,
+    **settings: Any,
+) -> FitKind:
+    """Run Levenberg-Marquardt on a function of residuals, and work out the errors."""
+    size, mean = function.origin.size, 1.0
+    settings = {"geodesic": True, "relative": size <= FEW, **settings}
+    if weights is not None:  # only their ratios count
+        mean, weights = float(weights[weights > 0].mean()), function.unmasked(weights)
+        weights = weights / mean
+        if "weight_decay" in settings:
+            settings["weight_decay"] = number("weight_decay", settings["weight_decay"], 0) / mean
+
+    def make() -> LevenbergMarquardt:
+        opt = LevenbergMarquardt(function.parameters.nodes, **settings)
+        opt.robust, opt.fastest = robust, FASTEST if opt.relative else opt.fastest
+        return opt
+
+    opt, ending = run(make, function, max_iter, callback, weights=weights)
+    ending.history[:] = [mean * cost for cost in ending.history]
+    fit = _result(kind, function, ending)
+    fit.cost, fit.fun = mean * ending.loss, None
+    if size > LARGEST_SYSTEM:
+        return fit  # the covariance would be a matrix that the method itself has avoided
+    fit.spread = Spread.unknown(size)
+    if fit.status is Status.INTERRUPTED:
         return fit
-
-
-def _verdict(problem: Problem, closure: Closure, history: History, weights: Any) -> Status:
-    """Whether the point where the steps have ended is a minimum or a plateau."""
-    objective = problem.objective
-    objective.begin(closure, problem.data, COMPILE_AFTER)
-    try:
-        with np.errstate(all="ignore"):
-            residuals = Residuals(objective, checked_weights(weights))
-            is_flat = is_plateau(residuals, objective.start, history.x)
-    finally:
-        objective.abandon()
-    return Status.FLAT if is_flat else Status.CONVERGED
-
-
-def _in_sigmas(f: Callable[..., Any], sigma: Any) -> Callable[..., Any]:
-    spread = as_float_array(sigma)
-    if not (np.isfinite(spread) & (spread > 0)).all():
-        raise ValueError("sigma must be finite and above 0; leave out a row to ignore it")
-
-    def in_sigmas(*args: Any) -> Numeric:
-        residuals = joined(f(*args))
-        reject_loss(residuals)
-        reject_broadcast(residuals)
-        shape = shape_of(residuals)
-        if spread.size == 1:
-            return residuals / spread.item()
-        if spread.shape[:1] != shape[:1] or spread.size not in (shape[0], size_of(residuals)):
-            raise ValueError(
-                f"sigma of shape {spread.shape} does not fit residuals of shape {shape}; "
-                "give one for each row, or one for each residual"
-            )
-        per_row = shape[:1] + (1,) * (len(shape) - 1)
-        return residuals / spread.reshape(per_row if spread.size == shape[0] else shape)
-
-    return in_sigmas
+    with np.errstate(all="ignore"):
+        # The last step changes no digit of the errors, so its linearization serves for them.
+        model = opt.model or Linearization(
+            Residuals(function, weights, robust), ending.point, False
+        )
+        function.move(ending.point)
+        fit.fun = np.array(function.values(()), ndmin=1) / function.unit
+        fit.jac = model.given[1] / function.unit
+        if robust is not None:
+            model = model.stiffened()
+        fit.spread, fit.dof = opt.spread(model, opt.loss if opt.model else None)
+    return fit

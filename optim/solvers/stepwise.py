@@ -6,48 +6,57 @@ import math
 
 import numpy as np
 
+from optim.numerics.convergence import Status
+from optim.numerics.linear_algebra import Array
 from optim.optimizer import Optimizer
 from optim.parameters import NonFiniteError
-from optim.second_order.convergence import Status
 from optim.second_order.descent import GradientMethod
-from optim.second_order.linear_algebra import Array
-from optim.second_order.objective import Objective
-
-CHECK_EVERY = 20  # the test for a minimum costs a few evaluations
+from optim.second_order.evaluator import Evaluator
 
 
 class Stepwise(GradientMethod):
-    """Feeds gradients to `inner` until the point is stationary or no longer finite."""
+    """Feeds gradients to `inner` until the minimum is within `tolerance` of the way come so far."""
 
-    def __init__(self, inner: Optimizer) -> None:
-        self.inner = inner
+    def __init__(self, inner: Optimizer, tolerance: float) -> None:
+        self.inner, self.tolerance = inner, tolerance
         super().__init__(inner.parameters.nodes)
+        self._origin, self._way = self._free.vector(), np.zeros(self._free.size)
 
     @property
     def is_scale_free(self) -> bool:
         return False
 
     def reset(self) -> None:
-        self._steps = 0
+        self._steps, self._next_check = 0, 20
+        self._checked = math.inf  # the loss at the last check
 
-    def _advance(self, objective: Objective, resumed: bool) -> tuple[float, Array]:
+    def _is_due(self, loss: float) -> bool:
+        """A survey costs many gradients, so it waits until the loss has nearly stopped falling."""
+        self._steps += 1
+        if self._steps <= self._next_check:
+            return False
+        self._next_check = self._steps + 20 + self._steps // 20
+        before, self._checked = self._checked, loss
+        return not 0.01 * (self._highest - loss) < before - loss < math.inf
+
+    def _advance(self, objective: Evaluator, resumed: bool) -> tuple[float, Array]:
         start = objective.start
         loss, gradient = self._here(resumed)
         if not (math.isfinite(loss) and np.isfinite(gradient).all()):
             self.status = Status.NOT_FINITE
             return loss, start
-        self._steps += 1
-        if self._steps % CHECK_EVERY == 1 and self._is_stationary(start, self._tolerance):
-            return loss, self._conclude(start)
-        objective.move(start)
-        for node, share in zip(self._free.nodes, self._free.split(gradient), strict=True):
-            node.grad = share
+        if self._is_due(loss) or not gradient.any():
+            survey = self._survey(self._evaluate, start, loss, gradient)
+            self._way = np.maximum(self._way, abs(start - self._origin))
+            if survey.is_within(self.tolerance * self._way, self.tolerance**2):
+                return loss, self._conclude(start, survey.conclude(may_step=False))
+        self._free.nodes[0].grad = gradient
         try:
             self.inner.step()  # type: ignore[call-arg]
         except NonFiniteError:
             self.status = Status.DIVERGED
             return loss, start
-        point = self._free.vector()
+        point = objective.box.trial(self._free.vector(), 0 * start)
         after, slope = self._evaluate(point)
         if not (math.isfinite(after) and np.isfinite(slope).all()):
             self.status = Status.UNBOUNDED if after == -math.inf else Status.DIVERGED

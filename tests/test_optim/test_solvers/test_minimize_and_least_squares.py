@@ -4,7 +4,6 @@ from scipy.optimize import curve_fit
 
 from benchmarks import nist
 from optim import Status, least_squares, minimize
-from optim.solvers import problem
 
 SECOND_ORDER = ["newton", "dfp", "bfgs", "lbfgs"]
 FIRST_ORDER = {
@@ -215,8 +214,7 @@ def test_hard_residuals(name):
     np.testing.assert_allclose(fit.x, expected, rtol=1e-9, atol=0 if np.all(expected) else 1e-7)
 
 
-def test_repeated_calls_reuse_machine_code_and_are_never_stale(monkeypatch):
-    monkeypatch.setattr(problem, "COMPILE_AFTER", 3)
+def test_repeated_calls_are_never_stale():
     settings = {"shift": 0.0}
 
     def residuals(p, y):
@@ -225,8 +223,6 @@ def test_repeated_calls_reuse_machine_code_and_are_never_stale(monkeypatch):
     for height, settings["shift"] in [(1, 0.0), (2, 0.0), (3, 0.5), (4, 0.5)]:
         fit = least_squares(residuals, [1, 1], args=decay(T, height, 0.5) + settings["shift"])
         np.testing.assert_allclose(fit.x, [height, 0.5])
-    programs = list(problem._recent.values())[-1].objective._programs.values()
-    assert [(fast.eager_reason, len(fast._replays)) for fast in programs] == [(None, 2)] * 2
 
 
 def test_a_vanishing_column_does_not_block_the_other_parameter():
@@ -348,7 +344,7 @@ def test_residuals_may_come_in_blocks_of_different_shapes():
 
 
 @pytest.mark.parametrize("solve", [minimize, least_squares])
-@pytest.mark.parametrize(("name", "remedy"), [("jac", "exact"), ("bounds", "np.exp")])
+@pytest.mark.parametrize(("name", "remedy"), [("jac", "exact"), ("constraints", "give bounds")])
 def test_scipys_settings_get_a_remedy(solve, name, remedy):
     with pytest.raises(TypeError, match=f"'{name}'.*{remedy}"):
         solve(lambda x: x * x, 1.0, **{name: [(0, 1)]})

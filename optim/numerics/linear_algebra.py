@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
 
+EPS = 2.0**-52
 SMALL = 63  # LAPACK starts no threads for a matrix up to this size
 BLOCKS_FROM, BLOCK = 200, 48
 

@@ -8,8 +8,9 @@ import nn
 import optim
 from autograd import Tensor, Value, grad
 from optim import LevenbergMarquardt, Status
+from optim.numerics import linear_algebra
 from optim.parameters import Parameters
-from optim.second_order import linear_algebra, residuals
+from optim.second_order import residuals
 
 
 def network(*hidden, inputs=2, outputs=1, width=5):
@@ -243,11 +244,11 @@ def test_bad_weights(weights):
     assert a.data == 1.0
 
 
-def test_a_nan_jacobian_is_reported():
+def test_a_nan_jacobian_of_finite_residuals_is_mended():
     a = Value(0.0)
     opt = LevenbergMarquardt([a])
-    opt.step(lambda: [a * a.sqrt() - 1])
-    assert (opt.status, a.data) == (Status.NOT_FINITE, 0.0)
+    list(opt.iterate(lambda: [a * a.sqrt() - 1]))
+    assert opt.status is Status.CONVERGED and a.data == pytest.approx(1)
 
 
 def test_too_many_weights_and_residuals():

@@ -1,0 +1,1 @@
+"""Numerical parts that know nothing of graphs: bounds, convergence, differences, linear algebra."""

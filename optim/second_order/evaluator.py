@@ -1,0 +1,125 @@
+"""What the methods ask of the function that they minimise."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from autograd import random
+from autograd.ops.kernels import sum_of_squares
+from optim.numerics.box import Box
+from optim.numerics.differences import Differences
+from optim.numerics.linear_algebra import EPS, Array
+from optim.parameters import Parameters
+from optim.second_order import derivatives
+from optim.second_order.derivatives import Derive
+
+MOST_MENDED = 100  # entries of a gradient; each costs about ten evaluations
+
+
+class Evaluator:
+    """A function of the flat parameter vector. `move` chooses the point, and the rest is there."""
+
+    box = Box()
+    noise = 0.0  # the root mean square of the error in each value, beyond rounding
+    error = 0.0  # the relative error of the derivatives, beyond rounding
+    precision = EPS  # the share of the loss that the derivatives can still lead a step to gain
+    is_rough = False  # whether better derivatives can be had for the last steps
+    is_steady = True  # whether the next step sees the same function as this one
+    start: Array
+    at: Array
+    data: tuple[Any, ...] = ()
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.parameters, self.evaluations = parameters, 0
+        self.eps = EPS  # the rounding error of the coarsest parameter
+
+    def begin(self, closure: Any, data: tuple[Any, ...], compile_after: int) -> None:
+        """Start a step from where the parameters are."""
+        self.start = self.at = np.asarray(self.parameters.vector(), float)
+        self._random = random.get_state()
+
+    def has_drawn(self) -> bool:
+        """Whether the function has drawn random numbers since `begin`."""
+        return bool(random.get_state() != self._random)
+
+    def move(self, point: Array) -> None:
+        """Prepare a further evaluation, at `point`."""
+        if not self.is_steady:  # it draws the same numbers all through a step
+            random.set_state(self._random)
+        self.at = point
+
+    def end(self, point: Array) -> None:
+        """Leave the parameters at `point`."""
+        self.parameters.assign(point)
+
+    def abandon(self) -> None:
+        """Put everything back as it was at `begin`."""
+        self.parameters.assign(self.start)
+        random.set_state(self._random)
+
+    def reconsider(self, point: Array) -> bool:
+        """Check the shortcuts taken so far, such as compiling. True if the steps must go on."""
+        raise NotImplementedError
+
+    def evaluate(self, derive: Derive, data: tuple[Any, ...], *extra: Any) -> Any:
+        """What `derive` makes of the function's result and its graph."""
+        raise NotImplementedError
+
+    def is_noise(self, gain: float, loss: float) -> bool:
+        """Whether a gain is too small for inexact derivatives to have aimed at it."""
+        return self.precision > EPS and gain <= EPS * abs(loss) + self.noise
+
+    def values(self, data: tuple[Any, ...]) -> Any:
+        return self.evaluate(derivatives.values, data)
+
+    def gradient(self) -> tuple[float, Array]:
+        loss, found = self.evaluate(derivatives.loss_and_gradient, self.data)
+        loss, gradient = float(loss), np.asarray(found, float)
+        if not math.isfinite(gradient @ gradient) and np.sum(~np.isfinite(gradient)) <= MOST_MENDED:
+            gradient = self._mended(loss, gradient[None], self.data)[0]
+        return loss, gradient
+
+    def jacobian(self, data: tuple[Any, ...]) -> tuple[Any, Array]:
+        residuals, found = self.evaluate(derivatives.with_jacobian, data)
+        jacobian = np.asarray(found, float)
+        if not math.isfinite(sum_of_squares(jacobian)):
+            jacobian = self._mended(residuals, jacobian, data)
+        return residuals, jacobian
+
+    def hessian(self) -> Array:
+        return np.asarray(self.evaluate(derivatives.hessian, self.data), float)
+
+    def hessian_times(self, vector: Array) -> Array:
+        return np.asarray(self.evaluate(derivatives.hessian_times, self.data, vector), float)
+
+    def _mended(self, found: Any, jacobian: Array, data: tuple[Any, ...]) -> Array:
+        """Differences for the derivatives that are inf or NaN although their values are finite."""
+        point, values = self.at, np.ravel(found)
+        usable = np.isfinite(values)
+        broken = ~np.isfinite(jacobian) & usable[:, None]
+        if not broken.any():
+            return jacobian
+
+        def values_at(near: Array) -> Array:
+            self.move(near)
+            return np.ravel(self.values(data))[usable]
+
+        mended, differences = jacobian.copy(), Differences(values_at, self.box, point.size)
+        for column in np.flatnonzero(broken.any(axis=0)):
+            slopes = differences.best_rung(point, values[usable], column).slope
+            mended[usable, column] = np.where(
+                broken[usable, column], slopes, mended[usable, column]
+            )
+        self.move(point)
+        return mended
+
+
+def agree(first: Any, second: Any, eps: float = EPS) -> bool:
+    """Whether two results are the same but for rounding, which cancellation may have enlarged."""
+    if np.shape(first) != np.shape(second):
+        return False
+    first, second = (np.nan_to_num(np.ravel(x)) for x in (first, second))
+    return bool(abs(first - second).max() <= eps**0.5 * abs(first).max())

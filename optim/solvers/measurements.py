@@ -1,0 +1,205 @@
+"""The data of a curve fit as users have it, made into clean arrays and weighted residuals."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.base.inputs import as_array, as_operand
+from autograd.base.primitive import shape_of
+from optim.numerics.linear_algebra import Array, Mask
+
+
+class Measurements(NamedTuple):
+    """`sigma` is None, an error for each y, or their covariance matrix."""
+
+    x: Any
+    y: Array
+    sigma: Array | None
+
+    @property
+    def is_correlated(self) -> bool:
+        return self.sigma is not None and self.sigma.ndim > self.y.ndim
+
+    @property
+    def whitener(self) -> Array | None:
+        """What turns misfits into independent residuals of variance 1."""
+        if self.sigma is None:
+            return None
+        return whitening_matrix(self.sigma) if self.is_correlated else 1 / self.sigma
+
+
+def whitening_matrix(covariance: Array) -> Array:
+    """L⁻¹ for the covariance LLᵀ."""
+    if not is_covariance(covariance):
+        raise np.linalg.LinAlgError(
+            "a sigma with a row and a column for each point is their covariance matrix, and must "
+            "be symmetric and positive definite"
+        )
+    return np.linalg.inv(np.linalg.cholesky(covariance))  # type: ignore[return-value]
+
+
+def is_covariance(matrix: Array) -> bool:
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    scales = np.sqrt(matrix.diagonal())
+    return bool((abs(matrix - matrix.T) <= 1e-6 * scales * scales[:, None]).all())
+
+
+def residuals(
+    p: dict[str, Any], model: Callable[..., Any], x: Any, y: Array, whitener: Array | None
+) -> Any:
+    """The misfits of `model(x, *p)`, in units of their errors."""
+    curve = model(x, *p.values())
+    if curve is None:
+        raise TypeError("the model returned None; it must return a value for each y")
+    if type(curve) is not np.ndarray or curve.dtype != float:
+        curve = as_operand(curve)
+    if (shape := shape_of(curve)) != shape_of(y):
+        if _squeezed(shape) == _squeezed(shape_of(y)):
+            curve = np.reshape(curve, shape_of(y))
+        elif _squeezed(shape):
+            raise ValueError(
+                f"the model returned shape {shape}, but y has shape {shape_of(y)}; it must return "
+                "a value for each y"
+            )
+    if whitener is None:
+        return curve - y
+    return whitener @ (curve - y) if whitener.ndim > y.ndim else (curve - y) * whitener
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [length for length in shape if length != 1]
+
+
+def floats(data: Any, name: str) -> tuple[Array, Mask | None]:
+    """float64 with NaN for what is masked or missing, and where that is, if anywhere."""
+    if type(data) is np.ndarray and data.dtype == float:
+        return data, None
+    if isinstance(data, np.ma.MaskedArray):
+        return np.where(data.mask, np.nan, floats(data.data, name)[0]), np.ma.getmaskarray(data)
+    if _holds_times(data):
+        raise TypeError(
+            f"{name} holds dates or durations, which have no unit; choose one, as with "
+            f"({name} - start) / np.timedelta64(1, 'D')"
+        )
+    if hasattr(data, "to_numpy") and hasattr(data, "isna"):  # pandas has a missing value of its own
+        return data.to_numpy(float, na_value=np.nan), None
+    return as_array(data).astype(float), None
+
+
+def _holds_times(data: Any) -> bool:
+    first = np.asarray(data).ravel()[:1]
+    return first.dtype.kind in "mM" or any(
+        hasattr(item, "isoformat") or hasattr(item, "total_seconds") for item in first
+    )
+
+
+def inputs(x: Any) -> tuple[Any, Mask | None]:
+    """Numbers as float64, as SciPy passes them. Tables, dates and the like stay as they are."""
+    if type(x) is np.ndarray and x.dtype == float:
+        return x, None
+    if hasattr(x, "columns"):
+        return x.astype({c: float for c in x.columns if x[c].dtype == np.float32}), None
+    if isinstance(x, list | tuple) and any(isinstance(row, np.ma.MaskedArray) for row in x):
+        x = np.ma.stack(x)
+    if isinstance(x, list | tuple | np.ndarray) or hasattr(x, "to_numpy"):
+        try:
+            return floats(x, "x")
+        except (TypeError, ValueError):  # dates, labels, or arrays of different lengths
+            pass
+    return x, None
+
+
+def errors_of(sigma: Any, shape: tuple[int, ...]) -> tuple[Array | None, Mask | None]:
+    """`sigma` in the shape of y, or as a covariance matrix."""
+    if sigma is None:
+        return None, None
+    sigma, mask = floats(sigma, "sigma")
+    if sigma.size == 1 or _squeezed(sigma.shape) == _squeezed(shape):
+        flat = sigma.reshape(shape if sigma.size > 1 else ())
+        return np.broadcast_to(flat, shape), None if mask is None else mask.reshape(flat.shape)
+    if len(shape) == 1 and sigma.shape == shape * 2:
+        return sigma, None
+    raise ValueError(
+        f"sigma has shape {sigma.shape}, but y has shape {shape}; give one number, one for each y, "
+        "or their covariance matrix"
+    )
+
+
+def _by_point(bad: Mask, shape: tuple[int, ...]) -> Mask | None:
+    """Which of the points a mask over x belongs to. Several variables are rows, or else columns."""
+    if bad.shape[-len(shape) :] == shape:
+        return np.asarray(bad.reshape(-1, *shape).any(axis=0))
+    if bad.shape[:1] == shape:
+        return np.asarray(bad.reshape(*shape, -1).any(axis=1))
+    return None
+
+
+def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> Measurements:
+    """Without the points that are masked, or NaN if those are to be omitted. Others raise."""
+    (x, x_mask), (y, y_mask) = inputs(x), floats(y, "y")
+    if y.ndim != 1 and len(_squeezed(y.shape)) <= 1:
+        y, y_mask = y.ravel(), None if y_mask is None else y_mask.ravel()
+    if not y.size:
+        raise ValueError("y is empty, so there is nothing to fit")
+    sigma, sigma_mask = errors_of(sigma, y.shape)
+    given = Measurements(x, y, sigma)
+    numbers = (
+        x.select_dtypes("number").to_numpy(float, na_value=np.nan).T
+        if hasattr(x, "select_dtypes")
+        else x
+    )
+    is_numeric = type(numbers) is np.ndarray and numbers.dtype == float
+    is_clean = np.isfinite(y).all() and (not is_numeric or np.isfinite(numbers).all())
+    if is_clean and (
+        sigma is None or ((given.is_correlated or sigma.min() > 0) and np.isfinite(sigma).all())
+    ):
+        return given
+
+    left_out = np.zeros(y.shape, bool)
+    arrays = {"y": (y, y_mask)} | ({"x": (numbers, x_mask)} if is_numeric else {})
+    if sigma is not None:
+        arrays["sigma"] = (sigma.diagonal() if given.is_correlated else sigma, sigma_mask)
+    for array, mask in arrays.values():
+        gaps = np.isnan(array) if nan_policy == "omit" else mask
+        if (
+            gaps is not None
+            and (points := _by_point(np.broadcast_to(gaps, array.shape), y.shape)) is not None
+        ):
+            left_out |= points
+    for name, (array, _) in arrays.items():
+        # An infinite error is how users of SciPy give a point no weight.
+        bad = ~(array > 0) if name == "sigma" else ~np.isfinite(array) & check
+        points = _by_point(bad, y.shape)
+        if points is not None and (rows := np.argwhere(points & ~left_out)).size:
+            kind = "zero, negative or NaN" if name == "sigma" else "inf or NaN"
+            raise ValueError(
+                f"{name} is {kind} in row {rows[0][0]} ({len(rows)} of the {y.size} points); leave "
+                "such points out, as nan_policy='omit' does for NaN"
+            )
+    return without_points(given, left_out) if left_out.any() else given
+
+
+def without_points(data: Measurements, left_out: Mask) -> Measurements:
+    (x, y, sigma), kept = data, ~left_out
+    if not kept.any():
+        raise ValueError("every point is masked or NaN, so there is nothing to fit")
+    if type(x) is np.ndarray and x.shape[-y.ndim :] == y.shape:
+        x = x[..., kept]
+    elif np.shape(x)[:1] == y.shape and not isinstance(x, list | tuple):
+        x = x[kept]
+    elif isinstance(x, list) and len(x) == len(y):
+        x = [item for item, keep in zip(x, kept, strict=True) if keep]
+    else:
+        raise ValueError(
+            f"points cannot be left out of an x of type {type(x).__name__} that does not have one "
+            "entry for each y; remove them from both yourself"
+        )
+    if sigma is not None:
+        sigma = sigma[np.ix_(kept, kept)] if data.is_correlated else sigma[kept]
+    return Measurements(x, y[kept], sigma)
