@@ -16,8 +16,11 @@ f.backward()
 print(f"f = (x + y) * z = {f.data:g} at (-2, 5, -4)")
 print(f"df/dx = {x.grad:g}, df/dy = {y.grad:g}, df/dz = {z.grad:g}")
 
-autograd.draw(f).save("graph.png")
-print("Wrote its graph to graph.png\n")
+try:
+    autograd.draw(f).save("graph.png")
+    print("Wrote its graph to graph.png\n")
+except ImportError as error:
+    print(f"No picture: {error}\n")
 
 autograd.seed(0)
 inputs = np.linspace(-1, 1, 100)[:, None]

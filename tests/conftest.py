@@ -1,10 +1,23 @@
-"""A real browser, for the tests of the players."""
+"""Real browsers and a real JupyterLab, for the tests of the players."""
 
+import base64
+import contextlib
+import json
+import os
+import re
 import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import pytest
 
 SCREENS = {"phone": (390, 844), "laptop": (1366, 768), "projector": (1920, 1080)}
+KEYS = {
+    "Enter": "\ue007", "Escape": "\ue00c", "End": "\ue010", "Home": "\ue011", "Tab": "\ue004",
+    "ArrowLeft": "\ue012", "ArrowUp": "\ue013", "ArrowRight": "\ue014", "ArrowDown": "\ue015",
+}  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -33,3 +46,121 @@ def show(browser, tmp_path):
     yield show
     page.close()
     assert not problems
+
+
+class Firefox:
+    """As much of WebDriver BiDi as the tests need. Playwright drives only a build of its own."""
+
+    def __init__(self, socket, folder):
+        self.socket, self.folder, self.problems = socket, folder, []
+        self.send("session.new", capabilities={})
+        self.send("session.subscribe", events=["log.entryAdded"])
+        self.context = self.send("browsingContext.getTree")["contexts"][0]["context"]
+
+    def send(self, method, **params):
+        self.socket.send(json.dumps({"id": 1, "method": method, "params": params}))
+        while (reply := json.loads(self.socket.recv()))["type"] == "event":
+            if reply["params"]["level"] == "error":
+                self.problems.append(reply["params"]["text"])
+        assert reply["type"] == "success", reply
+        return reply["result"]
+
+    def show(self, html, screen="laptop"):
+        size = dict(zip(("width", "height"), SCREENS[screen], strict=True))
+        self.send("browsingContext.setViewport", context=self.context, viewport=size)
+        (self.folder / "page.html").write_text(html, "utf-8")
+        url = (self.folder / "page.html").as_uri()
+        self.send("browsingContext.navigate", context=self.context, url=url, wait="complete")
+        return self
+
+    def evaluate(self, expression):
+        """The value of some JavaScript, by way of JSON."""
+        where = {"target": {"context": self.context}, "awaitPromise": False}
+        found = self.send("script.evaluate", expression=f"JSON.stringify({expression})", **where)
+        assert found["type"] == "success", found
+        return json.loads(found["result"]["value"])
+
+    def press(self, *keys):
+        values = [KEYS.get(key, key) for key in keys]
+        self.act(
+            "key", [{"type": kind, "value": x} for x in values for kind in ("keyDown", "keyUp")]
+        )
+
+    def point_at(self, selector):
+        box = self.evaluate(f"document.querySelector({selector!r}).getBoundingClientRect()")
+        x, y = round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2)
+        self.act("pointer", [{"type": "pointerMove", "x": x, "y": y}])
+
+    def act(self, device, actions):
+        source = {"type": device, "id": device, "actions": actions}
+        self.send("input.performActions", context=self.context, actions=[source])
+
+    def screenshot(self, path):
+        found = self.send("browsingContext.captureScreenshot", context=self.context)
+        path.write_bytes(base64.b64decode(found["data"]))
+
+
+@contextlib.contextmanager
+def serving(command, pattern, log, **options):
+    """Runs a program until the block ends, and gives the address that it says it listens at."""
+    with log.open("w") as file:
+        process = subprocess.Popen(command, stdout=file, stderr=file, **options)
+    try:
+        deadline = time.monotonic() + 120
+        while not (found := re.search(pattern, log.read_text())):
+            assert process.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.1)
+        yield found[1]
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    websocket = pytest.importorskip("websocket")
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if program is None:
+        pytest.skip("needs Firefox")
+    (tmp_path / "profile").mkdir()
+    command = [program, "--headless", "--offline", "--profile", tmp_path / "profile"]
+    command += ["--remote-debugging-port", "0"]
+    with serving(command, r"BiDi listening on (ws://\S+)\n", tmp_path / "firefox.log") as address:
+        socket = websocket.create_connection(f"{address}/session", 120, suppress_origin=True)
+        driver = Firefox(socket, tmp_path)
+        yield driver
+        socket.close()
+    assert not driver.problems
+
+
+@pytest.fixture
+def lab(browser, tmp_path):
+    """Opens a notebook of some cells in a JupyterLab of its own, on a laptop's screen."""
+    pytest.importorskip("jupyterlab")
+    import nbformat
+
+    folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
+    env = os.environ | {name: str(tmp_path / f".{name}") for name in folders}
+    env["PYTHONPATH"] = str(Path(__file__).parent.parent)
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--port=0"]
+    command += ["--ip=127.0.0.1", "--expose-app-in-browser", "--LabApp.extension_manager=readonly"]
+    command += ["--LabApp.news_url=None"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    pattern, log = r"(http://127\.0\.0\.1:\d+/lab\?token=\w+)\n", tmp_path / ".log"
+    with serving(command, pattern, log, cwd=tmp_path, env=env) as address:
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        page.set_default_timeout(60_000)
+
+        def lab(*cells):
+            kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+            cells = [*map(nbformat.v4.new_code_cell, cells)]
+            nbformat.write(
+                nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "n.ipynb"
+            )
+            page.goto(address.replace("/lab?", "/lab/tree/n.ipynb?"))
+            page.wait_for_selector('.jp-Notebook-ExecutionIndicator[data-status="idle"]')
+            page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+            return page
+
+        yield lab
+        page.close()

@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from typing import Any
 
 import numpy as np
+
+SMALL = 48  # an array with no more entries than this is shown in full
+_IN_ASCII = {
+    "∂": "d", "−": "-", "·": "*", "×": "x", "…": "...", "→": "->", "∞": "inf", "≤": "<=", "≥": ">=",
+    "≠": "!=", "∧": "&", "∨": "|", "ᵀ": ".T", "⁻": "-",
+    **dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789", strict=True)),
+}  # fmt: skip
 
 
 def number(x: Any, digits: int = 4) -> str:
@@ -30,7 +38,7 @@ def summary(x: Any, room: int = 26) -> str:
     """
     if np.ndim(x) == 0:
         return number(x)
-    if 0 < x.size <= room // 3 and len(text := _entries(x)) <= room:
+    if 0 < x.size <= room // 3 and len(text := entries(x)) <= room:
         return text
     return extent(x)
 
@@ -48,6 +56,16 @@ def extent(x: Any) -> str:
     return f"all {low}" if low == high else f"{low} … {high}"
 
 
+def for_print(text: str) -> str:
+    """The text, spelled in ASCII where the standard output has no ∂, as in a pipe on Windows."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError:
+        text = re.sub("[⁻⁰¹²³⁴-⁹]+", r"^\g<0>", text).translate(str.maketrans(_IN_ASCII))
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def shape_text(shape: tuple[int, ...]) -> str:
     return "×".join(map(str, shape))
 
@@ -56,5 +74,9 @@ def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
-def _entries(x: Any) -> str:
-    return number(x, 3) if np.ndim(x) == 0 else f"[{', '.join(map(_entries, x))}]"
+def entries(x: Any) -> str:
+    """
+    >>> entries(np.eye(2) / 3)
+    '[[0.333, 0], [0, 0.333]]'
+    """
+    return number(x, 3) if np.ndim(x) == 0 else f"[{', '.join(map(entries, x))}]"

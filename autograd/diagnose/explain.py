@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Numeric, shape_of
-from autograd.base.text import number, shape_text, summary
+from autograd.base.text import for_print, number, shape_text, summary
 from autograd.base.tree import leaves_of
 from autograd.diagnose.nonfinite import Origin, find_origin
 from autograd.graph.node import Node
@@ -63,7 +63,7 @@ class Diagnosis:
             lines += [f"  {name + ':':<10} {text}" for name, text in rows if text]
         elif self.path[1:]:
             lines.append(f"  path:      {self._route()}")
-        return "\n".join(lines)
+        return for_print("\n".join(lines))
 
     __repr__ = __str__
 

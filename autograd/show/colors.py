@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 INK, FAINT, LINE, PAPER, BLANK = "#1b2430", "#566170", "#7d8794", "#ffffff", "#e1e4e9"
+RULED = "#c5ceda"  # the lines of a grid
 POSITIVE, NEGATIVE, NOT_FINITE = "#f5962e", "#5aa9ea", "#ff8fd0"
 FORWARD, BACKWARD = "#00805e", "#c2185b"  # what is lit in each pass
 
@@ -34,11 +35,20 @@ def tint(gradient: Any, scale: float) -> str:
         return NOT_FINITE
     low, high = np.min(gradient, initial=np.inf), np.max(gradient, initial=-np.inf)
     if low < 0 < high:
-        return f"{_shade(low, scale)}:{_shade(high, scale)}"
-    return _shade(low if low < 0 else max(high, 0.0), scale)
+        return f"{shade(low, scale)}:{shade(high, scale)}"
+    return shade(low if low < 0 else max(high, 0.0), scale)
 
 
-def _shade(x: float, scale: float) -> str:
+def grey(x: float, low: float, high: float) -> str:
+    """For the heat map of a value: darker for larger."""
+    if not np.isfinite(x):
+        return NOT_FINITE
+    return "#" + f"{round(245 - 200 * (x - low) / (high - low or 1)):02x}" * 3
+
+
+def shade(x: float, scale: float) -> str:
+    if not np.isfinite(x):
+        return NOT_FINITE
     if x == 0:
         return BLANK
     # The square root, and a floor, keep the sign of a small gradient visible beside a large one.

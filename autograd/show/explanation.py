@@ -29,11 +29,11 @@ class Explanation(Diagnosis):
 
         if self._origin is None:
             return {"text/plain": str(self)}
-        picture = base64.b64encode(self.draw(caption="").svg().encode()).decode()
+        picture = base64.b64encode(self.draw(caption="").notebook_svg().encode()).decode()
         return {
             "text/plain": str(self),
             "text/html": f"<pre style='font-family:monospace'>{html.escape(str(self))}</pre>"
-            "<img style='max-width:100%' "
+            "<img style='max-width:none' "
             f"alt='The graph, with the path lit' src='data:image/svg+xml;base64,{picture}'>",
         }
 

@@ -1,4 +1,4 @@
-"""Turn a Graphviz graph into files and notebook output. No system Graphviz is needed."""
+"""Turn a Graphviz graph into files and notebook output."""
 
 from __future__ import annotations
 
@@ -20,7 +20,9 @@ FilePath: TypeAlias = str | os.PathLike[str]
 FORMATS = ("svg", "png", "pdf", "dot")
 FONT = "Helvetica,Arial,sans-serif"
 _LONGEST_LINE = 200
-_NOTEBOOK_WIDTH = 620  # points
+_NOTEBOOK_WIDTH = 860  # pixels, beside JupyterLab's file browser on a laptop
+_LEAST_ZOOM = 0.92  # pixels a point, at which the digits of a grid are 11 pixels high
+_INSTALL = {"win32": "winget install Graphviz.Graphviz", "darwin": "brew install graphviz"}
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _one_at_a_time = threading.Lock()  # Graphviz keeps global state
 
@@ -44,13 +46,17 @@ class Picture:
             raise ValueError(f"dpi must be a positive number, not {dpi!r}")
         if format == "dot":
             return str(self.digraph.source).encode()
-        import pygraphviz
-
+        digraph = self.digraph.copy()
+        if format == "png":
+            size = digraph.graph_attr.get("size") or str(pixels / dpi)
+            digraph.graph_attr.update(dpi=str(dpi), size=size)
+        try:
+            import pygraphviz  # which brings its own Graphviz, but needs GLib and X11 on Linux
+        except ImportError as error:
+            return _by_the_system(digraph, format, error)
         with _one_at_a_time, _without_font_warnings():
-            graph = pygraphviz.AGraph(string=self.digraph.source)
-            if format == "png":
-                graph.graph_attr.update(dpi=dpi, size=graph.graph_attr.get("size") or pixels / dpi)
-            return bytes(graph.draw(format=format, prog=self.digraph.engine))
+            graph = pygraphviz.AGraph(string=digraph.source)
+            return bytes(graph.draw(format=format, prog=digraph.engine))
 
     def svg(self) -> str:
         """The `<svg>` element, ready to be put in a page."""
@@ -74,17 +80,34 @@ class Picture:
         with Image.open(io.BytesIO(self.render("png", dpi, pixels))) as full:
             return full.convert("RGB").quantize()
 
-    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, Any]:
+    def notebook_svg(self) -> str:
+        """The `<svg>` element, shrunk to fit a notebook but never beyond being legible."""
         svg = self.svg()
-        # An exported notebook cuts off a wide SVG, but fits one that states no size to the page.
-        size = re.match(r'<svg( width="(\d+)pt" height="\d+pt")', svg)
-        if size and int(size[2]) > _NOTEBOOK_WIDTH:
-            svg = svg.replace(size[1], "", 1)
+        size: Any = re.search(r'width="([\d.]+)pt" height="([\d.]+)pt"', svg)
+        width, height = float(size[1]), float(size[2])
+        zoom = max(_LEAST_ZOOM, min(4 / 3, _NOTEBOOK_WIDTH / width))
+        return svg.replace(size[0], f'width="{width * zoom:.0f}" height="{height * zoom:.0f}"', 1)
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         # An untrusted notebook shows no SVG, and falls back on the PNG.
-        return {"image/svg+xml": svg, "image/png": as_base64(self.preview())}
+        bundle = {"image/svg+xml": self.notebook_svg(), "image/png": as_base64(self.preview())}
+        return bundle, {kind: {"unconfined": True} for kind in bundle}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: show it in a notebook, or call .save('graph.png')>"
+
+
+def _by_the_system(digraph: graphviz.Digraph, format: str, reason: ImportError) -> bytes:
+    import graphviz
+
+    try:
+        return bytes(digraph.pipe(format, quiet=True))
+    except graphviz.ExecutableNotFound:
+        command = _INSTALL.get(sys.platform, "sudo apt install graphviz")
+        raise ImportError(
+            f"drawing needs Graphviz, but pygraphviz does not load ({reason}) and there is no "
+            f"`dot` on the PATH. Install it with `{command}`"
+        ) from None
 
 
 def printable(text: object) -> str:
@@ -135,6 +158,9 @@ def as_base64(content: bytes) -> str:
 @contextmanager
 def _without_font_warnings() -> Iterator[None]:
     """The bundled Fontconfig complains about newer system settings, straight to descriptor 2."""
+    if sys.stderr is None:  # as under pythonw, where there is no such descriptor
+        yield
+        return
     sys.stderr.flush()
     original = os.dup(2)
     try:

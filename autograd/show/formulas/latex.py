@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.text import number
+from autograd.base.text import SMALL, number
 from autograd.show.formulas.formula import Formula, Name
 from autograd.show.formulas.notation import POWER, Notation, Piece
 from autograd.show.render import printable
@@ -52,7 +52,7 @@ class Latex(Notation):
         if np.ndim(x) == 0:
             text = re.sub("e(.*)", r"×10^{\1}", number(x)).replace("NaN", r"\text{NaN}")
             return re.sub("[−×∞]", lambda sign: self.sign(sign[0]) + " " * (sign[0] == "×"), text)
-        if x.ndim > 2 or not 0 < max(x.shape) <= 4 or not x.size:
+        if x.ndim > 2 or max(x.shape) > 8 or not 0 < x.size <= SMALL:
             return self.words(super().value(x))
         rows = (" & ".join(map(self.value, row)) for row in np.atleast_2d(x))
         return r"\begin{bmatrix}" + r" \\ ".join(rows) + r"\end{bmatrix}"

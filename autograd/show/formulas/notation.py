@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.text import number, shape_text, summary
+from autograd.base.text import SMALL, entries, extent, number, shape_text
 from autograd.ops import elementwise as ops
 from autograd.ops import indexing, products, scalar_lists, shapes
 from autograd.show.formulas.formula import Formula, Name
@@ -96,10 +96,9 @@ class Notation:
         return f"∂{printable(name[0])}/∂{printable(name[1])}"
 
     def value(self, x: Any) -> str:
-        text = summary(x, room=48)
-        if np.ndim(x) == 0 or text.startswith("["):
-            return text
-        return f"[shape {shape_text(x.shape)}: {text}]"
+        if np.ndim(x) == 0 or 0 < x.size <= SMALL:
+            return entries(x) if np.ndim(x) else number(x)
+        return f"[shape {shape_text(x.shape)}: {extent(x)}]"
 
     def words(self, text: str) -> str:
         return printable(text)
@@ -126,7 +125,19 @@ class Notation:
         return f"{printable(function)}({', '.join(arguments)})"
 
 
-TEXT = Notation()
+class Matrices(Notation):
+    """Plain text in which a matrix that is too long for one line has a line for each row."""
+
+    def value(self, x: Any) -> str:
+        text = super().value(x)
+        if len(text) <= 48 or np.ndim(x) < 2 or x.size > SMALL or not x.size:
+            return text
+        width = max(len(number(entry, 3)) for entry in x.flat)
+        aligned: Any = {"all": lambda entry: number(entry, 3).rjust(width)}
+        return np.array2string(x, 10_000, separator=", ", formatter=aligned, threshold=SMALL)
+
+
+TEXT, MATRICES = Notation(), Matrices()
 
 
 def _leads_with_minus(formula: Formula, numbers: bool) -> bool:

@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from autograd.show import colors
-from autograd.show.pictures.scene import Arrow, Box, Scene
+from autograd.show.pictures import grids
+from autograd.show.pictures.scene import Arrow, Box, Cell, Scene
 from autograd.show.render import escape
-
-Cell = tuple[str, str | None]  # text and fill
 
 # Each kind differs in outline as well as in colour.
 _ROUND = {"style": "rounded,filled", "color": colors.LINE, "fillcolor": colors.PAPER}
@@ -37,28 +36,57 @@ class Look:
     backward: bool = False  # lit arrows point the other way
     caption: Sequence[str] = ()
     legend: bool = True
-    addressable: bool = False  # give each cell an id and a shape in the SVG
+    addressable: bool = False  # give each cell an id and a shape in the SVG, and leave grids empty
 
 
-def card(box: Box, look: Look) -> str:
+def card(box: Box, look: Look, scale: float, wide: bool = False) -> str:
+    """A box's table. In a `wide` one, an array's gradient stands beside its value."""
     title = f"<b>{escape(box.name)}</b>{escape(box.detail) if box.detail else ''}"
     cells = {}
     if box.value is not None:
-        cells["value"] = _cell(f"{box.id}-value", (box.value, None), look, 62)
+        cells["value"] = _numbers(f"{box.id}-value", box.value, look, None)
     if f"{box.id}-sum" in look.cells:
-        cells["sum"] = _cell(f"{box.id}-sum", ("", None), look, 62, size=11)
+        cells["sum"] = _cell(f"{box.id}-sum", Cell(), look, 62, size=11)
     if box.grad is not None:
-        cells["grad"] = _cell(f"{box.id}-grad", (box.grad, box.tint), look, 62)
+        cells["grad"] = _numbers(f"{box.id}-grad", box.grad, look, scale)
     if box.path:
         return _table([f'<td width="26">{title}</td>' + "".join(cells.values())], padding=1)
-    rows = [f'<td colspan="2">{title}</td>']
-    if box.remarks:
-        rows.append('<td colspan="2">' + _small("\n".join(box.remarks)) + "</td>")
-    return _table(rows + [_word(word) + cell for word, cell in cells.items()])
+    rows = [_word(word) + cell for word, cell in cells.items()]
+    if wide and box.value and box.value.shape and "sum" not in cells:
+        rows = ["".join(rows)]
+    across = f'<td colspan="{4 if len(rows) < len(cells) else 2}">'
+    lines = [_weight(line, look) for line in box.weights]
+    heading = [
+        title,
+        *[_small("\n".join(box.remarks))] * bool(box.remarks),
+        *[_table(lines, 0)] * bool(lines),
+    ]
+    return _table([f"{across}{part}</td>" for part in heading] + rows)
+
+
+def _weight(line: Box, look: Look) -> str:
+    color = STYLES["parameter"]["color"]
+    name = f'<td width="26"><font color="{color}"><b>{escape(line.name)}</b></font></td>'
+    return name + "".join(_cell("", x, look, 62, size=12) for x in (line.value, line.grad) if x)
+
+
+def _numbers(id: str, own: Cell, look: Look, scale: float | None) -> str:
+    """A number, a grid of numbers, or a heat map with its range under it."""
+    cell = look.cells.get(id, own)
+    if not cell.shape:
+        return _cell(id, own, look, 62)
+    grid = grids.Grid.of(cell.shape)
+    characters = look.widths.get(f"{id}-grid") or grids.longest_number(own.array)
+    if look.addressable:
+        size = 'fixedsize="true" width="{}" height="{}"'.format(*grid.size(characters))
+        rows = [f'<td id="{id}-grid" href="#" bgcolor="{_CLEAR}" {size}></td>']
+    else:
+        rows = [f"<td>{grids.table(cell.shape, cell.array, characters, scale, cell.fill)}</td>"]
+    return f"<td>{_table(rows if grid.numbers else [*rows, _cell(id, own, look, 62, 12)], 0)}</td>"
 
 
 def arrow_label(arrow: Arrow, look: Look) -> str:
-    return _table([_cell(f"{arrow.id}-slope", (arrow.slope or "", None), look, 0, size=12)], 0)
+    return _table([_cell(f"{arrow.id}-slope", Cell(arrow.slope or ""), look, 0, size=12)], 0)
 
 
 def footer(scene: Scene, look: Look) -> str:
@@ -77,7 +105,7 @@ def footer(scene: Scene, look: Look) -> str:
 
 def _cell(id: str, own: Cell, look: Look, least: int, size: int = 13) -> str:
     """A place for a number, wide enough for whatever it will hold."""
-    text, fill = look.cells.get(id, own)
+    text, fill, *_ = look.cells.get(id, own)
     width = max(least, round(look.widths.get(id, len(text)) * size * CHARACTER) + 6)
     attributes = f'width="{width}" height="{size + 7}"'
     if look.addressable:
@@ -99,7 +127,7 @@ def _legend(scene: Scene) -> str:
     if any(box.grad is not None for box in scene.boxes):
         entries.append(("grad < 0", f'style="rounded" bgcolor="{colors.NEGATIVE}"'))
         entries.append(("grad > 0", f'style="rounded" bgcolor="{colors.POSITIVE}"'))
-    if any(box.tint == colors.NOT_FINITE for box in scene.boxes):
+    if any(box.grad and box.grad.fill == colors.NOT_FINITE for box in scene.boxes):
         entries.append(("NaN or ∞", f'style="rounded" bgcolor="{colors.NOT_FINITE}"'))
     if any(arrow.slope is not None for arrow in scene.arrows):
         entries.append(("on arrows: local derivative", ""))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from autograd.show import colors
 from autograd.show.pictures.cards import CHARACTER, STYLES, Look, arrow_label, card, footer
+from autograd.show.pictures.grids import Grid, longest_number
 from autograd.show.pictures.modules import ModuleGroup
 from autograd.show.pictures.scene import Arrow, Box, Scene
 from autograd.show.render import FONT, escape
@@ -15,26 +16,28 @@ from autograd.show.render import FONT, escape
 if TYPE_CHECKING:
     import graphviz
 
-_PAGE_WIDTH = 1550  # points; any wider, and text gets too small on a slide or in a notebook
+_WIDEST_BESIDE = 260  # points
+_PAGE_WIDTH = 1100  # points; any wider, and text gets too small on a slide or in a notebook
 
 
 class Layout:
     """What every state of a scene has in common."""
 
-    def __init__(self, scene: Scene, direction: str | None = None) -> None:
+    def __init__(self, scene: Scene, direction: str | None = None, room: int = _PAGE_WIDTH) -> None:
         if direction not in (None, "LR", "TB"):
             raise ValueError(
                 f"direction must be 'LR' (rightward) or 'TB' (down), not {direction!r}"
             )
         self.scene = scene
         self.crossing = _crossing(scene)
-        self.direction = direction or self._best_direction()
+        self.direction = direction or self._best_direction(room)
         if self.direction == "TB":
             self.crossing = set()  # there, modules in steps save height
         self._title_side = "r" if self.direction == "LR" else "l"  # away from incoming arrows
         self._with_rows = {box.group for box in scene.boxes if box.path}
+        self._wired = any(box.weights for box in scene.boxes) and not self._with_rows
         # Graphviz stacks the clusters of a rightward graph, and all in them, from the bottom up.
-        self._upward = -1 if self.direction == "LR" and self._with_rows else 1
+        self._upward = -1 if self.direction == "LR" and (self._with_rows or self._wired) else 1
         self._fan_in = Counter(a.head.id for a in scene.arrows if a.tail.kind == "folded")
 
     def digraph(self, look: Look) -> graphviz.Digraph:
@@ -47,7 +50,16 @@ class Layout:
             | {"shape": "box", "margin": "0.07,0.05", "width": "0.3", "height": "0.3"},
             edge_attr=text | {"color": colors.LINE, "arrowsize": "0.7", "penwidth": "1.2"},
         )
-        digraph.attr(bgcolor=colors.PAPER, pad="0.2", labeljust="l", labelloc="b")
+        digraph.attr(
+            bgcolor=colors.PAPER,
+            pad="0.2",
+            labeljust="l",
+            labelloc="b",
+            compound="true",
+            remincross="false",
+        )
+        if self._wired and not self.scene.graph.loop:
+            digraph.attr(splines="line")  # between closed neurons, as textbooks draw a network
         self._add_group(digraph, None, look)
         for arrow in self.scene.arrows[:: self._upward]:
             self._add_arrow(digraph, arrow, look)
@@ -61,17 +73,42 @@ class Layout:
 
     def _add_group(self, parent: Any, group: ModuleGroup | None, look: Look) -> None:
         depth = 0 if group is None else len(group.chain)
-        inside: dict[ModuleGroup, str] = {}
+        inside: dict[ModuleGroup, None] = {}
         for box in self.scene.boxes:
             if box.group is group:
-                parent.node(box.id, f"<{card(box, look)}>", id=box.id, **_box_style(box, look))
+                table = card(box, look, self.scene.scale, self._is_wide(box))
+                parent.node(box.id, f"<{table}>", id=box.id, **_box_style(box, look))
             elif box.group is not None and (group is None or group in box.group.outer):
-                inside.setdefault(box.group.chain[depth], box.id)
+                inside[box.group.chain[depth]] = None
         self._add_lanes(parent, group, look)
-        for child, first in inside.items():
-            with parent.subgraph(name=f"cluster_{depth}_{first}") as cluster:
+        self._keep_order(parent, group)
+        for child in inside:
+            with parent.subgraph(name=self._cluster(child)) as cluster:
                 cluster.attr(**_cluster_style(child), labeljust=self._title_side)
                 self._add_group(cluster, child, look)
+
+    def _cluster(self, group: ModuleGroup) -> str:
+        graph = self.scene.graph
+        return f"cluster_{(graph.groups + graph.loop).index(group)}"
+
+    def _is_wide(self, box: Box) -> bool:
+        """Downward, height is dear, so a value and its gradient stand side by side if they fit."""
+        is_op = bool(box.nodes) and box.nodes[-1].op is not None  # the leaves stand in a row
+        return self.direction == "TB" and is_op and _width(box) <= _WIDEST_BESIDE
+
+    def _keep_order(self, parent: Any, group: ModuleGroup | None) -> None:
+        """The neurons of a layer stand in their order, which Graphviz would trade for crossings."""
+        ids = [box.id for box in self.scene.boxes if box.group is group and box.kind != "constant"]
+        closed = all(box.kind in ("folded", "output") for box in self.scene.boxes if box.id in ids)
+        wired = any(x.tail.id in ids and x.head.id in ids for x in self.scene.arrows)
+        if group is not None and closed and not wired:
+            self._line_up(parent, ids)
+
+    def _line_up(self, parent: Any, names: list[str]) -> None:
+        with parent.subgraph() as ordered:
+            ordered.attr(rank="same")
+            for pair in itertools.pairwise(names[:: self._upward]):
+                ordered.edge(*pair, style="invis")
 
     def _add_lanes(self, parent: Any, group: ModuleGroup | None, look: Look) -> None:
         """A lane is a node drawn as a piece of line. Each goes just before the weight it meets."""
@@ -86,10 +123,7 @@ class Layout:
         pairs = itertools.zip_longest([f"{a.id}-lane" for a in lanes], [box.id for box in rows])
         column = [name for pair in pairs for name in pair if name is not None]
         if rows and len({arrow.head.id for arrow in arrows if arrow.tail.path}) == 1:
-            with parent.subgraph() as ordered:
-                ordered.attr(rank="same")
-                for pair in itertools.pairwise(column[:: self._upward]):
-                    ordered.edge(*pair, style="invis")
+            self._line_up(parent, column)
 
     def _add_arrow(self, digraph: Any, arrow: Arrow, look: Look) -> None:
         tail, head = arrow.tail.id, arrow.head.id
@@ -106,29 +140,46 @@ class Layout:
             style["dir"] = "none" if backward else "forward"
         else:
             style |= {"dir": "back"} if backward else {}
-            if arrow.tail.kind == "folded" and self._fan_in[head] > 1:
+            if arrow.head.weights and self.direction == "LR":
+                style |= {"minlen": "3", "tailport": "e", "headport": "w", "arrowhead": "none"}
+            elif arrow.tail.kind == "folded" and self._fan_in[head] > 1:
                 style["minlen"] = "3"  # room for the wires between two layers
             elif arrow.id in self.crossing:
                 style["minlen"] = "2"
         if arrow.tail.path and self.direction == "LR":
             style["tailport"] = "e"
+        if arrow.into is not None:
+            style |= {"lhead": self._cluster(arrow.into), "minlen": "2"}
         if arrow.slope is not None:
             style["label"] = f"<{arrow_label(arrow, look)}>"
         digraph.edge(tail, head, id=arrow.id, **style)
 
-    def _best_direction(self) -> str:
-        """Rightward, unless that is too wide for a page and downward is narrower."""
+    def _best_direction(self, room: int) -> str:
+        """Rightward, unless that is wider than the `room` and downward is narrower."""
         columns: Counter[str] = Counter()  # counted from the output
         for arrow in sorted(self.scene.arrows, key=lambda arrow: -arrow.head.nodes[-1]._serial):
             reach = columns[arrow.head.id] + 1 + (arrow.id in self.crossing)
             columns[arrow.tail.id] = max(columns[arrow.tail.id], reach)
         widths: dict[int, list[float]] = {}
         for box in self.scene.boxes:
-            numbers = 6 + max(len(box.value), len(box.grad or "")) if box.value else 0
-            characters = max(0.8 * len(box.name + box.detail), numbers)
-            widths.setdefault(columns[box.id], []).append(characters * 13 * CHARACTER + 40)
+            widths.setdefault(columns[box.id], []).append(_width(box) + 40)
         rightward, downward = sum(map(max, widths.values())), max(map(sum, widths.values()))
-        return "LR" if rightward <= max(_PAGE_WIDTH, downward) else "TB"
+        return "LR" if rightward <= max(room, downward) else "TB"
+
+
+def _width(box: Box) -> float:
+    """About how many points wide a box is."""
+    widths = [
+        0.8 * len(box.name + box.detail) * 13 * CHARACTER,
+        170 * bool(box.weights or box.path),
+    ]
+    for cell in filter(None, (box.value, box.grad)):
+        grid = Grid.of(cell.shape) if cell.shape else None
+        if grid is not None:
+            widths.append(40 + grid.size(longest_number(cell.array))[0])
+        if grid is None or not grid.numbers:
+            widths.append((6 + len(cell.text)) * 13 * CHARACTER)
+    return max(widths)
 
 
 def _crossing(scene: Scene) -> set[str]:
@@ -143,14 +194,14 @@ def _crossing(scene: Scene) -> set[str]:
 
 
 def _cluster_style(group: ModuleGroup) -> dict[str, str]:
-    kind = escape(f": {group.kind}") if group.path else ""
+    kind = escape(f": {group.kind}") if group.path and group.kind else ""
     return {
         "label": f"<<b>{escape(group.path or group.kind)}</b>{kind}>",
         "labelloc": "t",
         "fontsize": "12",
         "fontcolor": colors.FAINT,
         "style": "rounded,filled",
-        "color": "#c5ceda",
+        "color": colors.RULED,
         "fillcolor": ("#f8fafc", "#eef2f7")[len(group.outer) % 2],
     }
 
@@ -159,6 +210,8 @@ def _box_style(box: Box, look: Look) -> dict[str, str]:
     style = dict(STYLES[box.kind])
     if box.path:
         style |= {"margin": "0.04,0.02", "tooltip": escape(box.path).replace("<br/>", " ")}
+    if box.group is not None and box.group.owner is None and box.kind != "constant":
+        style["group"] = "loop"  # in a straight line
     if box.id in look.lit:
         style |= {"color": look.color, "penwidth": "3"}
     return style

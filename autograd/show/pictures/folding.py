@@ -29,7 +29,15 @@ class Folding(NamedTuple):
 def fold(graph: Graph, depth: int | None, limit: float, kept: Collection[Node] = ()) -> Folding:
     """The finest folding with at most `limit` boxes. It leaves the nodes in `kept` in view."""
     for level, rule, how in _candidates(graph, depth, limit):
-        keys = _assign(graph, level, rule, limit, kept if how else ())
+        closed = _closed(graph, level)
+        turns = graph.loop[1:]
+        if (
+            sum(home in turns for home in graph.homes.values()) > limit / 3
+            and turns[0] not in closed
+        ):
+            closed |= {turn: turn for turn in turns}
+            how = " and ".join(filter(None, (how, "each step of a loop is one box")))
+        keys = _assign(graph, closed, rule, limit, kept if how else ())
         if keys is not None:
             links = _links(graph, keys)
             if len(links) <= ARROWS_PER_BOX * limit:
@@ -60,15 +68,16 @@ def _candidates(
                 yield level, rule, " and ".join(filter(None, (closed, merged)))
 
 
+def _closed(graph: Graph, depth: int | None) -> dict[ModuleGroup | None, ModuleGroup]:
+    """For each group that is out of view, the one whose box stands for it."""
+    groups = () if depth is None else graph.groups + graph.loop
+    return {group: group.chain[depth or 0] for group in groups if len(group.outer) >= (depth or 0)}
+
+
 def _assign(
-    graph: Graph, depth: int | None, rule: Rule, limit: float, kept: Collection[Node]
+    graph: Graph, closed: dict[Any, ModuleGroup], rule: Rule, limit: float, kept: Collection[Node]
 ) -> Keys | None:
     """The key of every node, or None as soon as there are too many different ones."""
-    closed: dict[ModuleGroup | None, ModuleGroup] = {
-        group: group.chain[depth]
-        for group in graph.groups
-        if depth is not None and len(group.outer) >= depth
-    }
     keys: Keys = {}
     distinct: set[Hashable] = set()
     outputs = set(graph.roots if len(graph.roots) <= limit / 2 else ())

@@ -15,6 +15,7 @@ from autograd.graph.edges import Edges
 from autograd.graph.node import Node
 from autograd.graph.selection import Selected
 from autograd.show.formulas.formula import Formula, derive
+from autograd.show.pictures.loops import group_turns
 from autograd.show.pictures.modules import find_homes
 from autograd.show.pictures.names import caller_variables, name_modules, variable_names
 from autograd.transforms.functional import zeros_like
@@ -34,6 +35,7 @@ class Graph:
 
         variables = caller_variables(self.root)
         self.parameters = name_modules(self.groups, variables, set(self.leaves))
+        self.loop = group_turns(self.inner, self.homes)
         known = variable_names(variables) | self.parameters
         self.names = {node: known[node] for node in self.nodes if node in known}
         for node in self.nodes:
@@ -93,19 +95,27 @@ class Graph:
         return self._made_up[key]
 
     def short_name(self, node: Node) -> str:
-        """The name, less what the box around a parameter already says."""
+        """The name on a node's box. A scalar parameter's leaves out what the box around it says."""
         name, home = self.name(node), self.homes.get(node)
-        if home is None or name != self.parameters.get(node):
+        if home is None or name != self.parameters.get(node) or np.ndim(node._data):
             return name
         rest = name.removeprefix(f"{home.path}.") if home.path else name
         return str(node.label) if rest.replace(".", "") == node.label else rest
 
-    def definition(self, node: Node, short: bool = False) -> Formula:
+    def place(self, node: Node) -> str:
+        """The module that a short name leaves out, if it does."""
+        return self.homes[node].path if self.short_name(node) != self.name(node) else ""
+
+    def name_beside(self, node: Node, user: Node) -> str:
+        """The name in a formula of `user`: the short one, with its module if that is another."""
+        is_apart = self.place(node) and self.homes[node] is not self.homes.get(user)
+        return (f"{self.place(node)}." if is_apart else "") + self.short_name(node)
+
+    def definition(self, node: Node) -> Formula:
         """The node's op applied to the names of its inputs."""
-        name = self.short_name if short else self.name
         sources, values, params = node.record
         args = [
-            Formula(x, name(source))
+            Formula(x, self.name_beside(source, node))
             if source is not None
             else Formula(x, self.array_name(x) if np.ndim(x) else None)
             for source, x in zip(sources, values[1:], strict=True)
@@ -147,10 +157,12 @@ def by_position(node: Node, pairs: Any) -> dict[int, Any]:
     return dict(zip(receivers(node), shares, strict=True))
 
 
-def sent(node: Node, g: Selected | None = None) -> dict[int, Selected]:
+def sent(node: Node, g: Numeric = None) -> dict[int, Selected]:
     """What the node sends back for `g`. The default, 1, gives a scalar op's local derivatives."""
     if g is None:
-        g = Selected(node.seed(np.ones(np.shape(node._data))))
+        g = np.ones(np.shape(node._data))
+    if type(g) is not Selected:
+        g = Selected(node.seed(g))
     return by_position(node, quiet().run(lambda: list(Edges(None, False, True).send(node, g))))
 
 

@@ -14,7 +14,10 @@ from autograd.graph.node import Node
 
 @dataclass(eq=False)
 class ModuleGroup:
-    """A module in the picture. All its calls share one group, as they share its parameters."""
+    """A module in the picture. All its calls share one group, as they share its parameters.
+
+    A loop and its turns are groups with no owner.
+    """
 
     owner: Any
     outer: tuple[ModuleGroup, ...]  # the groups around this one, outermost first
@@ -28,7 +31,7 @@ class ModuleGroup:
 
     @property
     def kind(self) -> str:
-        return type(self.owner).__name__
+        return "" if self.owner is None else type(self.owner).__name__
 
 
 def find_homes(inner: Sequence[Node]) -> tuple[dict[Node, ModuleGroup], list[ModuleGroup]]:

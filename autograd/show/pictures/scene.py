@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,31 @@ from autograd.show import colors
 from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.folding import Folding, Merged, fold
 from autograd.show.pictures.graph import Graph, is_scalar_edge, sent
+from autograd.show.pictures.grids import Grid
 from autograd.show.pictures.modules import ModuleGroup
 
 _LONGEST_DEFINITION = 32
 _WORDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power", "@": "matmul"}
+_MOST_WEIGHTS = 9  # that a closed neuron lists
 _MOST_CONSTANTS = 8  # on one op; more than these share a box
+
+
+class Cell(NamedTuple):
+    """What a place for numbers holds. A place for an array has a `shape`, even while empty."""
+
+    text: str = ""
+    fill: str | None = None
+    shape: tuple[int, ...] = ()
+    array: Any = None
+
+    @classmethod
+    def of(cls, x: Any, scale: float | None = None) -> Cell:
+        """A number or an array. A gradient has a `scale` for its colour."""
+        fill = None if scale is None else colors.tint(x, scale)
+        return cls(extent(x), fill, x.shape, x) if np.ndim(x) and x.size else cls(summary(x), fill)
+
+    def emptied(self, fill: str | None = None) -> Cell:
+        return Cell("", fill, self.shape)
 
 
 @dataclass
@@ -31,12 +51,12 @@ class Box:
     name: str
     detail: str = ""  # follows the name
     remarks: list[str] = field(default_factory=list)  # small lines under it
-    value: str | None = None
-    grad: str | None = None
-    tint: str = colors.BLANK
+    value: Cell | None = None
+    grad: Cell | None = None
     group: ModuleGroup | None = None
     nodes: Sequence[Node] = ()
     path: str = ""  # of a scalar parameter in its module, which takes a single line
+    weights: list[Box] = field(default_factory=list)  # the lines of a closed neuron
 
 
 @dataclass
@@ -46,6 +66,7 @@ class Arrow:
     head: Box
     position: int | None = None  # which input of the head it is, unless either end is folded
     slope: str | None = None
+    into: ModuleGroup | None = None  # a loop, if it ends there and not at its head
 
 
 class Scene:
@@ -63,7 +84,7 @@ class Scene:
         self.boxes: list[Box] = []
         self.arrows: list[Arrow] = []
         self._shared: dict[Hashable, Box] = {}
-        self._gradients: dict[str, Any] = {}
+        self._gradients: list[tuple[Box, Any, int]] = []  # and of how many nodes
 
         folding = fold(graph, depth, limit, kept)
         members: dict[Hashable, list[Node]] = {}
@@ -79,11 +100,9 @@ class Scene:
         self._connect(folding, by_key)
 
         # The output's gradient is 1 whatever the graph, and would wash out all smaller ones.
-        others = (box.id for box in self.boxes if box.grad and box.kind != "output")
-        self.scale = colors.scale_of(map(self._gradients.get, others))
-        for box in self.boxes:
-            if box.id in self._gradients:
-                box.tint = colors.tint(self._gradients[box.id], self.scale)
+        self.scale = colors.scale_of(g for box, g, _ in self._gradients if box.kind != "output")
+        for box, g, count in self._gradients:
+            box.grad = _cell(g, count, self.scale)
         self.folded = folding.how and (
             f"{len(graph.nodes):,} nodes folded into {len(by_key)}: {folding.how}"
         )
@@ -104,18 +123,22 @@ class Scene:
         return self.boxes[-1]
 
     def _box(self, key: Hashable, nodes: list[Node]) -> Box:
+        shown = nodes
         if isinstance(key, ModuleGroup):
-            box, shown = self._module_box(key, nodes), key.results
+            box = self._module_box(key, nodes)
+            shown = [node for node in key.results if key in self.graph.homes[node].chain]
         elif len(nodes) == 1:
-            box, shown = self._node_box(nodes[0]), nodes
+            box = self._node_box(nodes[0])
         else:
-            box, shown = self._merged_box(key, nodes), nodes
+            box = self._merged_box(key, nodes)
         box.nodes = nodes
-        describe = summary if len(shown) == 1 else extent
-        box.value = describe(_gathered([self.graph.value(node) for node in shown]))
+        return self._filled(box, shown or ([] if box.weights else nodes))
+
+    def _filled(self, box: Box, shown: list[Node]) -> Box:
+        if shown:
+            box.value = _cell(_gathered([self.graph.value(node) for node in shown]), len(shown))
         if grads := [self.grads[node] for node in shown if node in self.grads]:
-            self._gradients[box.id] = _gathered(grads)
-            box.grad = (summary if len(grads) == 1 else extent)(self._gradients[box.id])
+            self._gradients.append((box, _gathered(grads), len(shown)))
         return box
 
     def _node_box(self, node: Node) -> Box:
@@ -125,8 +148,7 @@ class Scene:
             box.name, box.path = graph.short_name(node), graph.parameters[node]
         if node.op is not None:
             box.detail = " = " + self._definition(node)
-        if shape := np.shape(node._data):
-            box.remarks.append(f"shape {shape_text(shape)}")
+        box.remarks += _shape_remarks(np.shape(node._data))
         if source := source_of(node):
             box.remarks.append(source.place)
         return box
@@ -134,7 +156,7 @@ class Scene:
     def _definition(self, node: Any) -> str:
         """`x + y`, or just the op if that is too long or names something that is out of view."""
         if all(source is None or source in self._in_view for source in node.record[0]):
-            text = TEXT.write(self.graph.definition(node, short=True))
+            text = TEXT.write(self.graph.definition(node))
             if len(text) <= _LONGEST_DEFINITION:
                 return text
         return f"{_op_name(node.op)}(…)"
@@ -142,13 +164,24 @@ class Scene:
     def _module_box(self, group: ModuleGroup, nodes: list[Node]) -> Box:
         kind = "folded" if set(self.graph.roots).isdisjoint(group.results) else "output"
         box = self._new_box(kind, group.path or group.kind, group=(None, *group.outer)[-1])
-        box.detail = f": {group.kind}" if group.path else ""
-        ops = counted(sum(node.op is not None for node in nodes), "op")
-        box.remarks.append(ops if group.calls == 1 else f"{ops} in {group.calls:,} calls")
-        if weights := sum(np.size(node._data) for node in nodes if node in self.graph.parameters):
-            box.remarks.append(counted(weights, "parameter"))
-        if shape := np.shape(group.results[0]._data):
-            box.remarks.append(f"result {shape_text(shape)}")
+        graph, result = self.graph, group.results[0]
+        box.detail = f": {group.kind or _op_name(result.op) + '(…)'}" if group.path else ""
+        weights = [node for node in nodes if node in graph.parameters]
+        if 0 < len(weights) <= _MOST_WEIGHTS and all(
+            graph.homes[node] is group and not np.ndim(node._data) for node in weights
+        ):
+            for count, node in enumerate(weights):
+                line = Box(f"{box.id}w{count}", "parameter", graph.short_name(node))
+                box.weights.append(self._filled(line, [node]))
+            return box
+        if count := sum(node.op is not None for node in nodes):
+            calls = "" if group.calls == 1 else f" in {group.calls:,} calls"
+            shape = np.shape(result._data)
+            box.remarks.append(
+                counted(count, "op") + calls + f", shape {shape_text(shape)}" * bool(shape)
+            )
+        if weights:
+            box.remarks.append(counted(sum(np.size(node._data) for node in weights), "parameter"))
         return box
 
     def _merged_box(self, key: Hashable, nodes: list[Node]) -> Box:
@@ -164,17 +197,28 @@ class Scene:
     def _connect(self, folding: Folding, by_key: dict[Hashable, Box]) -> None:
         """An op in view gets an arrow for each input. Folded boxes get one for each pair."""
         single = {self.box_of[node].id for node in self._in_view}
+        turns = [by_key[turn] for turn in self.graph.loop[1:] if turn in by_key]
+        readers = Counter(
+            tail for tail, head in folding.links if by_key[head].id in {x.id for x in turns}
+        )
         for tail, head in folding.links:
-            if by_key[head].id not in single or by_key[tail].id not in single:
+            if readers[tail] == len(turns) > 1 and any(by_key[head] is turn for turn in turns):
+                if by_key[head] is turns[0]:  # one arrow to the loop says that each step reads it
+                    self._new_arrow(by_key[tail], turns[0]).into = self.graph.loop[0]
+            elif by_key[head].id not in single or by_key[tail].id not in single:
                 self._new_arrow(by_key[tail], by_key[head])
-        for box in by_key.values():
+        for key, box in by_key.items():
+            first = next((node for node in box.nodes if node.op is not None), None)
             if box.id in single:
                 self._connect_op(box, single)
-            else:  # of the constants that go in, only the caller's data is worth showing
-                first = next((node for node in box.nodes if node.op is not None), None)
-                for x in first.inputs if first is not None else ():
+            elif first is not None and key not in self.graph.loop:
+                # Of the constants that go in, only the data is worth showing.
+                is_neuron = box.weights and getattr(key, "calls", 0) == 1
+                for position, x in enumerate(first.inputs):
                     if type(x) is np.ndarray and x.ndim and self.graph.variable_holding(x):
                         self._new_arrow(self._constant(x, None, box), box)
+                    elif is_neuron and type(x) is float:
+                        self._new_arrow(self._constant(x, (position, number(x)), box), box)
 
     def _connect_op(self, box: Box, single: set[str]) -> None:
         node: Any = box.nodes[0]
@@ -182,7 +226,7 @@ class Scene:
         constants = [values[i + 1] for i, source in enumerate(sources) if source is None]
         crowded = len(constants) > _MOST_CONSTANTS
         if crowded:
-            name, value = counted(len(constants), "constant"), extent(_gathered(constants))
+            name, value = counted(len(constants), "constant"), Cell(extent(_gathered(constants)))
             self._new_arrow(self._new_box("constant", name, value=value, group=box.group), box)
         for position, source in enumerate(sources):
             if source is not None:
@@ -190,7 +234,8 @@ class Scene:
                     self._new_arrow(self.box_of[source], box, position)
             elif not crowded:
                 # The neurons of a layer all read the same inputs.
-                shared = (position, number(values[position + 1])) if node.op.name == "dot" else None
+                is_input = node.op.variadic and box.group and not np.ndim(values[position + 1])
+                shared = (position, number(values[position + 1])) if is_input else None
                 self._new_arrow(self._constant(values[position + 1], shared, box), box, position)
 
     def _constant(self, x: Any, shared: Hashable, user: Box) -> Box:
@@ -199,8 +244,8 @@ class Scene:
         if shared in self._shared:
             return self._shared[shared]
         if np.ndim(x):
-            remarks = [f"shape {shape_text(x.shape)}"]
-            box = self._new_box("constant", str(shared), remarks=remarks, value=summary(x))
+            remarks = _shape_remarks(x.shape)
+            box = self._new_box("constant", str(shared), remarks=remarks, value=Cell.of(x))
             box.group = None if self.graph.variable_holding(x) else user.group
         else:
             name = str(bool(x)) if isinstance(x, bool | np.bool_) else number(x)
@@ -209,8 +254,24 @@ class Scene:
             self._shared[shared] = box
         return box
 
-    def _new_arrow(self, tail: Box, head: Box, position: int | None = None) -> None:
+    def _new_arrow(self, tail: Box, head: Box, position: int | None = None) -> Arrow:
         self.arrows.append(Arrow(f"e{len(self.arrows)}", tail, head, position))
+        return self.arrows[-1]
+
+
+def _cell(x: Any, nodes: int, scale: float | None = None) -> Cell:
+    """The entries of several nodes together make no array, so only their range is shown."""
+    cell = Cell.of(x, scale)
+    return cell if nodes == 1 else Cell(cell.text, cell.fill)
+
+
+def _shape_remarks(shape: tuple[int, ...]) -> list[str]:
+    if not shape or 0 in shape:
+        return [f"shape {shape_text(shape)}"] * bool(shape)
+    grid = Grid.of(shape)
+    in_view = grid.down * grid.across
+    cut = f", {in_view} of {grid.planes:,} planes" if in_view < grid.planes else ""
+    return [f"shape {shape_text(shape)}{cut}"]
 
 
 def _op_name(op: Any) -> str:

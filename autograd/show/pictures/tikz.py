@@ -10,6 +10,7 @@ import numpy as np
 from autograd.show.formulas.latex import LATEX
 from autograd.show.pictures.cards import STYLES, Look
 from autograd.show.pictures.dot import Layout
+from autograd.show.pictures.grids import Grid
 from autograd.show.pictures.scene import Box, Scene
 from autograd.show.render import Picture
 
@@ -58,10 +59,17 @@ def _node(scene: Scene, box: Box, item: dict[str, Any]) -> str:
     if box.detail:
         node: Any = box.nodes[0]
         shortened = box.detail.endswith("(…)")
-        definition = LATEX.write(scene.graph.definition(node, short=True))
+        definition = LATEX.write(scene.graph.definition(node))
         rows[0] += LATEX.words(box.detail) if shortened else f" = {definition}"
     numbers = [("value ", box.value), ("grad ", box.grad)]
-    rows += [LATEX.words(text if box.path else word + text) for word, text in numbers if text]
+    shown = [("" if box.path else word, cell) for word, cell in numbers if cell]
+    for word, cell in shown:
+        is_grid = cell.shape and Grid.of(cell.shape).numbers
+        rows.append(
+            LATEX.words(word) + LATEX.value(cell.array)
+            if is_grid
+            else LATEX.words(word + cell.text)
+        )
     content = (r"\quad " if box.path else r" \\ ").join(f"${row}$" for row in rows)
     red, green, blue = bytes.fromhex(STYLES[box.kind]["fillcolor"][1:])
     options = [

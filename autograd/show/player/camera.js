@@ -1,7 +1,7 @@
 // How large the graph is drawn, and which part of it is in view.
 
 const stage = byId("stage");
-const camera = { subject: [], chosen: null, zoom: 1 }; // `chosen` is a zoom that the user set
+const camera = { subject: [], near: [], chosen: null, zoom: 1 }; // `chosen` is a zoom that the user set
 
 // Pixels per point. The digits are 13 points high, and as large as the page's text at 1.
 const unit = () => parseFloat(getComputedStyle(document.documentElement).fontSize) / 14;
@@ -31,11 +31,13 @@ function setZoom(zoom) {
 }
 
 // All of the graph if that is legible, and otherwise as much as leaves all of `subject` in view.
-function follow(subject = camera.subject) {
-  camera.subject = subject;
+// What is `near` joins it if there is room.
+function follow(subject = camera.subject, near = subject === camera.subject ? camera.near : []) {
+  Object.assign(camera, { subject, near });
   if (!stage.firstElementChild || !stage.offsetWidth || !stage.offsetHeight) return;
   setZoom(camera.zoom);
-  const box = subject.length ? bounds(subject) : whole();
+  const [wider, narrow] = [[...subject, ...near], subject].map((all) => (all.length ? bounds(all) : whole()));
+  const box = fitting(wider) >= (camera.chosen ?? 0.9 * LEGIBLE * unit()) ? wider : narrow;
   const overview = Math.min(fitting(whole(), 2), LARGEST * unit());
   setZoom(camera.chosen ?? Math.max(overview, Math.min(LEGIBLE * unit(), fitting(box))));
   // Scrolls the stage alone: scrollIntoView would also move the notebook around it.

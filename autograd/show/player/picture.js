@@ -1,6 +1,8 @@
 // The graph that Graphviz laid out, with cells whose text and colour change from step to step.
 
-let cells = new Map();
+let [cells, sheets] = [new Map(), new Map()]; // for single numbers, and for arrays
+let places = {}; // the name, shape and layout of each array
+let shown = {}; // what each cell holds now: [text, fill, which array]
 
 function mountPicture(source) {
   stage.innerHTML = source;
@@ -12,18 +14,24 @@ function mountPicture(source) {
   for (const node of svg.querySelectorAll(".node:not(.lane)")) {
     node.querySelector("path, polygon").classList.add("outline");
   }
-  cells = new Map([...svg.querySelectorAll('[id^="a_"][id*="-"]')].map((x) => [x.id.slice(2), prepareCell(x)]));
+  [cells, sheets] = [new Map(), new Map()];
+  for (const group of svg.querySelectorAll('[id^="a_"][id*="-"]')) {
+    const [, id, isGrid] = group.id.match(/^a_(.*?)(-grid)?$/);
+    const [shape, text] = [group.querySelector("path, polygon"), group.querySelector("text")];
+    const area = areaOf(shape);
+    if (isGrid) sheets.set(id, new Sheet(group, area, places[id], id.endsWith("-grad")));
+    else cells.set(id, { group, shape, text });
+    text?.setAttribute("x", area.x + area.width / 2);
+    text?.setAttribute("text-anchor", "middle");
+  }
 }
 
-function prepareCell(group) {
-  const shape = group.querySelector("path, polygon");
-  const text = group.querySelector("text");
-  // From the coordinates, since a frame that is not displayed cannot be measured.
-  const outline = shape.getAttribute("d") ?? shape.getAttribute("points");
-  const xs = outline.match(/-?[\d.]+(?=,)/g).map(Number);
-  text?.setAttribute("x", (Math.min(...xs) + Math.max(...xs)) / 2);
-  text?.setAttribute("text-anchor", "middle");
-  return { group, shape, text };
+// From the coordinates, since a frame that is not displayed cannot be measured.
+function areaOf(shape) {
+  const coordinates = (shape.getAttribute("d") ?? shape.getAttribute("points")).match(/-?[\d.]+/g);
+  const [xs, ys] = [0, 1].map((axis) => coordinates.filter((_, at) => at % 2 === axis));
+  const [x, y] = [Math.min(...xs), Math.min(...ys)];
+  return { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y };
 }
 
 // "left:right" is a blend, for an array with both signs.
@@ -37,11 +45,15 @@ function paint(fill) {
   return `url(#${id})`;
 }
 
-// `state` has each cell's text and fill. Those in `changed` are set in bold.
-function paintPicture(state, changed, lit) {
-  for (const [id, [content, fill]] of Object.entries(state)) {
+// The cells in `changed` are set in bold, and a question mark stands for what is `asked`.
+function paintPicture(state, changed, lit, asked) {
+  shown = state;
+  for (const [id, [content, fill, array]] of Object.entries(state)) {
+    const isAsked = id === asked?.place;
+    sheets.get(id)?.paint(arrays[array], array === null ? fill : null, isAsked ? asked.index : null);
+    if (!cells.has(id)) continue;
     const { group, shape, text } = cells.get(id);
-    text.textContent = content;
+    text.textContent = isAsked ? (content && !sheets.has(id) ? `${content} + ?` : "?") : content;
     shape.setAttribute("fill", paint(fill));
     group.classList.toggle("changed", id in changed);
   }

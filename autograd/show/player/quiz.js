@@ -50,7 +50,7 @@ function showQuiz(index) {
   byId("again").hidden = !over;
   byId("ask").hidden = !isOpen(index);
   byId("answer").value = "";
-  if (isOpen(index) && document.hasFocus()) byId("answer").focus({ preventScroll: true });
+  if (isOpen(index) && (parent === window || document.hasFocus())) byId("answer").focus({ preventScroll: true });
   else if (hadFocus) byId("next").focus({ preventScroll: true });
 }
 

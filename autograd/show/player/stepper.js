@@ -5,7 +5,8 @@ const bar = timeline({ show, furthest, count: () => steps.length });
 
 function load(data) {
   const atEnd = bar.index > 0 && bar.index === steps.length - 1;
-  steps = data.steps;
+  ({ steps, places, look } = data);
+  arrays = data.arrays.map(unpack);
   mountPicture(data.svg);
   forgetAnswers();
   bar.jump(atEnd ? Infinity : bar.index);
@@ -14,18 +15,20 @@ function load(data) {
 function show(index) {
   const [step, asking] = [steps[index], isOpen(index)];
   const state = Object.assign({}, ...steps.slice(0, index + !asking).map((s) => s.changes));
-  for (const id of asking ? Object.keys(step.changes).filter((id) => id.endsWith("-grad")) : []) {
-    const [content, fill] = state[id];
-    state[id] = [content ? `${content} + ?` : "?", fill];
-  }
-  paintPicture(state, index > 0 ? step.changes : {}, step.lit);
+  paintPicture(state, index > 0 ? step.changes : {}, step.lit, asking ? step.question : null);
   document.body.classList.toggle("backward", !["inputs", "forward"].includes(step.phase));
   byId("title").textContent = step.title;
   byId("text").textContent = asking ? step.question.prompt : step.text;
   byId("text").classList.toggle("listing", ["inputs", "result"].includes(step.phase));
   showQuiz(index);
-  follow(step.lit.map(byId).filter((element) => element.matches(".node")));
+  showEntries();
+  followStep();
   if (parent !== window) parent.postMessage({ step: index, quiz: byId("quiz").checked }, "*");
+}
+
+function followStep() {
+  const { lit, near } = steps[bar.index];
+  follow(lit.map(byId).filter((element) => element.matches(".node")), near.map(byId));
 }
 
 // Only a page that wrote this one, as the playground does, may give it other steps.

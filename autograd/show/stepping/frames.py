@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.base.text import counted, number, summary
+from autograd.base.text import number
 from autograd.show import colors
-from autograd.show.pictures.cards import Cell, Look
-from autograd.show.pictures.scene import Scene
+from autograd.show.formulas.notation import TEXT
+from autograd.show.pictures.cards import Look
+from autograd.show.pictures.grids import longest_number
+from autograd.show.pictures.scene import Cell, Scene
+from autograd.show.stepping import wording
 from autograd.show.stepping.steps import Step
 
 CAPTION_WIDTH = 100
 _CAPTION_LINES = 5
-EMPTY: Cell = ("", None)
-UNKNOWN: Cell = ("", colors.BLANK)
 TITLES = {
     "inputs": "The inputs",
     "forward": "Forward pass",
@@ -34,19 +35,22 @@ class Frame(NamedTuple):
 
 
 class Frames:
-    """A frame for each step. The first one sets every cell that ever changes."""
+    """A frame for each step. The first one sets every cell."""
 
     def __init__(self, scene: Scene, steps: Sequence[Step]) -> None:
         self.scene, self.steps = scene, steps
         self._arrows = {(arrow.head.id, arrow.position): arrow for arrow in scene.arrows}
         self._shares: dict[Any, list[Any]] = {}
-        self._summed = {step.source for step in steps if step.before is not None}
+        self._summed = {x.source for x in steps if x.before is not None and not np.ndim(x.before)}
         self.frames = [self._frame(step) for step in steps]
         self.frames[0] = Frame(self._blank() | self.frames[0].changes, self.frames[0].lit)
         self.widths: dict[str, int] = {}
         for frame in self.frames:
-            for id, (text, _) in frame.changes.items():
-                self.widths[id] = max(self.widths.get(id, 0), len(text))
+            for id, cell in frame.changes.items():
+                self.widths[id] = max(self.widths.get(id, 0), len(cell.text))
+                if cell.shape and cell.array is not None:
+                    longest = max(self.widths.get(f"{id}-grid", 0), longest_number(cell.array))
+                    self.widths[f"{id}-grid"] = longest
 
     def cells(self, index: int) -> dict[str, Cell]:
         """Every cell after the step at `index`."""
@@ -76,20 +80,22 @@ class Frames:
 
     def _caption(self, index: int) -> list[str]:
         step = self.steps[index]
-        lines = [f"{index + 1}/{len(self.steps)}  {TITLES[step.phase]}", *step.text.splitlines()]
+        text = wording.as_text(step, TEXT)
+        lines = [f"{index + 1}/{len(self.steps)}  {TITLES[step.phase]}", *text.splitlines()]
         lines = [part for line in lines for part in textwrap.wrap(line, CAPTION_WIDTH)]
         too_long = len(lines) > _CAPTION_LINES and step.phase != "backward"
         return [*lines[: _CAPTION_LINES - 1], "…"] if too_long else lines
 
     def _blank(self) -> dict[str, Cell]:
-        cells = {f"{arrow.id}-slope": EMPTY for arrow in self.scene.arrows if arrow.slope}
+        cells = {f"{arrow.id}-slope": Cell() for arrow in self.scene.arrows if arrow.slope}
         for box in self.scene.boxes:
             if box.grad is not None:
-                cells[f"{box.id}-grad"] = UNKNOWN
+                cells[f"{box.id}-grad"] = box.grad.emptied(colors.BLANK)
             if box.nodes and box.nodes[0] in self._summed:
-                cells[f"{box.id}-sum"] = EMPTY
-            if box.nodes and box.nodes[0].op and self.steps[0].phase == "inputs":
-                cells[f"{box.id}-value"] = EMPTY
+                cells[f"{box.id}-sum"] = Cell()
+            if box.value is not None:
+                is_later = box.nodes and box.nodes[0].op and self.steps[0].phase == "inputs"
+                cells[f"{box.id}-value"] = box.value.emptied() if is_later else box.value
         return cells
 
     def _frame(self, step: Step) -> Frame:
@@ -99,7 +105,7 @@ class Frames:
             return Frame({}, [box_of[leaf].id for leaf in step.graph.leaves])
         if step.phase == "forward":
             arrows = [arrow.id for arrow in self.scene.arrows if arrow.head is box]
-            return Frame({f"{box.id}-value": (box.value or "", None)}, [box.id, *arrows])
+            return Frame({f"{box.id}-value": box.value or Cell()}, [box.id, *arrows])
         if step.phase == "seed":
             return Frame({f"{box.id}-grad": self._gradient(step.total)}, [box.id])
         if step.phase == "result":
@@ -108,19 +114,17 @@ class Frames:
         arrow = self._arrows[box.id, step.position]
         changes = {f"{arrow.tail.id}-grad": self._gradient(step.total)}
         if arrow.slope is not None:
-            changes[f"{arrow.id}-slope"] = (arrow.slope, None)
+            changes[f"{arrow.id}-slope"] = Cell(arrow.slope)
         if step.source in self._summed:
-            changes[f"{arrow.tail.id}-sum"] = (self._terms(step), None)
+            changes[f"{arrow.tail.id}-sum"] = Cell(self._terms(step))
         return Frame(changes, [arrow.tail.id, arrow.id, box.id])
 
     def _gradient(self, g: Any) -> Cell:
-        return summary(g), colors.tint(g, self.scene.scale)
+        return Cell.of(g, self.scene.scale)
 
     def _terms(self, step: Step) -> str:
         """The shares that have arrived: `3 + 4 − 1`."""
         shares = self._shares.setdefault(step.source, [])
         shares.append(step.share)
-        if np.ndim(step.share):
-            return counted(len(shares), "share")
         terms = shares if len(shares) <= 3 else [step.before, step.share]
         return " + ".join(number(term, 3) for term in terms).replace("+ −", "− ")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from autograd.base.primitive import Numeric
+from autograd.base.text import for_print
 from autograd.graph.node import Node
 from autograd.graph.selection import Selected
 from autograd.show.formulas.notation import TEXT
@@ -30,6 +31,10 @@ class Path:
     layout: Layout
 
     def __repr__(self) -> str:
+        return for_print(self.text)
+
+    @property
+    def text(self) -> str:
         route = " → ".join(TEXT.name(self.layout.scene.graph.name(node)) for node in self.nodes)
         slopes = [step.slope for step in reversed(self.steps)]
         if len(slopes) < 2 or None in slopes or self.steps[0].upstream != 1:
@@ -44,7 +49,7 @@ class Path:
         edges = {(scene.box_of[step.node].id, step.position) for step in self.steps}
         lit = {arrow.id for arrow in scene.arrows if (arrow.head.id, arrow.position) in edges}
         lit |= {scene.box_of[node].id for node in self.nodes}
-        return Drawing(self.layout, Look(lit=lit, caption=[repr(self)], legend=False))
+        return Drawing(self.layout, Look(lit=lit, caption=[self.text], legend=False))
 
 
 class Paths(Sequence[Path]):
@@ -68,7 +73,7 @@ class Paths(Sequence[Path]):
     def __repr__(self) -> str:
         heading = f"{self._name} = {TEXT.value(self.total)}"
         heading += ", along one path" if len(self) == 1 else f", the sum over {len(self)} paths"
-        return "\n    ".join([heading, *map(repr, self)])
+        return for_print("\n    ".join([heading, *(path.text for path in self)]))
 
 
 def _follow(target: Node, steps: Sequence[Step], layout: Layout) -> Iterator[Path]:

@@ -7,8 +7,10 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, overload
 
+from autograd.base.text import for_print
 from autograd.graph.backward import sort
 from autograd.graph.node import Node
+from autograd.show import colors
 from autograd.show.formulas import latex
 from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.cards import Look
@@ -20,7 +22,7 @@ from autograd.show.pictures.tikz import tikz
 from autograd.show.player.shell import Playable, notebook_bundle
 from autograd.show.render import FORMATS, FilePath, format_of, write
 from autograd.show.stepping import wording
-from autograd.show.stepping.frames import TITLES, UNKNOWN, Frames
+from autograd.show.stepping.frames import TITLES, Frames
 from autograd.show.stepping.page import TITLE, StepperPage, frame_height
 from autograd.show.stepping.paths import Paths
 from autograd.show.stepping.steps import Step, plain, record
@@ -28,6 +30,7 @@ from autograd.show.stepping.steps import Step, plain, record
 STEPPER_FORMATS = ("html", "gif", "tex", "txt", *FORMATS)
 MAX_EDGES = 400
 MAX_GIF_STEPS = 150
+_ROOM = 1900  # points across: screens are wide, and the player follows the step
 _GIF_SIZE = 1400  # pixels on the longer side, at most
 
 
@@ -71,7 +74,7 @@ class Stepper(Playable, Sequence[Step]):
         self.quiz, self.position = quiz, 0
         scene = Scene(graph, grads)
         scene.add_slopes()
-        self._layout, self._frames = Layout(scene, direction), Frames(scene, self.steps)
+        self._layout, self._frames = Layout(scene, direction, _ROOM), Frames(scene, self.steps)
 
     @overload
     def __getitem__(self, index: int) -> Step: ...
@@ -141,12 +144,12 @@ class Stepper(Playable, Sequence[Step]):
             if step.phase == "backward":
                 question = " ".join(wording.chain_rule(step, TEXT)) + " = " + "_" * 24
                 letters = [f"    with {meaning}" for meaning in wording.abbreviations(step, TEXT)]
-                lines += step.text.splitlines() if key else [question, *letters]
+                lines += wording.as_text(step, TEXT).splitlines() if key else [question, *letters]
         if not key:
             values = {id: cell for id, cell in cells.items() if id.endswith("-value")}
-            cells = dict.fromkeys(cells, UNKNOWN) | values
+            cells = {id: cell.emptied(colors.BLANK) for id, cell in cells.items()} | values
         # The same room for every answer, or its length would be a hint.
-        widths = {id: 8 for id in cells if not id.endswith("-value")}
+        widths = {id: 8 for id in frames.widths if "-value" not in id}
         return Drawing(self._layout, Look(cells, widths, caption=lines, legend=key))
 
     def latex(self) -> str:
@@ -174,7 +177,7 @@ class Stepper(Playable, Sequence[Step]):
         elif format in FORMATS:
             self._finished().save(path)
         else:
-            write(path, (self.html() if format == "html" else f"{self}\n").encode())
+            write(path, (self.html() if format == "html" else f"{self.text}\n").encode())
 
     def _finished(self) -> Drawing:
         return Drawing(self._layout, Look(self._frames.cells(len(self)), self._frames.widths))
@@ -194,6 +197,11 @@ class Stepper(Playable, Sequence[Step]):
         return file.getvalue()
 
     def __str__(self) -> str:
+        return for_print(self.text)
+
+    @property
+    def text(self) -> str:
+        """All the steps, written out."""
         lines, title = [], None
         for step in self:
             heading = TITLES["backward" if step.phase == "seed" else step.phase]
@@ -210,7 +218,7 @@ class Stepper(Playable, Sequence[Step]):
         summary = "The answers" if self.quiz else "The steps as text"
         page = self.player()
         svg = page.picture.svg()
-        return notebook_bundle(page.html(svg), TITLE, frame_height(svg), png, summary, str(self))
+        return notebook_bundle(page.html(svg), TITLE, frame_height(svg), png, summary, self.text)
 
 
 def _check(node: Node) -> None:

@@ -11,15 +11,17 @@ import numpy as np
 
 from autograd.base.mode import quiet
 from autograd.base.primitive import Numeric
-from autograd.base.text import number
+from autograd.base.text import for_print, number
 from autograd.graph.edges import Edges
 from autograd.graph.node import Node
 from autograd.graph.selection import Selected
 from autograd.show.formulas.formula import Formula
 from autograd.show.formulas.latex import LATEX, aligned
+from autograd.show.formulas.notation import MATRICES
 from autograd.show.pictures.graph import Graph, by_position, is_scalar_edge, sent
 from autograd.show.stepping import wording
 from autograd.show.stepping.quiz import Question, question_for
+from autograd.show.stepping.sums import EntrySum, Sums
 
 
 @dataclass(eq=False, repr=False)
@@ -48,14 +50,38 @@ class Step:
 
     @functools.cached_property
     def text(self) -> str:
-        return wording.as_text(self)
+        return wording.as_text(self, MATRICES)
 
     def __repr__(self) -> str:
-        return self.text
+        return for_print(self.text)
 
     def latex(self) -> str:
         """The step as an `align*` environment."""
         return aligned([wording.lines(self, LATEX)])
+
+    def entry(self, *index: Any) -> EntrySum:
+        """The sum behind one entry of the share of a backward step between arrays.
+
+        >>> from autograd import Stepper, Tensor
+        >>> w, x = Tensor([[1.0, 2.0], [3.0, 4.0]]), Tensor([5.0, 6.0])
+        >>> y = w @ x
+        >>> Stepper(y, seed=[1.0, 10.0])[-2].entry(0)
+        ∂L/∂x[0] += ∂L/∂y[0] · w[0, 0] + ∂L/∂y[1] · w[1, 0]
+            = 1 · 1 + 10 · 3 = 31
+        """
+        if self.phase != "backward" or self.slope is not None:
+            raise ValueError("only a backward step between arrays has entries; print this step")
+        shape = np.shape(self.share)
+        index = tuple(index[0]) if len(index) == 1 and np.ndim(index[0]) else index
+        if len(index) != len(shape) or not all(
+            -n <= i < n for i, n in zip(index, shape, strict=True)
+        ):
+            raise IndexError(f"a gradient of shape {shape} has no entry {list(index)}")
+        return self.sums[int(np.ravel_multi_index(index, shape, mode="wrap")) if shape else 0]
+
+    @functools.cached_property
+    def sums(self) -> Sums:
+        return Sums(self)
 
     @property
     def question(self) -> Question | None:
@@ -87,7 +113,7 @@ def record(graph: Graph, top: str, seed: Any) -> tuple[list[Step], dict[Node, Nu
             step.before = totals.get(step.source)
             first = step.before is None
             total = step.share if first else quiet().run(np.add, step.before, step.share)
-            step.total = totals[step.source] = plain(total)
+            step.total = totals[step.source] = total if first else plain(total)
             steps.append(step)
     leaves = {leaf: grads[leaf] for leaf in graph.leaves if leaf in grads}
     return [*steps, Step("result", graph, top, root, grads=leaves)], grads
@@ -112,7 +138,7 @@ def _conventions(step: Step, g: Numeric, local: Selected, sources: Sequence[Any]
     """Say so wherever the share is more than a plain derivative."""
     node: Any = step.node
     op, (_, values, params) = node.op, node.record
-    name, source = step.graph.name(node), step.graph.name(sources[step.position])
+    name, source = step.graph.name(node), wording.source_name(step)
     if (uses := sum(x is step.source for x in sources)) > 1:
         times = "twice" if uses == 2 else f"{uses} times"
         yield f"{name} takes {source} {times}, and each edge sends a share of its own."

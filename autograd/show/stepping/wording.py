@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+import itertools
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.graph.node import Node
 from autograd.ops import elementwise as ops
 from autograd.show.formulas.formula import Formula, abbreviated
 from autograd.show.formulas.notation import TEXT, Notation
-
-if TYPE_CHECKING:
-    from autograd.show.stepping.steps import Step
+from autograd.show.pictures.graph import Graph
 
 _PER_LINE = 4
 _LONGEST_RULE = 80  # characters
@@ -25,29 +26,32 @@ class Equation(NamedTuple):
     right: str
 
 
-def lines(step: Step, notation: Notation) -> list[Equation]:
+def lines(step: Any, notation: Notation) -> list[Equation]:
     graph, top = step.graph, step.top
     if step.phase == "inputs":
-        given = [(graph.name(leaf), graph.value(leaf)) for leaf in graph.leaves]
-        return _listing(given, notation)
+        given = _listing(graph, {leaf: graph.value(leaf) for leaf in graph.leaves}, None, notation)
+        args = (arg for node in graph.inner for arg in graph.definition(node).args if arg.shape)
+        names = set(map(graph.name, graph.nodes))
+        data = {arg.name: arg.value for arg in args if arg.name not in names}
+        return given + [_equation(notation.name(x), [notation.value(data[x])]) for x in data if x]
     if step.phase == "result":
-        return _listing([((top, graph.name(x)), g) for x, g in step.grads.items()], notation)
+        return _listing(graph, step.grads, top, notation)
     name = graph.name(step.node)
     if step.phase == "seed":
         return [_equation(notation.name((top, name)), [notation.value(step.total)])]
     if step.phase == "forward":
-        return [
-            _equation(
-                notation.name(name), _evaluated(graph.definition(step.node, short=True), notation)
-            )
-        ]
+        return [_equation(notation.name(name), _evaluated(graph.definition(step.node), notation))]
     return _backward(step, notation) + [Equation("", notation.words(note)) for note in step.notes]
+
+
+def source_name(step: Any) -> str:
+    return str(step.graph.name_beside(step.source, step.node))
 
 
 def chain_rule(step: Any, notation: Notation) -> Equation:
     """A backward step in symbols alone: ∂f/∂x += ∂f/∂q · ∂q/∂x."""
-    node, source = step.graph.name(step.node), step.graph.name(step.source)
-    right = _short_rule(step)[0]
+    node, source = step.graph.name(step.node), source_name(step)
+    right = short_rule(step)[0]
     if step.slope is not None:
         right = _times(
             Formula(step.upstream, (step.top, node)), Formula(step.slope, (node, source))
@@ -57,27 +61,38 @@ def chain_rule(step: Any, notation: Notation) -> Equation:
     )
 
 
-def _short_rule(step: Any) -> tuple[Formula, dict[str, Formula]]:
+def short_rule(step: Any) -> tuple[Formula, dict[str, Formula]]:
     """The rule. A long one between arrays has letters for its repeated parts."""
     if step.slope is not None or len(TEXT.write(step.rule)) <= _LONGEST_RULE:
         return step.rule, {}
     return abbreviated(step.rule, step.graph.spare_letters())
 
 
-def abbreviations(step: Step, notation: Notation) -> list[str]:
+def abbreviations(step: Any, notation: Notation) -> list[str]:
     """What the letters in `chain_rule` stand for."""
-    meanings = _short_rule(step)[1].items()
+    meanings = short_rule(step)[1].items()
     return [f"{notation.name(letter)} = {notation.write(part)}" for letter, part in meanings]
 
 
-def origin(step: Step, notation: Notation) -> str:
+def origin(step: Any, notation: Notation) -> str:
     """The op that the step goes back through: q = x + y."""
     name = notation.name(step.graph.name(step.node))
-    return f"{name} = {notation.write(step.graph.definition(step.node, short=True))}"
+    definition = step.graph.definition(step.node)
+    inputs = [x for x in step.node.record[0] if x is not None]
+    places = {
+        step.graph.place(x)
+        for x in inputs
+        if step.graph.homes.get(x) is step.graph.homes.get(step.node)
+    }
+    return f"{name} = {notation.write(definition)}{_within(max(places, default=''), notation)}"
+
+
+def _within(place: str, notation: Notation) -> str:
+    return notation.words(f",  in {place}") if place else ""
 
 
 def _backward(step: Any, notation: Notation) -> list[Equation]:
-    node, source = step.graph.name(step.node), step.graph.name(step.source)
+    node, source = step.graph.name(step.node), source_name(step)
     left, symbols = chain_rule(step, notation)
     share = notation.value(step.share)
     facts = [origin(step, notation), *dict.fromkeys(map(notation.write, step.rule.reasons))]
@@ -125,20 +140,31 @@ def _equation(left: str, sides: Iterable[str]) -> Equation:
     return Equation(left, " ".join(f"= {side}" for side in dict.fromkeys(sides)))
 
 
-def _listing(pairs: Sequence[tuple[Any, Any]], notation: Notation) -> list[Equation]:
-    """x = 1, y = 2 and so on, a few to a line if they are short."""
-    shown = [(notation.name(name), notation.value(x)) for name, x in pairs]
-    short = all(np.ndim(x) == 0 and len("".join(name)) < 14 for name, x in pairs)
-    width = _PER_LINE if short else 1
+def _listing(
+    graph: Graph, values: dict[Node, Any], top: str | None, notation: Notation
+) -> list[Equation]:
+    """x = 1, y = 2 and so on, or their gradients. Short ones of one module share a line."""
     found = []
-    for start in range(0, len(shown), width):
-        (name, value), *others = shown[start : start + width]
-        parts = [f"= {value}", *(f"{name} = {value}" for name, value in others)]
-        found.append(Equation(name, notation.words(",  ").join(parts)))
+    for place, group in itertools.groupby(values, graph.place):
+        named = [(graph.short_name(node), values[node]) for node in group]
+        short = all(np.ndim(x) == 0 and len(name) < 12 for name, x in named)
+        shown = [
+            (notation.name((top, name) if top else name), notation.value(x)) for name, x in named
+        ]
+        width = _PER_LINE if short else 1
+        for start in range(0, len(shown), width):
+            (name, value), *others = shown[start : start + width]
+            parts = [f"= {value}", *(f"{name} = {value}" for name, value in others)]
+            found.append(
+                Equation(name, notation.words(",  ").join(parts) + _within(place, notation))
+            )
     return found
 
 
-def as_text(step: Step) -> str:
-    """What explains a backward step is indented under it."""
-    texts = (f"{left} {right}" if left else right for left, right in lines(step, TEXT))
-    return ("\n    " if step.phase == "backward" else "\n").join(texts)
+def as_text(step: Any, notation: Notation) -> str:
+    """What explains a backward step is indented under it, and the rows of a matrix line up."""
+    indent, texts = "    " * (step.phase == "backward"), list[str]()
+    for left, right in lines(step, notation):
+        text = indent * bool(texts) + (f"{left} {right}" if left else right)
+        texts.append(re.sub(r"\n(?= +\[)", "\n" + " " * max(text.find("[["), 0), text))
+    return "\n".join(texts)

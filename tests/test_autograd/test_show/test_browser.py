@@ -103,3 +103,64 @@ def test_in_a_notebook_the_player_replaces_the_picture(show):
     player = page.frame_locator("iframe")
     player.locator("#next").click()
     assert player.locator("#text").text_content() == "u = x · x = 3 · 3 = 9"
+
+
+def network():
+    model = nn.MLP(2, [3, 1], activation="tanh")
+    loss = (model([1.0, -2.0]) - 1) ** 2
+    return Stepper(loss)
+
+
+IN_VIEW = """(selector) => [...document.querySelectorAll(selector)].map((element) => {
+    const [box, view] = [element, stage].map((x) => x.getBoundingClientRect());
+    return box.left >= view.left && box.right <= view.right && box.top >= view.top
+        && box.bottom <= view.bottom;
+})"""
+FITS = """[document.documentElement, text].every(
+    (x) => x.scrollHeight <= x.clientHeight + 1 && x.scrollWidth <= x.clientWidth + 1)"""
+
+
+@pytest.mark.parametrize("screen", ["phone", "projector"])
+def test_both_ends_of_the_edge_and_all_of_the_text_are_in_view(show, screen):
+    stepper = network()
+    page = show(stepper.html(), screen)
+    for step in stepper:
+        if step.phase == "backward":
+            assert page.evaluate(IN_VIEW, ".node.lit:not(.lane)") == [True, True]
+        assert page.evaluate(FITS)
+        page.keyboard.press("ArrowRight")
+    assert page.inner_text("#text").count("∂loss/∂") == 13
+
+
+def test_zooming_by_keys(show):
+    page = show(network().html(), "phone")
+    page.keyboard.press("ArrowRight")
+
+    def width_after(key):
+        page.keyboard.press(key)
+        return page.locator("#stage > svg").bounding_box()["width"]
+
+    assert width_after("+") > width_after("-") > 390
+    width_after("0")  # back to following the steps
+    assert width_after("0") <= 390
+    assert all(page.evaluate(IN_VIEW, ".node"))
+
+
+def test_a_quiz_by_the_keyboard_alone_and_then_again(show):
+    x = Value(1.0)
+    page = show(Stepper(x * 100 + x * -100.5, quiz=True).html())
+
+    def answer(text):
+        page.keyboard.type(text + "\n")
+        return page.text_content("#verdict")[0]
+
+    for right in ("1", "1", "–100.5"):
+        page.keyboard.press("End")
+        assert answer(right) == "✓"
+    page.keyboard.press("End")
+    assert [answer(text) for text in ("0.5", "-0.4", "0", "—1/2")] == ["✗", "✗", "✗", "✓"]
+    page.keyboard.press("End")
+    assert page.text_content("#verdict") == "3 of 4 right at the first try."
+    page.press("#again", "Enter")
+    assert page.text_content("#count") == "6 / 10"
+    assert answer("1") == "✓"

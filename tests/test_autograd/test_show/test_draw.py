@@ -1,4 +1,6 @@
 import os
+import re
+import shutil
 import subprocess
 import sys
 import xml.etree.ElementTree as xml
@@ -10,6 +12,7 @@ import pytest
 import autograd
 import nn
 from autograd import Tensor, Value, draw
+from autograd.base.text import number
 from autograd.graph.sources import record_sources
 from autograd.show import colors
 
@@ -97,12 +100,71 @@ def test_colour_follows_sign_and_size():
     assert colors.tint(np.array([1.0, np.nan]), 1.0) == colors.NOT_FINITE
 
 
-def test_tensors_show_shape_and_summary():
-    w = Tensor(np.arange(12.0).reshape(3, 4))
+def test_a_small_array_is_a_grid_of_its_numbers_coloured_by_gradient():
+    w = Tensor(np.arange(6.0).reshape(3, 2))
     data = np.array([1.0, -2.0, 3.0])
-    found = cards(draw((data @ w).sum()))
-    assert found["w"] == ["shape 3×4", "value", "0 … 11", "grad", "−2 … 3"]
-    assert found["data"] == ["shape 3", "value", "[1, −2, 3]"]
+    picture = draw((data @ w).sum())
+    found = cards(picture)
+    assert found["w"] == ["shape 3×2", "value", *"012345", "grad", "1", "1", "−2", "−2", "3", "3"]
+    assert found["data"] == ["shape 3", "value", "1", "−2", "3"]
+    assert picture.digraph.source.count(colors.shade(-2.0, 3.0)) == 2
+
+
+def test_a_large_array_is_a_heat_map_that_loses_no_spike():
+    w = Tensor(np.zeros((6, 2, 200, 300)))
+    picture = draw(w[0, 0, 123, 45] - w[0, 0, 7, 299], legend=False)
+    assert cards(picture)["w"] == [
+        "shape 6×2×200×300, 1 of 12 planes",
+        "value",
+        "all 0",
+        "grad",
+        "−1 … 1",
+    ]
+    blocks = re.findall(r'bgcolor="(#\w+)"></td>', picture.digraph.source)
+    assert (blocks.count(colors.POSITIVE), blocks.count(colors.NEGATIVE)) == (1, 1)
+    assert len(blocks) < 1000
+
+
+def heights(picture):
+    """How far down the picture each box is, by its name."""
+    groups = xml.fromstring(picture.svg()).iter(f"{SVG}g")
+    titles = [group.find(f".//{SVG}text") for group in groups if group.get("class") == "node"]
+    return {title.text: float(title.get("y")) for title in titles if title is not None}
+
+
+def test_a_network_shows_its_neurons_in_order_with_their_weights():
+    model = nn.MLP(3, [4, 4, 1])
+    output = model([2.0, 3.0, -1.0])
+    picture = draw(output)
+    output.backward()
+    for count, layer in enumerate(model.layers):
+        names = [f"layers.{count}.neurons.{i}" for i in range(len(layer.neurons))]
+        assert sorted(names, key=heights(picture).get) == names
+        lines = [(p.label, number(p.data), number(p.grad)) for p in layer.neurons[-1].parameters()]
+        assert cards(picture)[names[-1]][1:-4] == [text for line in lines for text in line]
+
+
+@pytest.mark.parametrize("length", [8, 500])
+@pytest.mark.parametrize("style", ["modules", "arrays", "scalars"])
+def test_time_runs_one_way_through_a_recurrent_network(style, length):
+    into, again, w = nn.Linear(2, 3), nn.Linear(3, 3), Value(0.5)
+    cell, h = {
+        "modules": (lambda x, h: into(x) + again(h), np.zeros(3)),
+        "arrays": (lambda x, h: into.weight @ x + again.weight @ h, np.zeros(3)),
+        "scalars": (lambda x, h: w * h + float(x[0]), 0.0),
+    }[style]
+    loss = 0
+    for x in np.random.default_rng(0).normal(size=(length, 2)):
+        h = autograd.tanh(cell(x, h))
+        loss = loss + autograd.sum(h * h)
+    picture = draw(loss, direction="TB")
+    steps = [name for name in sorted(cards(picture), key=heights(picture).get) if "step" in name]
+    middle = ["step 4", "step 5"] if length == 8 else ["steps 4 to 497"]
+    assert steps == [f"step {n}" for n in (1, 2, 3)] + middle + [
+        f"step {length - n}" for n in (2, 1, 0)
+    ]
+    assert "tanh(…)" in cards(picture)["step 2"][0]
+    assert parsed(picture).number_of_edges() < 16
 
 
 def test_results_with_several_numbers_and_odd_tensors():
@@ -243,17 +305,46 @@ def test_saving(tmp_path, ending, start):
 def test_the_digraph_can_be_edited_and_shows_in_a_notebook():
     picture = draw(Value(1.0) * 2)
     picture.digraph.node("note", "look here")
-    bundle = picture._repr_mimebundle_()
+    bundle, _ = picture._repr_mimebundle_()
     assert "look here" in bundle["image/svg+xml"]
     assert bundle["image/png"].startswith("iVBOR")
 
 
-def test_only_a_wide_picture_takes_the_width_of_the_notebook():
-    def states_its_width(node):
-        return "width" in xml.fromstring(draw(node)._repr_mimebundle_()["image/svg+xml"]).attrib
+def test_a_wide_picture_shrinks_for_a_notebook_but_stays_legible():
+    def size(ops):
+        y = Value(1.0)
+        for _ in range(ops):
+            y = y.sin()
+        svg = xml.fromstring(draw(y, direction="LR")._repr_mimebundle_()[0]["image/svg+xml"])
+        width = float(svg.get("width"))
+        return width, 13 * width / float(svg.get("viewBox").split()[2])
 
-    assert states_its_width(Value(1.0).exp())
-    assert not states_its_width(Value(1.0).sin().sin().sin().sin().sin().sin())
+    assert size(1)[1] > 17
+    assert size(4)[0] == 860
+    assert size(30)[1] > 11.5
+
+
+def test_drawing_with_no_standard_error(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    assert "exp(x1)" in draw(Value(1.0).exp()).svg()
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs the system's Graphviz")
+def test_without_pygraphviz_the_systems_dot_draws(monkeypatch, tmp_path):
+    w = Tensor([[1.0, -2.0]])
+    y = (w * w).sum()
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    assert cards(draw(y))["w"][-2:] == ["2", "−4"]
+    for ending in ("png", "pdf", "tex", "html"):
+        autograd.Stepper(y).save(tmp_path / f"steps.{ending}")
+    assert (tmp_path / "steps.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_with_no_graphviz_at_all_the_error_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(ImportError, match=r"(?i)Install it with `.*install graphviz"):
+        draw(Value(1.0)).svg()
 
 
 def test_no_system_graphviz_is_needed_and_nothing_is_printed(tmp_path):

@@ -1,7 +1,10 @@
+import io
+import json
 import math
 import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pygraphviz
@@ -12,6 +15,8 @@ import autograd
 import nn
 from autograd import Stepper, Tensor, Value
 from autograd.base.primitive import PRIMITIVES
+from autograd.show.formulas.entries import evaluate, slots
+from autograd.show.pictures.graph import sent
 
 
 def backward_steps(node, **options):
@@ -131,6 +136,44 @@ def test_every_op_steps_to_the_gradients_of_backward_and_its_formula_agrees():
     assert used >= {name for name, op in PRIMITIVES.items() if op.rules and op.scalar}
 
 
+def test_every_ops_entries_add_up_and_come_from_where_its_jacobian_says():
+    rng = np.random.default_rng(0)
+    for result in every_op():
+        stepper = Stepper(result, rng.normal(size=result.shape))
+        for step in (x for x in stepper if x.phase == "backward" and x.slope is None):
+            units = np.eye(np.size(step.upstream)).reshape(-1, *np.shape(step.upstream))
+            slopes = np.array([np.ravel(sent(step.node, g)[step.position].value) for g in units])
+            for flat, index in enumerate(np.ndindex(np.shape(step.share))):
+                formula = step.entry(*index).formula
+                found = evaluate(formula, lambda part: None)
+                assert found == pytest.approx(np.ravel(step.share)[flat], rel=1e-5, abs=1e-9)
+                arriving = {x.index for x in slots(formula) if isinstance(x.array.name, tuple)}
+                assert arriving >= set(np.flatnonzero(slopes[:, flat]))
+        if result.shape:
+            json.dumps(stepper.player().data("<svg>"), allow_nan=False)
+
+
+def test_the_text_calls_a_weight_what_its_box_does():
+    model = nn.MLP(2, [3, 1])
+    loss = model([1.0, 2.0]) + model.layers[0].neurons[1].w[0] ** 2
+    text = str(Stepper(loss))
+    assert "w.0" not in text
+    assert re.search(r"∂loss/∂w0 \+= .*\n.*,  in layers.0.neurons.2\n", text)
+    assert "∂loss/∂layers.0.neurons.1.w0 +=" in text  # from outside its neuron
+
+
+def test_printing_to_a_pipe_that_has_no_mathematical_signs(monkeypatch, tmp_path):
+    x = Value(-3.0, label="θ")
+    f = x**2
+    stepper, pipe = Stepper(f), io.TextIOWrapper(io.BytesIO(), "cp1252")
+    monkeypatch.setattr(sys, "stdout", pipe)
+    print(stepper, stepper[-2], stepper[-2].question, stepper.paths(x), autograd.explain(x.log()))
+    stepper.save(tmp_path / "steps.txt")
+    pipe.seek(0)
+    assert "f = \\u03b8^2 = (-3)^2 = 9" in pipe.read()
+    assert "∂f/∂θ" in (tmp_path / "steps.txt").read_text("utf-8")
+
+
 def test_a_long_rule_names_its_repeated_parts():
     x, layer = Tensor([[1.0, 2.0, 4.0]], label="a"), nn.LayerNorm(3, elementwise_affine=False)
     stepper = Stepper(layer(x), seed=[[1.0, 0.0, 0.0]])
@@ -219,7 +262,7 @@ def test_questions():
     assert "0.786" not in question.prompt
     assert [question.check(x) for x in (0.786, 0.79, -0.786, 0.7)] == [True, True, False, False]
     question = backward_steps(Tensor(np.ones((2, 3))).sum())[0].question
-    assert question.check((2, 3)) and not question.check((3, 2))
+    assert question.index == (0, 0) and question.check(1) and not question.check(-4)
 
 
 def test_the_worksheet_holds_no_answer_and_the_key_does():
