@@ -106,8 +106,9 @@ class Module:
 
     def register_buffer(self, name: str, data: Any) -> None:
         """Add an attribute that is saved with the parameters but not trained."""
+        numbers = data_of(data) if isinstance(data, Node) else data
+        vars(self)[name] = Tensor(numbers, label=name, requires_grad=False)
         self._buffer_names = tuple(dict.fromkeys((*self._buffer_names, name)))
-        setattr(self, name, data_of(data) if isinstance(data, Node) else np.asanyarray(data))
 
     def _input_columns(self) -> Columns:
         """The names of the columns that it takes, if it has been told."""
