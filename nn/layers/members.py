@@ -83,6 +83,11 @@ def holds_trainable(item: Any) -> bool:
     return any(node.requires_grad for node in leaves_in(item))
 
 
+def without_graph(item: Any) -> Any:
+    """A result as an untracked leaf, and anything else as it is."""
+    return item.detach() if isinstance(item, Node) and item.op else item
+
+
 def is_in_forward() -> bool:
     """Whether the caller was called, however indirectly, by a method `forward` or `__call__`."""
     frame = inspect.currentframe()

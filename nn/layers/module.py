@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from autograd.base.foreign import SPELLINGS
 from autograd.base.inputs import as_array
 from autograd.base.primitive import shape_of
+from autograd.base.tree import tree_map
 from autograd.graph.calls import note_call
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import assign, data_of
@@ -87,6 +88,15 @@ class Module:
         if isinstance(new, Node) and new.label == members.UNNAMED:
             new.label = name
         return new
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the numbers of what `forward` kept, without their graph."""
+        return {
+            name: tree_map(members.without_graph, item)
+            if any(node.op for node in members.nodes_in(item))
+            else item
+            for name, item in vars(self).items()
+        }
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output."""

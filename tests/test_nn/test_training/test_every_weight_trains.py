@@ -115,6 +115,7 @@ def test_kept_activations_never_become_parameters_and_buffers_stay(tmp_path):
     for use in (lambda: fit(model, X, Y), lambda: nn.predict(model, X), lambda: model(X)):
         use()
         assert set(model.state_dict()) == {"layer.weight", "layer.bias", "level"}
+    np.testing.assert_equal(copy.deepcopy(model).state_dict(), model.state_dict())
     nn.save(model, tmp_path / "m")
     assert nn.load(tmp_path / "m", into=Keeping()).level.item() == model.level.item() != 0
 
