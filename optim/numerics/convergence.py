@@ -194,9 +194,9 @@ class Survey:
         self.slope = sum(abs(float(way.step @ self.gradient)) for way in self.others)
         kinks = sum(not way.is_even and self._fits(way) for way in self.others)
         # A single kink, along which all the other ways run, leaves only its two sides to try.
-        # Among several, probes could creep on for ever.
+        # Among several, or a curved one, probes could creep on for ever.
         self._is_crease = kinks == len(self.others) == 1 and not turns
-        self._is_jammed = kinks > 1 and self.slope > self.target / 10
+        self._is_jammed = (kinks > 1 or turns == 6) and self.slope > self.target / 10
 
     def is_within(self, slack: Array, share: float) -> bool:
         """Whether the model's minimum is within `slack` of the point, or `share` of its loss."""
@@ -206,10 +206,10 @@ class Survey:
     def conclude(self, may_step: bool = True) -> Array | Status:
         """A point with a lower loss, or the reason why there is none."""
         for _ in range(4):
-            if (lower := self._step_down() if may_step else None) is not None:
-                return lower
-            if (lower := None if self._is_jammed else self._walk()) is not None:
-                return lower
+            if not self._is_jammed:
+                lower = self._step_down() if may_step else None
+                if lower is not None or (lower := self._walk()) is not None:
+                    return lower
             if self.slope * (not self._is_crease) + self.gain * may_step <= self.target / 10:
                 is_held = self.held is not None and self.held.any()
                 return Status.CONVERGED if self.responds or is_held else Status.FLAT

@@ -15,7 +15,7 @@ from optim.numerics.robust import Robust, robust_loss
 from optim.solvers.curve import CurveFit
 from optim.solvers.function import Function
 from optim.solvers.layout import Layout, flattened, laid_out, limits_of, starting_values
-from optim.solvers.measurements import Measurements, cleaned, residuals
+from optim.solvers.measurements import UNIT, Measurements, cleaned, holds_times, residuals
 from optim.solvers.solve import fitted
 
 # How SciPy's solvers are tuned. Ours needs none of it, and always runs to full precision.
@@ -138,7 +138,12 @@ def _fit_one(
     is_absolute: bool,
     max_iter: int,
 ) -> CurveFit:
-    function = Function(residuals, layout, (f, data.x, data.y, data.whitener), box)
+    try:
+        function = Function(residuals, layout, (f, data.x, data.y, data.whitener), box)
+    except TypeError as error:
+        if holds_times(data.x):
+            error.add_note(f"The model gets x as dates or durations. {UNIT.format(name='x')}")
+        raise
     fit = fitted(CurveFit, function, max_iter, None, robust, noise=1.0 if is_absolute else None)
     fit.x, fit.model, fit.data = flattened(fit.x), f, data
     fit.has_sigma, fit.is_absolute = data.sigma is not None, is_absolute

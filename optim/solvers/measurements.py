@@ -11,6 +11,8 @@ from autograd.base.inputs import as_array, as_operand
 from autograd.base.primitive import shape_of
 from optim.numerics.linear_algebra import Array, Mask
 
+UNIT = "Choose a unit, as with ({name} - start) / np.timedelta64(1, 'D')"
+
 
 class Measurements(NamedTuple):
     """`sigma` is None, an error for each y, or their covariance matrix."""
@@ -82,18 +84,15 @@ def floats(data: Any, name: str) -> tuple[Array, Mask | None]:
         return data, None
     if isinstance(data, np.ma.MaskedArray):
         return np.where(data.mask, np.nan, floats(data.data, name)[0]), np.ma.getmaskarray(data)
-    if _holds_times(data):
-        raise TypeError(
-            f"{name} holds dates or durations, which have no unit; choose one, as with "
-            f"({name} - start) / np.timedelta64(1, 'D')"
-        )
+    if holds_times(data):
+        raise TypeError(f"{name} holds dates or durations. {UNIT.format(name=name)}")
     if hasattr(data, "to_numpy") and hasattr(data, "isna"):  # pandas has a missing value of its own
         return data.to_numpy(float, na_value=np.nan), None
     return as_array(data).astype(float), None
 
 
-def _holds_times(data: Any) -> bool:
-    first = np.asarray(data).ravel()[:1]
+def holds_times(data: Any) -> bool:
+    first = np.ravel(data[:1] if isinstance(data, list | tuple) else data)[:1]
     return first.dtype.kind in "mM" or any(
         hasattr(item, "isoformat") or hasattr(item, "total_seconds") for item in first
     )

@@ -1,0 +1,118 @@
+"""Models that cannot be differentiated are fitted by differences, with the same error bars."""
+
+import ctypes
+import math
+
+import numpy as np
+import pytest
+from scipy.integrate import quad, solve_ivp
+from scipy.interpolate import CubicSpline
+
+from benchmarks import textbook
+from optim import curve_fit, least_squares, minimize
+
+T = np.linspace(0, 4, 25)
+Y = 3 * np.exp(-0.7 * T) + 0.03 * np.random.default_rng(0).normal(size=25)
+IN_C = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(math.exp)
+TABLE = CubicSpline(np.linspace(-1, 20, 4000), np.exp(-np.linspace(-1, 20, 4000)))
+
+
+def decay(t, a, k):
+    return a * np.exp(-k * t)
+
+
+def integrated(t, a, k, **settings):
+    return solve_ivp(lambda _, y: -k * y, (0, 4), [a], t_eval=t, **settings).y[0]
+
+
+def filled(t, a, k, out=np.empty(25)):  # noqa: B008 - the same array on every call
+    for i, time in enumerate(t):
+        out[i] = a * math.exp(-k * time)
+    return out
+
+
+OPAQUE = {  # with how closely each follows the exact decay
+    "math": (lambda t, a, k: [a * math.exp(-k * x) for x in t], 1e-6),
+    "complex": (lambda t, a, k: abs(a * np.exp((2j - k) * t)), 1e-6),
+    "C": (lambda t, a, k: a * np.array([IN_C(-k * x) for x in t]), 1e-6),
+    "one buffer": (filled, 1e-6),
+    "vectorize": (np.vectorize(lambda t, a, k: a * math.exp(-k * t)), 1e-6),
+    "spline": (lambda t, a, k: a * TABLE(k * t), 1e-6),
+    "quad": (
+        lambda t, a, k: [a - quad(lambda s: a * k * math.exp(-k * s), 0, x)[0] for x in t],
+        1e-6,
+    ),
+    "solve_ivp": (integrated, 0.02),
+    "LSODA": (lambda t, a, k: integrated(t, a, k, method="LSODA", rtol=1e-5), 0.01),
+    "float32": (lambda t, a, k: decay(t, float(a), float(k)).astype("float32"), 1e-3),
+    "rounded": (lambda t, a, k: np.round(decay(t, float(a), float(k)), 4), 0.01),
+    "rough": (lambda t, a, k: decay(t, a, k) + 1e-4 * np.sin(1e9 * float(a + k) * (1 + t)), 0.02),
+}
+
+
+@pytest.mark.parametrize("name", OPAQUE)
+def test_values_and_errors_equal_those_of_the_exact_model(name):
+    model, tolerance = OPAQUE[name]
+    fit, exact = curve_fit(model, T, Y, [1, 1]), curve_fit(decay, T, Y, [1, 1])
+    assert fit.success and exact.finite_differences is None
+    np.testing.assert_allclose((fit.x - exact.x) / exact.stderr, 0, atol=10 * tolerance)
+    np.testing.assert_allclose(fit.stderr, exact.stderr, rtol=tolerance)
+    np.testing.assert_allclose(fit.predict(T).stderr, exact.predict(T).stderr, rtol=3 * tolerance)
+
+
+def test_the_result_names_the_line():
+    def model(t, a, k):
+        rate = math.sqrt(k)
+        return a * np.exp(-rate * t)
+
+    fit = curve_fit(model, T, Y)
+    place = f"{__file__}, line {model.__code__.co_firstlineno + 1}: rate = math.sqrt(k)"
+    assert fit.finite_differences.startswith(place) and place in fit.message and place in repr(fit)
+
+
+@pytest.mark.parametrize("name", list(textbook.MODELS)[::3])
+def test_textbook_models_behind_float(name):
+    for case in textbook.cases(name, seed=1):
+        hidden = lambda x, *p: case.model(x, *map(float, p))  # noqa: B023, E731
+        fit, exact = (curve_fit(f, case.x, case.y, case.start) for f in (hidden, case.model))
+        assert fit.success and fit.finite_differences, case.name
+        np.testing.assert_allclose((fit.x - exact.x) / exact.stderr, 0, atol=0.01)
+        np.testing.assert_allclose(fit.stderr, exact.stderr, rtol=0.01)
+
+
+@pytest.mark.parametrize("method", ["newton", "dfp", "bfgs", "lbfgs", "rprop"])
+def test_minimize_by_differences(method):
+    def f(x):
+        return math.cosh(x[0] - 1) + math.hypot(1, x[1] - x[0] ** 2)
+
+    result = minimize(f, [0, 3], method)
+    assert result.success and result.finite_differences
+    np.testing.assert_allclose(result.x, [1, 1], atol=1e-5)
+    np.testing.assert_allclose(result.hess_inv, np.linalg.inv([[5, -2], [-2, 1]]), rtol=1e-3)
+
+
+def test_differences_stay_within_the_bounds():
+    fit = least_squares(lambda p: [math.sqrt(p[0]) ** 2 + 1, p[1] - p[0]], [2, 2], bounds=(0, 5))
+    assert fit.success and fit.x == pytest.approx([0, 0], abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    "model, error",
+    [
+        (lambda t, a: a * undefined, NameError),  # noqa: F821
+        (lambda t, a: a * t[:3] + t, ValueError),
+        (lambda t, a: a * t[99], IndexError),
+        (lambda t, a: math.exp(a * t), TypeError),
+        (lambda t, a: a.no_such_thing, AttributeError),
+        (lambda t, a: None, TypeError),
+        (lambda t, a: a * np.exp(1j * t), TypeError),
+    ],
+)
+def test_a_mistake_in_the_model_still_raises(model, error):
+    with pytest.raises(error):
+        curve_fit(model, T, Y)
+
+
+def test_a_model_that_needs_nodes():
+    fit = curve_fit(lambda t, a, k: a * (-k * t).exp(), T, Y)
+    assert fit.finite_differences is None and fit.x == pytest.approx(curve_fit(decay, T, Y).x)
