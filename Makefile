@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint reference lab bench
+.PHONY: demo test lint reference lab bench playground
 
 demo: $(VENV)/with-sklearn
 	$(BIN)/python examples/demo.py
@@ -24,6 +24,9 @@ lab: $(VENV)/with-lab
 
 bench: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks.run
+
+playground: | $(BIN)/python
+	$(BIN)/python playground/build.py build/playground --serve
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

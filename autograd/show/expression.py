@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import functools
 import math
 import operator
+import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -28,6 +30,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "clip": (autograd.clip, 3),
     "where": (autograd.where, 3),
 }
+_TOO_DEEP = "the expression is too long or too deeply nested"
 _CONSTANTS = {"pi": math.pi, "e": math.e}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: autograd.add, ast.Sub: autograd.subtract, ast.Mult: autograd.multiply,
@@ -48,17 +51,50 @@ def build(text: str, values: Mapping[str, float]) -> Node:
     scope: dict[str, Any] = {
         unicodedata.normalize("NFKC", name): autograd.Value(x, name) for name, x in values.items()
     }
-    result = None
-    try:
-        for statement in ast.parse(text.strip().replace("^", "**").replace("−", "-")).body:
-            result = _run(statement, scope)
-    except SyntaxError as error:
-        raise ValueError(f"cannot read {text!r}: {error.msg}") from None
-    except (RecursionError, MemoryError):
-        raise ValueError("the expression is too long or too deeply nested") from None
+    result = evaluate(text, scope)
     if not isinstance(result, Node):
         raise ValueError(f"{text!r} does not depend on any variable, so it has no gradient")
     return result if result.label or "f" in scope else result.named("f")
+
+
+def evaluate(text: str, scope: dict[str, Any]) -> Any:
+    """The last statement's result, from numbers or nodes. Named parts are added to `scope`."""
+    result = None
+    try:
+        for statement in _parse(text):
+            result = _run(statement, scope)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    return result
+
+
+def variables(text: str) -> list[str]:
+    """The names that need a value, in the order in which they are written.
+
+    >>> variables("q = w * sin(x); pi * q + b")
+    ['w', 'x', 'b']
+    """
+    free, known = {}, set(_CONSTANTS)
+    for statement in _parse(text):
+        parts = list(ast.walk(statement))
+        called = [part.func for part in parts if isinstance(part, ast.Call)]
+        names = [part for part in parts if isinstance(part, ast.Name) and part not in called]
+        names.sort(key=lambda name: (name.lineno, name.col_offset))
+        free |= {n.id: None for n in names if isinstance(n.ctx, ast.Load) and n.id not in known}
+        known |= {name.id for name in names}
+    return list(free)
+
+
+@functools.lru_cache(maxsize=1)  # a plot evaluates one text at many points
+def _parse(text: str) -> list[ast.stmt]:
+    try:
+        return ast.parse(text.strip().replace("^", "**").replace("−", "-")).body
+    except SyntaxError as error:
+        is_product = re.search(r"\b[\d.]+ ?(?!e[-+]?\d)[a-z]|\) ?\w", text, re.IGNORECASE)
+        hint = "; a product needs its *, as in 2*x" if is_product else ""
+        raise ValueError(f"cannot read {text!r}: {error.msg}{hint}") from None
+    except (RecursionError, MemoryError):
+        raise ValueError(_TOO_DEEP) from None
 
 
 def _run(statement: ast.stmt, scope: dict[str, Any]) -> Any:

@@ -94,7 +94,7 @@ function axes(host, across, up, { xName = "", yName = "", square = false, grid =
   const unit = em();
   const bottom = (xName ? 2.5 : 1.4) * unit;
   let height = Math.max(host.clientHeight - bottom - unit / 2, 10);
-  const yTicks = up.ticks(clamp(Math.floor(height / (2 * unit)), 2, 6));
+  const yTicks = up.ticks(clamp(Math.floor(height / (2 * unit)), 3, 6));
   const label = (tick) => (typeof tick === "number" ? [tick, format(tick, digits)] : tick);
   const longest = Math.max(...yTicks.map((tick) => label(tick)[1].length), 1);
   let left = (0.5 * longest + (yName ? 1.8 : 0.7)) * unit;
