@@ -1,6 +1,7 @@
 """The player of training runs, in a real browser."""
 
 import re
+import time
 import warnings
 
 import numpy as np
@@ -182,3 +183,17 @@ def test_in_a_notebook(show):
     player.locator(".ready #last").click()
     assert player.locator("#count").text_content() == "epoch 12"
     assert player.locator("main").evaluate("main => main.scrollHeight <= main.clientHeight")
+
+
+def test_in_firefox(firefox):
+    model = nn.MLP(2, [3, 1], activation="tanh")
+    page = firefox.show(recorded(model, X, Y).html(), "projector")
+    for _ in range(600):
+        if page.evaluate("document.body.className") == "ready":
+            break
+        time.sleep(0.05)
+    page.press("End")
+    page.point_at(".neuron:last-child")
+    shown = numbers(page.evaluate("document.querySelector('.words').textContent"))
+    assert shown == pytest.approx([p.data for p in model.layers[1].parameters()], rel=6e-3)
+    assert page.evaluate("document.querySelector('.heat').clientHeight") > 400
