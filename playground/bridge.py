@@ -58,7 +58,9 @@ def _answer(
         if stuck := [name for name, x in moved.items() if not abs(x) < 1e300]:
             note = f"No step was taken: {stuck[0]} would become {number(moved[stuck[0]])}."
         elif not any(slopes[name] for name in free):
-            note = "Nothing moved: " + ("the gradient is zero." if free else "every input is fixed.")
+            note = "Nothing moved: " + (
+                "the gradient is zero." if free else "every input is fixed."
+            )
         else:
             values |= moved
             result, stepper, slopes = _differentiate(expression, values)

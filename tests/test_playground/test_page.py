@@ -155,14 +155,13 @@ def test_a_link_brings_everything_back(visit):
     page.click("#share")
     expect(page.locator("#share")).to_have_text("Copied")
 
-    other = page.context.new_page()
-    other.goto(page.evaluate("navigator.clipboard.readText()"))
-    other.wait_for_selector("body[aria-busy=false]", timeout=120_000)
-    assert other.inner_text("aside") == before and "f = −1.5e" in before
-    assert other.input_value("#expression") == "θ * (x + 1e+1)"
-    assert other.input_value("#rate") == "0.5" and other.get_by_label("Keep x fixed").is_checked()
-    assert other.frame_locator("#player").locator("#count").text_content().startswith("2 /")
-    other.close()
+    link = page.evaluate("navigator.clipboard.readText()")
+    visit("#f=y&quiz=1")
+    visit(link[link.index("#") :])
+    assert page.inner_text("aside") == before and "f = −1.5e" in before
+    assert page.input_value("#expression") == "θ * (x + 1e+1)"
+    assert page.input_value("#rate") == "0.5" and page.get_by_label("Keep x fixed").is_checked()
+    assert player.locator("#count").text_content().startswith("2 /")
 
 
 @pytest.mark.parametrize(
