@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -22,7 +21,7 @@ from nn.layers.neuron import Layer, Neuron
 from nn.layers.scaling import Scaler
 from nn.penalties import weights_of
 from nn.plots.layers import layer_of
-from nn.plots.playback.recording import RowByRow
+from nn.plots.playback.recording import RowByRow, twin_of
 from nn.topology.network import Network
 from nn.training.evaluation import plain
 
@@ -65,8 +64,7 @@ class Anatomy:
     def __init__(self, model: Module, x: Array, input_names: list[str]) -> None:
         self.by_row, self.input_names = isinstance(model, RowByRow), input_names
         inner = model.model if isinstance(model, RowByRow) else model
-        nodes = {id(node): node for node in inner.parameters() + inner.buffers()}
-        self.model, self.taps = copy.deepcopy(inner, nodes), list[Tap]()
+        self.model, self.taps = twin_of(inner), list[Tap]()
         self._tap_modules()
         self.columns: list[dict[str, Any]] = []
         self.neurons: list[dict[str, Any]] = []
@@ -82,7 +80,7 @@ class Anatomy:
         dense = [tap.module for tap in taps[:-1] if isinstance(tap.module, _DENSE)]
         if len(dense) == 1 and isinstance(dense[0], Network):
             self._add_network(dense[0], [tap.module for tap in taps].index(dense[0]))
-        elif dense and x.ndim == 2 and not any(isinstance(module, Network) for module in dense):
+        elif dense and not any(isinstance(module, Network) for module in dense):
             self._add_layers(taps, x[0] if self.by_row else x[:2])
         self._add_other_parameters()
 

@@ -50,7 +50,7 @@ def _gap(epoch: int, bits: int) -> int:
 
 
 class Snapshot(NamedTuple):
-    """The numbers of each parameter and buffer. No step writes in place, so none is copied."""
+    """The state of each parameter and buffer."""
 
     data: list[Any]
     trainable: list[bool]
@@ -76,8 +76,7 @@ class Recording:
 
     def __init__(self, model: Module, x: Array, most_frames: int) -> None:
         self.nodes: list[Node] = model.parameters() + model.buffers()
-        twin = copy.deepcopy(model, {id(node): node for node in self.nodes}).eval()
-        self.twin = _on_tables(twin, x)
+        self.twin = _on_tables(twin_of(model).eval(), x)
         size = sum(np.asarray(data_of(node)).nbytes for node in self.nodes)
         self.most_frames = min(most_frames, max(FEWEST_FRAMES, MOST_BYTES // (2 * size or 1)))
         if isinstance(self.twin, RowByRow):
@@ -103,7 +102,7 @@ class Recording:
 
     def _snapshot(self, with_grads: bool) -> Snapshot:
         return Snapshot(
-            [data_of(node) for node in self.nodes],
+            [copy.copy(data_of(node)) for node in self.nodes],
             [node.requires_grad for node in self.nodes],
             [copy.copy(grad_of(node)) if with_grads else None for node in self.nodes],
         )
@@ -116,13 +115,36 @@ class Recording:
     @contextmanager
     def at(self, epoch: int) -> Iterator[None]:
         """Go back to a kept epoch for the length of the block, and leave no trace afterwards."""
-        now = self._snapshot(with_grads=True)
+        # The very arrays come back, since the user may hold one to write to.
+        now = self._snapshot(with_grads=True)._replace(data=list(map(data_of, self.nodes)))
         try:
             self._load(self.frames[epoch])
             with random.rewound(), changed_mode(recording=True), np.errstate(all="ignore"):
                 yield
         finally:
             self._load(now)
+
+
+def twin_of(model: Module) -> Module:
+    """A copy of the modules and their containers, which shares their nodes and all else."""
+    twins: dict[int, Module] = {}
+
+    def copied(item: Any) -> Any:
+        if type(item) in (list, tuple):
+            return type(item)(map(copied, item))
+        if isinstance(item, dict):
+            mapping = copy.copy(item)
+            mapping.update({key: copied(member) for key, member in item.items()})
+            return mapping
+        if not isinstance(item, Module):
+            return item
+        if id(item) not in twins:
+            twins[id(item)] = twin = copy.copy(item)
+            vars(twin).update(copied(vars(item)))
+        return twins[id(item)]
+
+    copied(model)
+    return twins[id(model)]
 
 
 def _on_tables(model: Module, x: Array) -> Module:

@@ -131,7 +131,8 @@ class Functional(nn.Module):
         self.last, self.first = mlp.vectorized()[2], mlp.vectorized()[0]  # not in the order of use
 
     def forward(self, x):
-        return self.last(autograd.tanh(self.first(x)))
+        self.hidden = autograd.tanh(self.first(x))  # kept, to look at later
+        return self.last(self.hidden)
 
 
 class Micrograd(nn.Module):
@@ -248,6 +249,27 @@ def test_in_a_loop_of_ones_own(told):
     frames = slice(1, 4) if told == "number" else slice(3)  # given before a step, measured after
     assert run["loss"][frames] == pytest.approx(losses)
     assert run["gradients"][frames, 0] == pytest.approx(slopes)
+
+
+def test_weights_that_are_changed_in_place():
+    model = nn.Linear(1, 1, init="zeros")
+    film, held = nn.Playback(model, T, T), model.weight.data
+    for epoch in (1, 2, 3):
+        held += 1
+        film()
+        assert runs_of(film)[0]["weights"][:, 0].tolist() == list(range(epoch + 1))
+
+
+def test_layers_after_a_scaler_or_a_convolution():
+    times, images = 1.7e9 + 60 * np.arange(12), np.random.default_rng(0).normal(size=(12, 1, 4, 4))
+    scaled = nn.Sequential(nn.StandardScaler().fit(times), nn.Linear(1, 1))
+    (run,) = runs_of(nn.Playback(scaled, times, T))
+    assert close(run["responses"][0, 0], (grid(run, 1)[:, 0] - times.mean()) / times.std())
+    seeing = nn.Sequential(nn.Conv2d(1, 2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(8, 1))
+    (run,) = runs_of(nn.Playback(seeing, images, T))
+    assert [column["title"] for column in run["columns"]] == ["features", "layer 1"]
+    sizes = nn.layer_gradients(seeing, images, T)
+    assert run["sizes"][0] == pytest.approx(list(sizes.values()), rel=1e-5)
 
 
 def test_recording_and_showing_change_nothing():
