@@ -241,10 +241,13 @@ class Anatomy:
         known = {node for entries in self.layers.values() for node, _ in entries}
         weights, named = set(weights_of(self.model)), self.model.named_parameters()
         is_small = not self.neurons and self.model.num_parameters() <= MOST_LISTED
-        others: dict[str, list[Entry]] = {}
+        modules, others = dict(self.model.named_modules()), dict[str, list[Entry]]()
         for name, node in named:
             if node not in known and (node in weights or is_small):
-                others.setdefault(layer_of(name) or name, []).append((node, ...))
+                layer = layer_of(name) or name
+                if layer.isdigit():  # a place in a `Sequential`
+                    layer += f" {type(modules.get(layer)).__name__}"
+                others.setdefault(layer, []).append((node, ...))
             for index in np.ndindex(np.shape(node)) if is_small else ():
                 self.listed.append(name + (str(list(index)) if index else ""))
                 self.weights.append((node, index))

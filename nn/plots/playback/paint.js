@@ -98,7 +98,7 @@ function axes(host, across, up, { xName = "", yName = "", square = false, grid =
   const label = (tick) => (typeof tick === "number" ? [tick, format(tick, digits)] : tick);
   const longest = Math.max(...yTicks.map((tick) => label(tick)[1].length), 1);
   let left = (0.5 * longest + (yName ? 1.8 : 0.7)) * unit;
-  let width = Math.max(host.clientWidth - left - unit, 10);
+  let width = Math.max(host.clientWidth - left - (square ? 1 : 1.5) * unit, 10);
   let top = unit / 2;
   if (square) {
     const side = Math.min(width, height);
