@@ -74,7 +74,7 @@ def variables(text: str) -> list[str]:
     >>> variables("q = w * sin(x); pi * q + b")
     ['w', 'x', 'b']
     """
-    free, known = {}, set(_CONSTANTS)
+    free, known = dict[str, None](), set(_CONSTANTS)
     for statement in _parse(text):
         parts = list(ast.walk(statement))
         called = [part.func for part in parts if isinstance(part, ast.Call)]
