@@ -158,7 +158,8 @@ def lab(browser, tmp_path):
                 nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "n.ipynb"
             )
             page.goto(address.replace("/lab?", "/lab/tree/n.ipynb?"))
-            page.wait_for_selector('.jp-Notebook-ExecutionIndicator[data-status="idle"]')
+            session = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session"
+            page.wait_for_function(f"{session}?.kernel?.status === 'idle'")
             page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
             return page
 

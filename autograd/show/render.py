@@ -70,7 +70,7 @@ class Picture:
     def preview(self) -> bytes:
         """A PNG for the screen, in 256 colours so that notebooks stay small."""
         file = io.BytesIO()
-        self.image(dpi=96, pixels=2000).save(file, "PNG")
+        self.image(dpi=80, pixels=3000).save(file, "PNG")
         return file.getvalue()
 
     def image(self, dpi: float, pixels: int) -> Image.Image:

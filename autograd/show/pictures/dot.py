@@ -16,6 +16,7 @@ from autograd.show.render import FONT, escape
 if TYPE_CHECKING:
     import graphviz
 
+_MOST_SKIPS = 800  # of columns, by all arrows; with more, a careful layout takes seconds to minutes
 _WIDEST_BESIDE = 260  # points
 _PAGE_WIDTH = 1100  # points; any wider, and text gets too small on a slide or in a notebook
 
@@ -30,6 +31,7 @@ class Layout:
             )
         self.scene = scene
         self.crossing = _crossing(scene)
+        self._columns = _columns(scene, self.crossing)
         self.direction = direction or self._best_direction(room)
         if self.direction == "TB":
             self.crossing = set()  # there, modules in steps save height
@@ -50,16 +52,15 @@ class Layout:
             | {"shape": "box", "margin": "0.07,0.05", "width": "0.3", "height": "0.3"},
             edge_attr=text | {"color": colors.LINE, "arrowsize": "0.7", "penwidth": "1.2"},
         )
-        digraph.attr(
-            bgcolor=colors.PAPER,
-            pad="0.2",
-            labeljust="l",
-            labelloc="b",
-            compound="true",
-            remincross="false",
-        )
+        digraph.attr(bgcolor=colors.PAPER, pad="0.2", labeljust="l", labelloc="b", compound="true")
         if self._wired and not self.scene.graph.loop:
-            digraph.attr(splines="line")  # between closed neurons, as textbooks draw a network
+            # Straight wires, as textbooks draw them, and no last pass that would reorder neurons.
+            digraph.attr(splines="line", remincross="false")
+        if (
+            sum(self._columns[x.tail.id] - self._columns[x.head.id] - 1 for x in self.scene.arrows)
+            > _MOST_SKIPS
+        ):
+            digraph.attr(splines="line", nslimit="1", mclimit="0.1")
         self._add_group(digraph, None, look)
         for arrow in self.scene.arrows[:: self._upward]:
             self._add_arrow(digraph, arrow, look)
@@ -156,15 +157,20 @@ class Layout:
 
     def _best_direction(self, room: int) -> str:
         """Rightward, unless that is wider than the `room` and downward is narrower."""
-        columns: Counter[str] = Counter()  # counted from the output
-        for arrow in sorted(self.scene.arrows, key=lambda arrow: -arrow.head.nodes[-1]._serial):
-            reach = columns[arrow.head.id] + 1 + (arrow.id in self.crossing)
-            columns[arrow.tail.id] = max(columns[arrow.tail.id], reach)
         widths: dict[int, list[float]] = {}
         for box in self.scene.boxes:
-            widths.setdefault(columns[box.id], []).append(_width(box) + 40)
+            widths.setdefault(self._columns[box.id], []).append(_width(box) + 40)
         rightward, downward = sum(map(max, widths.values())), max(map(sum, widths.values()))
         return "LR" if rightward <= max(room, downward) else "TB"
+
+
+def _columns(scene: Scene, crossing: set[str]) -> Counter[str]:
+    """About which column each box is in, counted from the output."""
+    columns: Counter[str] = Counter()
+    for arrow in sorted(scene.arrows, key=lambda arrow: -arrow.head.nodes[-1]._serial):
+        reach = columns[arrow.head.id] + 1 + (arrow.id in crossing)
+        columns[arrow.tail.id] = max(columns[arrow.tail.id], reach)
+    return columns
 
 
 def _width(box: Box) -> float:

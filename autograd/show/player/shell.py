@@ -72,5 +72,6 @@ class Playable:
         import importlib
 
         display = importlib.import_module("IPython.display").display  # only IPython calls this
+        scrolls = {"image/png": {"unconfined": True}}  # or a wide one shrinks until it is illegible
         for kind, content in self._repr_mimebundle_().items():
-            display({kind: content, "text/plain": repr(self)}, raw=True)
+            display({kind: content, "text/plain": repr(self)}, metadata=scrolls, raw=True)

@@ -43,10 +43,21 @@ def test_in_jupyterlab(lab, tmp_path):
     player.locator("#next").press("Shift+Enter")
     page.wait_for_selector("text=[3]:")
 
-    export = page.url.split("/lab")[0] + "/nbconvert/html/n.ipynb?sanitize_html=true"
-    exported = page.context.request.get(export).text()
+    with page.expect_download() as download:
+        page.evaluate(
+            "void jupyterapp.commands.execute('notebook:export-to-format', {format: 'html'})"
+        )
+        page.click(".jp-Dialog .jp-mod-accept")
+    exported = download.value.path().read_text("utf-8")
+
+    # A copy that was changed elsewhere is not trusted, and so runs no script.
+    saved = (tmp_path / "n.ipynb").read_text("utf-8")
+    (tmp_path / "other.ipynb").write_text(saved.replace("import nn", "import nn "), "utf-8")
+    page.evaluate("void jupyterapp.commands.execute('docmanager:open', {path: 'other.ipynb'})")
+    page.wait_for_selector(".jp-RenderedImage img:visible")
+
     page.goto("about:blank")
-    page.route("**", lambda route: route.abort())  # an export asks other hosts for MathJax
+    page.context.set_offline(True)  # an export asks other hosts for MathJax
     page.set_content(exported)
     assert_shows_one_picture_and_no_source(page)
 
