@@ -192,11 +192,14 @@ class Survey:
         self.gain = float(slopes / self.target @ slopes) / 2
         # On the other ways, such as a kink or a straight slope, the model is a line.
         self.slope = sum(abs(float(way.step @ self.gradient)) for way in self.others)
-        kinks = sum(not way.is_even and self._fits(way) for way in self.others)
+        kinks = sum(
+            not (way.is_even and self._fits(way)) and abs(way.step / self._spans).max() < 1e-2
+            for way in self.others
+        )
         # A single kink, along which all the other ways run, leaves only its two sides to try.
         # Among several, or a curved one, probes could creep on for ever.
         self._is_crease = kinks == len(self.others) == 1 and not turns
-        self._is_jammed = (kinks > 1 or turns == 6) and self.slope > self.target / 10
+        self._is_jammed = kinks > 0 and not self._is_crease and self.slope > self.target / 10
 
     def is_within(self, slack: Array, share: float) -> bool:
         """Whether the model's minimum is within `slack` of the point, or `share` of its loss."""
