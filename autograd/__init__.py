@@ -1,7 +1,8 @@
 """Reverse-mode automatic differentiation in which every number can be seen."""
 
-# First, because it imports the node classes in the one order that works.
-import autograd.graph.evaluate  # noqa: F401
+# These add to the classes of the graph.
+import autograd.graph.fast.shortcuts
+import autograd.graph.updates  # noqa: F401
 
 # isort: split
 from autograd import random as random
@@ -51,7 +52,6 @@ from autograd.graph.sources import record_sources, source_of
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.jit import EagerWarning, jit
-from autograd.ops.custom import primitive
 from autograd.ops.elementwise import clip, leaky_relu, step
 from autograd.ops.products import dot, linear
 from autograd.ops.reductions import (
@@ -84,7 +84,10 @@ from autograd.random import seed
 from autograd.show.explanation import explain
 from autograd.show.pictures.drawing import draw
 from autograd.show.stepping.stepper import Stepper
-from autograd.transforms.functional import grad, hvp, jvp, value_and_grad, vjp
+from autograd.transforms.batching import vmap
+from autograd.transforms.custom import primitive
+from autograd.transforms.forward import jacfwd, jvp
+from autograd.transforms.functional import elementwise_grad, grad, hvp, value_and_grad, vjp
 from autograd.transforms.jacobian import hessian, jacobian
 
 # Public too, but left out of `import *`, where they would hide Python's own.
@@ -92,14 +95,90 @@ _NOT_STARRED = ["abs", "max", "min", "random", "sum"]
 
 # fmt: off
 __all__ = [
-    "EagerWarning", "GradcheckError", "Node", "Stepper", "Tensor", "Value", "add", "arccos",
-    "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "astype", "broadcast_to",
-    "clip", "concatenate", "cos", "cosh", "cumsum", "detach", "divide", "dot", "draw", "erf", "exp",
-    "expand_dims", "explain", "expm1", "floor", "grad", "gradcheck", "hessian", "hvp", "hypot",
-    "jacobian", "jit", "jvp", "leaky_relu", "linear", "log", "log1p", "log_softmax", "logsumexp",
-    "matmul", "maximum", "mean", "minimum", "multiply", "negative", "no_grad", "norm", "power",
-    "primitive", "prod", "ravel", "record_sources", "relu", "reshape", "seed", "sigmoid", "sign",
-    "sin", "sinh", "softmax", "softplus", "source_of", "sqrt", "squeeze", "stack", "std", "step",
-    "subtract", "swapaxes", "tan", "tanh", "transpose", "value_and_grad", "var", "vjp", "where",
+    "EagerWarning",
+    "GradcheckError",
+    "Node",
+    "Stepper",
+    "Tensor",
+    "Value",
+    "add",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "astype",
+    "broadcast_to",
+    "clip",
+    "concatenate",
+    "cos",
+    "cosh",
+    "cumsum",
+    "detach",
+    "divide",
+    "dot",
+    "draw",
+    "elementwise_grad",
+    "erf",
+    "exp",
+    "expand_dims",
+    "explain",
+    "expm1",
+    "floor",
+    "grad",
+    "gradcheck",
+    "hessian",
+    "hvp",
+    "hypot",
+    "jacfwd",
+    "jacobian",
+    "jit",
+    "jvp",
+    "leaky_relu",
+    "linear",
+    "log",
+    "log1p",
+    "log_softmax",
+    "logsumexp",
+    "matmul",
+    "maximum",
+    "mean",
+    "minimum",
+    "multiply",
+    "negative",
+    "no_grad",
+    "norm",
+    "power",
+    "primitive",
+    "prod",
+    "ravel",
+    "record_sources",
+    "relu",
+    "reshape",
+    "seed",
+    "sigmoid",
+    "sign",
+    "sin",
+    "sinh",
+    "softmax",
+    "softplus",
+    "source_of",
+    "sqrt",
+    "squeeze",
+    "stack",
+    "std",
+    "step",
+    "subtract",
+    "swapaxes",
+    "tan",
+    "tanh",
+    "transpose",
+    "value_and_grad",
+    "var",
+    "vjp",
+    "vmap",
+    "where",
 ]
 # fmt: on

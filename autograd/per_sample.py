@@ -1,58 +1,50 @@
 """The Jacobian of a result in a model's parameters, with a row for each of its entries.
 
 An ordinary backward pass sums over the samples wherever they meet a parameter. Leaving out that
-sum gives every sample's gradient in one pass. Where samples interact, an identity is seeded.
+sum gives every sample's gradient in one pass. Where samples interact, it is an ordinary Jacobian.
 """
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd.base.mode import changed_mode
-from autograd.base.primitive import Numeric, shape_of
-from autograd.graph.edges import Edges
+from autograd.base.kinds import lined_up
+from autograd.base.mode import changed_mode, current_mode
+from autograd.base.primitive import Followed, Primitive
+from autograd.base.symbolic import Numeric, Shape, shape_of
+from autograd.graph.backward import Grads, chain_rule
+from autograd.graph.fast.pieces import whole
 from autograd.graph.node import Node
-from autograd.graph.selection import Selected
+from autograd.graph.passes import record_of
+from autograd.graph.recording import part
 from autograd.graph.state import is_tracked
-from autograd.graph.tensor import Tensor
-from autograd.ops import products
+from autograd.graph.zeros.masks import Selected
 from autograd.ops.shapes import (
-    Shape,
+    broadcast,
     concatenate,
     joined,
-    leading,
-    permute,
+    reshape,
     reshaped,
     size_of,
     stack,
     stacked,
     swapaxes,
 )
+from autograd.transforms.batching import Batched, examples_of, move_axis
 from autograd.transforms.functional import Recording, as_output
 from autograd.transforms.jacobian import CHUNK, jacobian_blocks
-from autograd.transforms.sample_axes import SHARED, SamplesInteract, input_axis, sample_axes
 
 
 class Graph(Recording):
     """The graph behind some results, ready to be differentiated in leaves that exist already."""
 
     def __init__(self, outputs: Sequence[Numeric], variables: Sequence[Node]) -> None:
-        self.start, self.variables = 0, list(variables)
+        self.start, self.level, self.variables = 0, 0, list(variables)
         self.prepare(outputs)
-        self.as_nodes = False
-
-    def gradient(self, output: Numeric, seed: Numeric = None) -> list[Numeric]:
-        """One ordinary backward pass that leaves every `.grad` alone."""
-        return self.pull_back({output: output.seed(seed)} if is_tracked(output) else {})
-
-    @property
-    def has_custom_ops(self) -> bool:
-        return any(node.op and node.op.custom for node in self.order)
 
 
 def side_by_side(blocks: Sequence[Numeric], lead: Shape = ()) -> Numeric:
@@ -64,75 +56,65 @@ def side_by_side(blocks: Sequence[Numeric], lead: Shape = ()) -> Numeric:
     return flat[0] if len(flat) == 1 else concatenate(flat, -1)
 
 
-class SampleEdges(Edges):
-    """Keeps the samples apart where they meet a shared node.
+class SamplesInteract(Exception):
+    """An op mixes samples, as BatchNorm does, or is not known to keep them apart."""
 
-    The gradient of a node with samples has the leading axes `columns`: one entry for each output
-    of a sample. That of a shared node has the samples in front of these.
+
+class Samples:
+    """Where an axis of a result lies in each node behind it, as the rows' kinds say.
+
+    That holds for any data, and costs nothing under `jit`. An opaque row says nothing, so there the
+    axis `is_guessed` from the shapes, and the Jacobian has to be checked.
     """
 
-    def __init__(self, axes: dict[Node, int], samples: int, columns: Shape, *walk: Any) -> None:
-        super().__init__(*walk)
-        self.axes, self.samples, self.columns = axes, samples, columns
+    def __init__(self, output: Node, axis: int, graph: Graph) -> None:
+        self.axes: dict[Node, int | None] = {output: axis}  # None if all samples share the node
+        self.followed: dict[Node, Followed] = {}
+        self.is_guessed, self.level = False, current_mode().level + 2
+        for node in graph.order:
+            if (own := self.axes[node]) is not None:
+                self.followed[node] = self._follow(node, own)
+            for position, source in enumerate(node.sources):
+                if source in graph.wanted:
+                    found = None if own is None else self.followed[node][position]
+                    if self.axes.setdefault(source, found) != found or (
+                        found and source.op is None
+                    ):
+                        raise SamplesInteract
 
-    def share(
-        self, node: Any, position: int, g: Numeric, arguments: Sequence[Any], params: dict[str, Any]
-    ) -> Numeric:
-        axis = self.axes[node]
-        if axis == SHARED or self.axes[node.record[0][position]] != SHARED:
-            return self._rule(node, position, g, arguments, params)
-        lead = (self.samples, *self.columns)
-        value = node.record[1][position + 1]
-        is_weight = node.op is products.affine and position == 1
-        if is_weight or (node.op is products.matmul and len(shape_of(arguments[2])) <= 2):
-            share = self._outer(node, position, g, arguments)
-            return _Fitted(reshaped(share, shape=lead + shape_of(value)))
-        share = self._rule(node, position, g, arguments, params)
-        shape = list(shape_of(share))
-        shape[axis] = 1
-        share = reshaped(_to_front(share, axis), shape=(self.samples, *shape))
-        return _Fitted(super().fit(share, value, lead))
+    def _follow(self, node: Any, axis: int) -> Followed:
+        if type(node.op).follow is Primitive.follow and node.op is not part:
+            self.is_guessed = True
+            return [lined_up(x, axis, node.shape[axis]) for x in node.values]
+        if (found := node.op.follow(axis, node.shape, *node.values, **node.params)) is None:
+            raise SamplesInteract
+        return found  # type: ignore[no-any-return]
 
-    def fit(self, share: Numeric, value: Any, lead: Shape) -> Numeric:
-        return share.share if type(share) is _Fitted else super().fit(share, value, lead)
+    def send(self, record: Any, g: Numeric, grads: Grads) -> None:
+        """The chain rule. Towards a shared input it runs as a batch, which leaves out the sum."""
+        record = record_of(record)
+        if (followed := self.followed.get(record.node)) is None:
+            return chain_rule(record, g, grads)
+        pairs = list(zip(record.sources, followed, strict=True))
+        chain_rule(record._replace(sources=[x if axis else None for x, axis in pairs]), g, grads)
+        shared = [None if axis else x for x, axis in pairs]
+        if any(source in grads for source in shared):
+            own = self.axes[record.node]
+            values = list(map(self._each, record.values, followed))
+            one = record._replace(sources=shared, out=self._each(record.out, own), values=values)
+            chain_rule(one, self._each(whole(g), own), grads)
+        return None
 
-    def _rule(
-        self, node: Any, position: int, g: Numeric, arguments: Sequence[Any], params: dict[str, Any]
-    ) -> Numeric:
-        if node.op.custom and leading(g, node):  # a user's rule takes one gradient at a time
-            return stack([self._rule(node, position, g[i], arguments, params) for i in _rows(g)])
-        return super().share(node, position, g, arguments, params)
-
-    def _outer(self, node: Any, position: int, g: Numeric, arguments: Sequence[Any]) -> Numeric:
-        """A product's share for its shared factor: per sample, g times the other factor."""
-        axis, other = self.axes[node], 0 if position else 1
-        factor = _to_front(arguments[other + 1], input_axis(node, other, axis))
-        is_matrix = len(shape_of(arguments[position + 1])) == 2
-        g = _to_front(g, axis)
-        n, columns = self.samples, math.prod(self.columns)
-        # The axes are sample, column, use (the steps of a sequence share a weight), and feature.
-        g = reshaped(g, shape=(n, columns, -1, g.shape[-1] if is_matrix else 1))
-        factor = reshaped(factor, shape=(n, 1, -1, factor.shape[-1]))
-        left, right = (factor, g) if node.op is products.matmul and position else (g, factor)
-        left = swapaxes(left, -1, -2)
-        return left * right if g.shape[2] == 1 else products.matmul(left, right)
-
-
-class _Fitted:
-    """A share that has its final shape already."""
-
-    def __init__(self, share: Numeric) -> None:
-        self.share = share
-
-
-def _rows(x: Numeric) -> Iterable[int]:
-    return range(x.shape[0])
-
-
-def _to_front(x: Numeric, axis: int) -> Numeric:
-    order = list(range(len(shape_of(x))))
-    first = order.pop(axis)
-    return permute(x, axes=(first, *order)) if first else x
+    def _each(self, x: Numeric, axis: int | None) -> Numeric:
+        """A batch of the samples of `x`, each of which keeps that axis at length 1."""
+        if axis is None:
+            return x
+        if type(x) is Selected:
+            live = x.live is True or self._each(broadcast(x.live, shape=x.shape), axis)
+            return Selected(self._each(x.value, axis), live, x._level)
+        shape = list(x.shape)
+        count, shape[axis] = shape[axis], 1
+        return Batched(reshaped(move_axis(x, axis, 0), shape=(count, *shape)), self.level)
 
 
 def parameter_jacobian(output: Numeric, parameters: Iterable[Node]) -> Numeric:
@@ -140,6 +122,7 @@ def parameter_jacobian(output: Numeric, parameters: Iterable[Node]) -> Numeric:
 
     It is exact for any graph, and takes a single backward pass if the samples are independent.
 
+    >>> from autograd import Tensor
     >>> w, b = Tensor([2.0, 3.0]), Tensor(1.0)
     >>> parameter_jacobian(np.array([[1.0, 2.0], [3.0, 4.0]]) @ w + b, [w, b])
     array([[1., 2., 1.],
@@ -147,23 +130,23 @@ def parameter_jacobian(output: Numeric, parameters: Iterable[Node]) -> Numeric:
     """
     output, parameters = as_output(output), list(parameters)
     with changed_mode(recording=False):
-        parts = [_jacobian(part, parameters) for part in _parts(output) if size_of(part)]
+        parts = [_jacobian(group, parameters) for group in _groups(output) if size_of(group)]
         if not parts:
             return np.zeros((0, sum(map(size_of, parameters))))
         return parts[0] if len(parts) == 1 else concatenate(parts)
 
 
-def _parts(output: Numeric) -> list[Numeric]:
+def _groups(output: Numeric) -> list[Numeric]:
     """The groups that the result was joined from, such as an equation and its boundary values."""
-    parts, pending = [], [output]
+    groups, pending = [], [output]
     while pending:
-        part = pending.pop()
-        op = part.op if is_tracked(part) else None
-        if op is reshaped or (op is joined and part.record[2]["axis"] == -part.ndim):
-            pending.extend(reversed(part.inputs))
+        group = pending.pop()
+        op = group.op if is_tracked(group) else None
+        if op is reshaped or (op is joined and group.params["axis"] == -group.ndim):
+            pending.extend(reversed(group.inputs))
         else:
-            parts.append(part)
-    return parts
+            groups.append(group)
+    return groups
 
 
 def _jacobian(output: Numeric, parameters: list[Node]) -> Numeric:
@@ -180,40 +163,42 @@ def _jacobian(output: Numeric, parameters: list[Node]) -> Numeric:
                 return _in_one_pass(output, axis, graph, weights)
             except SamplesInteract:
                 continue
-    is_large = rows * sum(map(size_of, graph.order)) > CHUNK // 8
-    if is_large and rows > 2 * weights and not graph.has_custom_ops:
-        return _column_by_column(output, graph)
-    return _flattened(jacobian_blocks(graph, output), rows)
-
-
-def _flattened(blocks: Sequence[Numeric], rows: int) -> Numeric:
-    return side_by_side(blocks, (rows,))
+    return side_by_side(jacobian_blocks(graph, output), (rows,))
 
 
 def _in_one_pass(output: Any, axis: int, graph: Graph, weights: int) -> Numeric:
+    """Two batches share the pass: the samples, and the outputs that each of them has."""
     if output.op is None:
         raise SamplesInteract
-    axes = sample_axes(output, axis, graph.order, graph.wanted)
-    shape, rows = output.shape, output.size
-    samples, count = shape[axis], rows // shape[axis]
-    shared = sum(size_of(node) for node, found in axes.items() if found == SHARED)
+    samples = Samples(output, axis, graph)
+    shape, rows, count = output.shape, output.size, output.shape[axis]
+    shared = sum(size_of(node) for node, found in samples.axes.items() if found is None)
     if shared > max(CHUNK // rows, 32 * weights):
         raise SamplesInteract  # a shared node is made from all the samples, and as large as they
+    each, level = rows // count, samples.level - 1
     others = tuple(1 if a == axis else shape[a] for a in range(-len(shape), 0))
-    columns = (count,) if count > 1 else ()
-    chosen = np.broadcast_to(np.eye(count, dtype=bool).reshape(columns + others), columns + shape)
-    seed = chosen.astype(output.dtype)
-    edges: Any = functools.partial(SampleEdges, axes, samples, columns)
-    blocks = graph.pull_back(
-        {output: Selected(seed, chosen.copy()) if columns else seed},
-        (samples, *columns),
-        edges,
-    )
-    jacobian = _flattened(blocks, rows)
-    if (before := math.prod(shape[:axis])) > 1:  # put the rows back in the result's order
-        apart = reshaped(jacobian, shape=(samples, before, -1))
-        jacobian = reshaped(swapaxes(apart, 0, 1), shape=(rows, weights))
-    if graph.has_custom_ops and not _agrees(jacobian, output, graph):
+    chosen = np.broadcast_to(np.eye(each, dtype=bool).reshape(each, *others), (each, *shape))
+    with changed_mode(level=samples.level):
+        seed: Any = np.ones(shape, output.dtype)
+        if each > 1:
+            seed = Selected(
+                Batched(chosen.astype(output.dtype), level), Batched(chosen.copy(), level)
+            )
+        try:
+            found = graph.pull_back({output: seed}, samples.send)
+        except Exception:
+            if samples.is_guessed:
+                raise SamplesInteract from None
+            raise
+    blocks = [examples_of(g, samples.level, count) for g in found]
+    if each > 1:  # put the rows in the result's order
+        before = math.prod(shape[:axis])
+        blocks = [examples_of(block, level, each) for block in blocks]
+        blocks = [swapaxes(reshape(x, (before, each // before, count, -1)), 1, 2) for x in blocks]
+        jacobian = reshaped(concatenate(blocks, -1), shape=(rows, weights))
+    else:
+        jacobian = side_by_side(blocks, (rows,))
+    if samples.is_guessed and not _agrees(jacobian, output, graph):
         raise SamplesInteract
     return jacobian
 
@@ -235,13 +220,3 @@ def _row_by_row(output: Any, graph: Graph) -> list[Numeric]:
         if budget < 0:
             return []
     return [side_by_side(own.gradient(entry)) for entry, own in graphs]
-
-
-def _column_by_column(output: Any, graph: Graph) -> Numeric:
-    """Jᵀu is linear in u, with the Jacobian Jᵀ. That takes a seed per weight, not per row."""
-    u = Tensor(np.ones(output.shape, output.dtype))
-    graph.as_nodes = True
-    with changed_mode(recording=True):
-        pulled = side_by_side(graph.pull_back({output: u}))
-    (transposed,) = jacobian_blocks(Graph([pulled], [u]), pulled)
-    return swapaxes(_flattened([transposed], size_of(pulled)), 0, 1)

@@ -125,13 +125,19 @@ def _part_from_parent() -> None:
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_count_fork, after_in_child=_part_from_parent)
 
-draw_uniform = Primitive("uniform", None, lambda shape: generator().random(shape))
-draw_normal = Primitive("normal", None, lambda shape: generator().standard_normal(shape))
+draw_uniform = Primitive("uniform", lambda shape: generator().random(shape))
+draw_normal = Primitive("normal", lambda shape: generator().standard_normal(shape))
 
 
 def _draw(op: Primitive, shape: Any) -> Numeric:
-    tracer = current_mode().tracer
-    return op.array(shape=shape) if tracer is None else tracer.apply(op, (), {"shape": shape})
+    mode = current_mode()
+    if mode.batches:  # under `vmap` each example draws numbers of its own
+        shape = (*(count for count, _ in mode.batches), *np.empty(shape or (), dtype=[]).shape)
+    params = {"shape": shape}
+    numbers = op.array(**params) if mode.tracer is None else mode.tracer.apply(op, (), params)
+    for _, as_batch in mode.batches:
+        numbers = as_batch(numbers)
+    return numbers
 
 
 def uniform(shape: int | tuple[int, ...] | None = None) -> Numeric:

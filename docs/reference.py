@@ -12,7 +12,7 @@ import autograd
 import nn
 import optim
 from autograd.base.primitive import Primitive
-from autograd.graph.operators import BINARY, UNARY
+from autograd.graph.operators import METHODS
 
 ROOT = Path(__file__).parent.parent
 GENERATED = "Generated from the docstrings by `make reference`."
@@ -98,9 +98,9 @@ def stub(name: str, op: Primitive, method: bool = False) -> str:
 
 
 def signatures_stub() -> str:
-    head = f"# {GENERATED}\nfrom typing import Any\n\nfrom autograd.primitive import Symbolic\n"
+    head = f"# {GENERATED}\nfrom typing import Any\n\nfrom autograd.base.symbolic import Symbolic\n"
     functions = (stub(name, op) for name, op in public(autograd) if isinstance(op, Primitive))
-    methods = (stub(op.name, op, method=True) for op in UNARY + BINARY)
+    methods = (stub(op.name, op, method=True) for op in METHODS)
     return "\n".join([head, *functions, "class Methods(Symbolic):", *methods])
 
 

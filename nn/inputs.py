@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
-from autograd.graph.node import Node
+from autograd.base.symbolic import Symbolic
 from autograd.graph.tensor import Tensor
 from autograd.ops.shapes import astype
 
@@ -37,6 +37,6 @@ def require(valid: Any, values: Any, rule: str, error: type[Exception] = ValueEr
     """Raise unless all of `valid` holds, naming the first of `values` for which it does not."""
     if not (valid.all() if shape_of(valid) else valid):
         at = int(np.argmin(np.asarray(valid)))
-        found = np.ravel(values.data if isinstance(values, Node) else values)[at]
+        found = np.ravel(values.data if isinstance(values, Symbolic) else values)[at]
         row = f" in row {np.unravel_index(at, valid.shape)[0]}" if shape_of(valid) else ""
         raise error(f"{rule}, but got {float(found):g}{row}")

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from autograd.base.primitive import Numeric
+from autograd.base.symbolic import Symbolic
 from autograd.graph.node import Node
 from autograd.graph.value import Value
 from autograd.ops import reductions
@@ -47,7 +48,7 @@ def _summed(size: Callable[[Numeric], Numeric], model: Weights) -> Numeric:
 
 
 def _strength(strength: Numeric) -> Numeric:
-    return strength if isinstance(strength, Node) else number("strength", strength, 0)
+    return strength if isinstance(strength, Symbolic) else number("strength", strength, 0)
 
 
 def l1_penalty(model: Weights, strength: Numeric = 1.0) -> Numeric:
@@ -74,7 +75,7 @@ def elastic_net_penalty(model: Weights, strength: Numeric = 1.0, l1_ratio: float
     >>> elastic_net_penalty([Value(3.0), Value(-4.0)]).data
     16.0
     """
-    share = l1_ratio if isinstance(l1_ratio, Node) else number("l1_ratio", l1_ratio, 0, 1)
+    share = l1_ratio if isinstance(l1_ratio, Symbolic) else number("l1_ratio", l1_ratio, 0, 1)
     return _strength(strength) * _summed(
         lambda w: share * absolute(w) + (1 - share) * w**2.0, model
     )

@@ -5,94 +5,93 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
+from autograd.base.inputs import as_operand
 from autograd.base.mode import quiet
+from autograd.base.symbolic import Numeric as Numeric
+from autograd.base.symbolic import Shape
+from autograd.base.symbolic import Symbolic as Symbolic
+from autograd.base.symbolic import shape_of as shape_of
 
-# A float, an array or a node. Rules use only operators and primitives, so they run on all three.
-Numeric: TypeAlias = Any
 Rule: TypeAlias = Callable[..., Numeric]
+# For each input, the axis that runs along an axis of the result, or None if it has no such axis.
+Followed: TypeAlias = Sequence[int | None]
 
 _ARRAY = np.ndarray
 PRIMITIVES: dict[str, Primitive] = {}  # every built-in row, by name
 
 
-class Symbolic:
-    """Anything that takes over the primitives applied to it, as a node does to record them."""
-
-    __slots__ = ()
-    _priority = 0  # among several such operands, the highest decides
-
-    def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
-        raise NotImplementedError
-
-
 class Primitive:
     """An operation with one rule per input: `rule(g, out, *inputs)` is g · ∂out/∂input.
 
-    `scalar` is the kernel on floats (None if there is none) and `array` the kernel on arrays.
-    Settings such as `axis` reach kernel and rules by keyword. An input without a rule, such as
-    a condition or an index, gets no gradient.
+    `array` is its kernel. Settings such as `axis` reach kernel and rules by keyword. An input
+    without a rule, such as an index, gets no gradient. If the kernel returns a tuple, `out` and `g`
+    are tuples too, and `g` holds None for an output that was not used.
+
+    A row of this class is *opaque*: nothing else is known about it, and it is always right, if
+    slow. The kinds in `kinds.py` say more, and so do these:
 
     - `variadic`: any number of inputs; the single rule returns a list with a share for each.
-    - `selects`: a rule can send back an exact zero for an input that was not chosen.
+    - `composite`: the kernel is written in other rows. Without rules, theirs are used.
+    - `moves`: it only moves, repeats and adds up entries.
     - `discrete`: the result is a plain boolean or integer, not a node.
+    - `overflows`: from finite inputs other than 0, an infinite result is an overflow, not a pole.
+    - `annulled_by`: the inputs in which a zero gives 0 whatever the others are, where it gives 0.
     - `kink(*inputs)`: true where there is no derivative, and the rule follows a convention.
+    - `numpy`: the names of the ufuncs that mean this row, if the kernel is not that ufunc itself.
     """
 
     custom = False  # true for a user's own op
+    moves = False
+    scalar: Callable[..., Any] | None = None  # a kernel on Python's floats
+    # The rule of a composite row that has none. The transforms, which lie above, provide it.
+    through_kernel: ClassVar[Callable[..., list[Numeric]]]
 
     def __init__(
         self,
         name: str,
-        scalar: Callable[..., Any] | None,
         array: Callable[..., Any],
         *rules: Rule | None,
         doc: str | None = None,
         variadic: bool = False,
-        selects: bool = False,
+        composite: bool = False,
+        moves: bool = False,
         discrete: bool = False,
+        overflows: bool = False,
+        annulled_by: Sequence[int] = (),
         kink: Callable[..., Any] | None = None,
+        numpy: str = "",
     ) -> None:
         self.name = self.__name__ = name
-        self.scalar, self.array = scalar, array
-        self.rules: tuple[Any, ...] = rules
-        self.variadic, self.selects, self.discrete, self.kink = variadic, selects, discrete, kink
+        self.array, self.__doc__ = array, doc
+        self.is_derived = composite and not rules and not discrete
+        self.rules: tuple[Any, ...] = (self._derived_rule,) if self.is_derived else rules
+        self.variadic, self.composite = variadic or self.is_derived, composite
+        self.moves, self.discrete = moves or self.moves, discrete
+        self.overflows, self.annulled_by, self.kink = overflows, annulled_by, kink
+        self.numpy = [*numpy.split(), *([array.__name__] if isinstance(array, np.ufunc) else [])]
         self._most_inputs = getattr(array, "nin", sys.maxsize)
-        self.__doc__ = doc
         if not self.custom:
             PRIMITIVES[name] = self
 
-    @property
-    def __signature__(self) -> inspect.Signature:
-        """For `help` and editors: the inputs have the names that the rules give them."""
-        rule = next(filter(None, self.rules), None)
-        names = list(inspect.signature(rule).parameters.values())[2:] if rule else []
-        inputs = names or [inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)]
-        first = [p.replace(kind=p.POSITIONAL_ONLY, annotation=p.empty) for p in inputs]
-        return inspect.Signature(inputs if self.variadic or self.custom else first)
-
-    def __repr__(self) -> str:
-        return f"<primitive {self.name}>"
-
     def __call__(self, *operands: Numeric, **params: Any) -> Numeric:
         """Apply the operation: nodes give a node, and plain numbers give a plain number."""
-        leader, has_ints = None, False
-        for operand in operands:
-            kind = type(operand)
-            if kind is _ARRAY or kind is float or kind is bool:
+        leader, settled, has_ints = None, None, False
+        for x in operands:
+            kind = type(x)
+            if kind is settled or kind is float or (kind is _ARRAY and not x.dtype.hasobject):
                 continue
-            if isinstance(operand, Symbolic):
-                if leader is None or operand._priority > leader._priority:
-                    leader = operand
+            if isinstance(x, Symbolic):
+                if leader is None or x._level > leader._level:
+                    leader = x
+                    settled = kind if x._level <= 0 else None  # such a class has a single level
             elif kind is int:
-                has_ints = True  # a tracer needs to see them, to keep `labels + 1` whole numbers
-            elif not isinstance(operand, np.generic):
-                from autograd.base.inputs import as_operand  # lists, DataFrames: the slow way in
-
-                return self(*map(as_operand, operands), **params)
+                has_ints = True
+            elif kind is not bool and not isinstance(x, np.generic):
+                return self(*map(as_operand, operands), **params)  # lists, DataFrames
         if leader is not None:
             return leader._apply(self, operands, params)
         if has_ints:
@@ -119,7 +118,7 @@ class Primitive:
                 return quiet().run(self.array, *values)
             return quiet().run(self.array, *values, **params)
         except ValueError as error:
-            if self.custom:
+            if self.custom or type(error) is not ValueError:  # such as a singular matrix
                 raise
             shapes = " and ".join(str(np.shape(value)) for value in values)
             problem = (
@@ -127,7 +126,31 @@ class Primitive:
             )
             raise ValueError(f"{problem} the op '{self.name}': {error}") from None
 
+    def has_rule(self, position: int) -> bool:
+        """Whether a gradient flows to the input at this position."""
+        return self.variadic or (position < len(self.rules) and self.rules[position] is not None)
 
-def shape_of(x: Numeric) -> tuple[int, ...]:
-    """The shape of a float, an array or a node."""
-    return getattr(x, "shape", ())
+    def batch(self, operands: Sequence[Any], batched: Sequence[bool], **params: Any) -> Numeric:
+        """The results for many examples, which lie along the first axis of `batched` operands."""
+        return NotImplemented
+
+    def follow(self, axis: int, out: Shape, /, *inputs: Any, **params: Any) -> Followed | None:
+        """Where a (negative) axis of the result lies in the inputs, or None if the op mixes it."""
+        return None
+
+    def _derived_rule(self, g: Numeric, out: Numeric, *inputs: Numeric, **params: Any) -> Any:
+        return Primitive.through_kernel(self, g, inputs, params)
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """For `help` and editors: the inputs have the names that the rules give them."""
+        rule = next(filter(None, self.rules), None)
+        names = list(inspect.signature(rule).parameters.values())[2:] if rule else []
+        inputs = names or [inspect.Parameter("x", inspect.Parameter.POSITIONAL_ONLY)]
+        if self.variadic or self.custom:
+            return inspect.Signature(inputs)
+        first = [p.replace(kind=p.POSITIONAL_ONLY, annotation=p.empty) for p in inputs]
+        return inspect.Signature(first)
+
+    def __repr__(self) -> str:
+        return f"<primitive {self.name}>"

@@ -13,9 +13,11 @@ from autograd.base.primitive import Primitive
 from autograd.diagnose.differences import Array
 from autograd.diagnose.trial import Mismatch, Pass, Trial, flat
 from autograd.graph.node import Node
+from autograd.graph.recording import part
 from autograd.graph.state import is_tracked
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
+from autograd.ops.shapes import concatenate
 
 CALLS_PER_OP = 100  # a graph may call one op a million times
 
@@ -29,15 +31,26 @@ class Call(NamedTuple):
 
     def alone(self, inputs: Sequence[Any], positions: Sequence[int], order: int) -> Trial:
         """The trial of this op alone, with the inputs at `positions` as its variables."""
-        operands, params = list(inputs), self.node.record[2]
+        operands, params = list(inputs), self.node.params
         for position in positions:
             x = operands[position]
             operands[position] = Value(x) if type(x) is float else Tensor(np.asarray(x, float))
         variables = [operands[position] for position in positions]
-        trial = Trial(lambda: self.op(*operands, **params), variables, self.live)
+        trial = Trial(lambda: _joined(self.op(*operands, **params)), variables, self.live)
         for _ in range(order - 1):
             trial = Trial(trial.derivative(), variables)
         return trial
+
+
+def _joined(out: Any) -> Any:
+    return concatenate(out, axis=None) if type(out) is tuple else out
+
+
+def _flat_gradient(node: Node, grads: dict[Any, Any]) -> Array:
+    if type(node.out) is not tuple or node not in grads:
+        return flat([grads.get(node, 0.0)])
+    pairs = zip(node.out, grads[node], strict=True)
+    return flat([np.zeros(np.shape(x)) if g is None else g for x, g in pairs])
 
 
 class Fault(NamedTuple):
@@ -56,9 +69,9 @@ def calls(trial: Trial, variable: Node | None = None) -> Iterator[Call]:
     grads = trial.base.gradients(trial.weights[0])
     by_op, reached = defaultdict(list), {variable}
     for node in reversed(trial.base.order):
-        if variable is None or not reached.isdisjoint(node.record[0]):
+        if variable is None or not reached.isdisjoint(node.sources):
             reached.add(node)
-            if node.op is not None and node in grads and (live := flat([grads[node]]) != 0).any():
+            if node.op not in (None, part) and (live := _flat_gradient(node, grads) != 0).any():
                 by_op[node.op].append(Call(node, node.op, live))
     queues = [found[:: 1 + len(found) // CALLS_PER_OP] for found in by_op.values()]
     queues.sort(key=lambda queue: not queue[0].op.custom)  # a user's own op is the likeliest
@@ -104,7 +117,7 @@ def _pattern(call: Call, position: int, trial: Trial, mismatch: Mismatch) -> str
 
 def _neighbourhood(call: Call, position: int) -> Iterator[Trial]:
     """The op's trial in one input: as it was called, with that input moved, and with all moved."""
-    inputs = call.node.record[1][1:]
+    inputs = call.node.values
     every = [place for place, x in enumerate(inputs) if np.asarray(x).dtype.kind == "f"]
     for shift, places in [(0.0, []), (0.03, [position]), (-0.07, [position]), (0.05, every)]:
         moved = [
@@ -168,9 +181,9 @@ def _first_change(one: Pass, other: Pass, kinds: str) -> int | None:
         return None
     connected = {*one.order, *filter(is_tracked, one.outside)}
     for place in reversed(range(len(one.order))):
-        sources, values, _ = one.order[place].record
-        others = other.order[place].record[1]
-        for source, x, y in zip(sources, values[1:], others[1:], strict=False):
+        sources, values = one.order[place].sources, one.order[place].values
+        others = other.order[place].values
+        for source, x, y in zip(sources, values, others, strict=False):
             is_constant = source not in connected and np.asarray(x).dtype.kind in kinds
             if is_constant and not np.array_equal(x, y, equal_nan=True):
                 return place

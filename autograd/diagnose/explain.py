@@ -154,7 +154,7 @@ def _at(x: Numeric, origin: Origin) -> Numeric:
 
 
 def _operands(origin: Origin) -> tuple[Numeric, ...]:
-    return tuple(_at(x, origin) for x in origin.node.record[1][1:])
+    return tuple(_at(x, origin) for x in origin.node.values)
 
 
 def output_of(node: Node | Callable[..., Any], /, *args: Any) -> Node:

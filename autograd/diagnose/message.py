@@ -82,7 +82,7 @@ def describe(
 def accuse(fault: Fault) -> list[str]:
     """The rule at fault, where it was used and written, and what is wrong with it."""
     op: Any = fault.node.op
-    count = len(fault.node.record[0])
+    count = len(fault.node.sources)
     which = f" for input {fault.position}" if count > 1 else ""
     problem = "is wrong" if fault.order == 1 else f"is wrong at order {fault.order}"
     lines = [f"The rule of '{op.name}'{which} {problem}{_pattern_text(fault.pattern)}."]

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.base.primitive import Numeric, shape_of
-from autograd.graph.backward import NOTHING, gradients, sort, walk
-from autograd.graph.edges import Edges
+from autograd.graph.backward import walk, youngest_first
 from autograd.graph.node import Node
-from autograd.graph.selection import Selected
+from autograd.graph.passes import add_share, careful, gradients, shares_of
+from autograd.graph.zeros.masks import Selected, unmasked
 
 Mask = NDArray[np.bool_]
 
@@ -55,11 +55,11 @@ def _first(mask: Mask, numbers: Numeric) -> tuple[tuple[int, ...], float]:
 
 
 def _result(node: Node) -> Numeric:
-    return node.record[1][0]  # as it was computed, whatever has been written to `.data` since
+    return node.out  # as it was computed, whatever has been written to `.data` since
 
 
 def _forward_origin(output: Node, bad: Mask) -> Origin:
-    order, leaves = sort([output])
+    order, leaves = youngest_first([output])
     masks, consumer = {output: bad}, dict[Node, Node]()
     numbers = {output: _result(output)}
     found = []
@@ -88,19 +88,12 @@ def _forward_origin(output: Node, bad: Mask) -> Origin:
 
 def _feeding(node: Any, mask: Mask) -> list[tuple[int, Mask]]:
     """For each input, its non-finite entries that went into the masked entries of the result."""
-    _, values, params = node.record
-    suspects = [(place, bad) for place, x in enumerate(values[1:]) if (bad := _non_finite(x)).any()]
+    suspects = [(i, bad) for i, x in enumerate(node.values) if (bad := _non_finite(x)).any()]
     if not suspects:
         return []
-    op, edges = node.op, Edges(None, as_nodes=False, careful=True)
-    g = Selected(np.where(mask, 1.0, 0.0), mask)
-    shares = op.rules[0](g, *values, **params) if op.variadic else None
-    feeding = []
-    for place, bad in suspects:
-        if shares is None and op.rules[place] is None:
-            continue
-        share = edges.share(node, place, g, values, params) if shares is None else shares[place]
-        feeding.append((place, bad & _live(edges.fit(share, values[place + 1], ()))))
+    places = [place for place, _ in suspects if node.op.has_rule(place)]
+    shares = shares_of(node, Selected(np.where(mask, 1.0, 0.0), mask), places)
+    feeding = [(place, bad & _live(shares[place])) for place, bad in suspects if place in shares]
     if any(bad.any() for _, bad in feeding):
         return feeding
     # A flat op such as sign selects nothing, but it still hands on a NaN.
@@ -118,43 +111,41 @@ def _path(node: Node, consumer: dict[Node, Node]) -> list[Node]:
     return path
 
 
-class _Mending(Edges):
+class _Mending:
     """A careful pass that notes the edges with a non-finite share, and can make those finite.
 
     With `spared` it mends only the edges that are not listed there.
     """
 
     def __init__(self, spared: Container[tuple[Node, int | None]] = ()) -> None:
-        super().__init__(None, as_nodes=False, careful=True)
         self.spared = spared
         self.noted: list[Origin] = []
         self.consumer: dict[Any, Node] = {}
 
-    def send(self, node: Any, g: Numeric) -> list[tuple[Node | None, Numeric]]:
-        pairs = list(super().send(node, g))
-        places = enumerate(node.record[0])
-        for i, (source, share) in enumerate(pairs):
-            place = next(place for place, other in places if other is source)
-            self.consumer.setdefault(source, node)
-            bad = _non_finite(share.value)
-            if bad.any() and np.isfinite(g.value).all() and (node, place) not in self.spared:
-                self.noted.append(Origin(node, place, *_first(bad, share.value), [], g.value))
-                pairs[i] = source, Selected(np.where(bad, 1.0, share.value), share.live)
-        return pairs
+    def send(self, record: Any, g: Numeric, grads: dict[Any, Numeric]) -> None:
+        node = record.node
+        for place, share in shares_of(record, g).items():
+            self.consumer.setdefault(source := node.sources[place], node)
+            if type(g) is type(share) is Selected and (node, place) not in self.spared:
+                bad = _non_finite(share.value)
+                if bad.any() and np.isfinite(g.value).all():
+                    self.noted.append(Origin(node, place, *_first(bad, share.value), [], g.value))
+                    share = Selected(np.where(bad, 1.0, share.value), share.live)
+            add_share(grads, source, share)
 
 
 def _backward_origin(output: Node) -> Origin | None:
-    order, leaves = sort([output])
+    order, leaves = youngest_first([output])
     seed = output.seed(np.ones(shape_of(output)))
 
     def spoiled(grads: dict[Any, Numeric]) -> list[Node]:
-        arrived = (getattr(grads[leaf], "value", grads[leaf]) for leaf in leaves)
+        arrived = (unmasked(grads.get(leaf)) for leaf in leaves)
         pairs = zip(leaves, arrived, strict=True)
-        return [leaf for leaf, g in pairs if leaf.requires_grad and _non_finite(g).any()]
+        return [leaf for leaf, g in pairs if g is not None and _non_finite(g).any()]
 
     def run(edges: _Mending) -> dict[Any, Numeric]:
-        grads = dict.fromkeys([None, *order, *leaves], NOTHING) | {output: Selected(seed)}
-        walk(order, grads, edges.send, shortcut=False)
+        grads = dict.fromkeys([*order, *leaves]) | {output: Selected(seed)}
+        walk(order, grads, careful([output], send=edges.send))
         return grads
 
     grads = gradients({output: seed}, order, leaves)

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd.base.primitive import Numeric, shape_of
+from autograd.base.symbolic import zeros_like
 from autograd.diagnose.differences import EPSILON, Array, Comparison, compare
-from autograd.graph.backward import NOTHING, gradients, sort
+from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node, next_serial
+from autograd.graph.passes import gradients
 from autograd.graph.rehearsal import rehearsal
-from autograd.graph.selection import Selected
 from autograd.graph.sources import record_sources
 from autograd.graph.state import assign, is_tracked
+from autograd.graph.zeros.masks import Selected
 from autograd.ops.shapes import concatenate, size_of
-from autograd.transforms.functional import zeros_like
 
 Program = Callable[[], Numeric]
 FEW_OUTPUTS = 32  # up to here every output is also checked by itself
@@ -47,7 +48,7 @@ class Pass:
     def __init__(self, program: Program) -> None:
         start = next_serial()
         self.output = program()
-        self.order, self.leaves = sort(filter(is_tracked, [self.output]), start)
+        self.order, self.leaves = youngest_first(filter(is_tracked, [self.output]), start)
         self.outside = [leaf for leaf in self.leaves if leaf._serial < start and leaf.op is None]
         self.numbers = flat([self.output])
 
@@ -59,7 +60,7 @@ class Pass:
         seed = self.output.seed(weights)
         seeds = {self.output: seed if weights.all() else Selected(seed, weights != 0)}
         grads = gradients(seeds, self.order, self.leaves, as_nodes=as_nodes)
-        return {node: g for node, g in grads.items() if node is not None and g is not NOTHING}
+        return {node: g for node, g in grads.items() if g is not None}
 
 
 def flat(items: Sequence[Numeric]) -> Array:

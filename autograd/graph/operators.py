@@ -1,46 +1,44 @@
-"""Python's operators and the methods that every node has, each one a row of the tables."""
+"""Python's operators and the methods of numbers and arrays, each one a row of the tables.
+
+Nodes have them, and so does everything else that intercepts ops.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from autograd.base.primitive import Numeric, Primitive, Symbolic
+from autograd.base.kinds import Elementwise
+from autograd.base.primitive import PRIMITIVES, Primitive
+from autograd.base.symbolic import Numeric, Symbolic
 from autograd.graph.signatures import Methods
 from autograd.ops import elementwise as ops
-from autograd.ops import logic, numpy_names
+from autograd.ops import logic, numpy_names, products, reductions, shapes
 from autograd.ops.indexing import index
-from autograd.ops.products import matmul
 
-# The rows of the elementwise table that are also methods, as in `x.tanh()` and `x.maximum(y)`.
-UNARY = (
-    *(ops.absolute, ops.sign, ops.floor, ops.sqrt, ops.exp, ops.expm1, ops.log, ops.log1p),
-    *(ops.sin, ops.cos, ops.tan, ops.arcsin, ops.arccos, ops.arctan),
-    *(ops.sinh, ops.cosh, ops.tanh, ops.arcsinh, ops.arccosh, ops.arctanh),
-    *(ops.erf, ops.sigmoid, ops.softplus, ops.relu, ops.detach),
-)
-BINARY = (ops.arctan2, ops.hypot, ops.maximum, ops.minimum)
+# fmt: off
+BINARY_OPERATORS = {
+    "add": ops.add, "sub": ops.subtract, "mul": ops.multiply, "truediv": ops.divide,
+    "pow": ops.power,
+}
+# fmt: on
 
 
-def _method(op: Primitive) -> Callable[[Any], Numeric]:
-    def method(self: Symbolic) -> Numeric:
-        return self._apply(op, (self,), {})
+def _method(op: Primitive, swapped: bool = False) -> Callable[..., Numeric]:
+    def unary(self: Any) -> Numeric:
+        return op(self)
 
-    method.__name__, method.__doc__ = op.name, op.__doc__
-    return method
-
-
-def _operator(op: Primitive, swapped: bool = False) -> Callable[[Any, Numeric], Numeric]:
-    def method(self: Symbolic, other: Numeric) -> Numeric:
-        if type(other) is type(self) or type(other) is float or type(other) is np.ndarray:
-            return self._apply(op, (other, self) if swapped else (self, other), {})
+    def binary(self: Any, other: Numeric) -> Numeric:
         return op(other, self) if swapped else op(self, other)
 
+    method: Any = unary if getattr(op.array, "nin", len(op.rules)) < 2 else binary
     method.__name__, method.__doc__ = op.name, op.__doc__
-    return method
+    return method  # type: ignore[no-any-return]
 
 
 def _holds_numbers(x: object) -> bool:
@@ -48,22 +46,24 @@ def _holds_numbers(x: object) -> bool:
 
 
 class Operators(Methods):
-    """Arithmetic, comparisons, the elementwise functions as methods, and NumPy's dispatch."""
+    """Arithmetic, comparisons, the elementwise rows as methods, and the ways out to numbers."""
 
     __slots__ = ()
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
 
-    __add__, __radd__ = _operator(ops.add), _operator(ops.add, swapped=True)
-    __sub__, __rsub__ = _operator(ops.subtract), _operator(ops.subtract, swapped=True)
-    __mul__, __rmul__ = _operator(ops.multiply), _operator(ops.multiply, swapped=True)
-    __truediv__, __rtruediv__ = _operator(ops.divide), _operator(ops.divide, swapped=True)
-    __pow__, __rpow__ = _operator(ops.power), _operator(ops.power, swapped=True)
-    __matmul__, __rmatmul__ = _operator(matmul), _operator(matmul, swapped=True)
+    __add__, __radd__ = _method(ops.add), _method(ops.add, swapped=True)
+    __sub__, __rsub__ = _method(ops.subtract), _method(ops.subtract, swapped=True)
+    __mul__, __rmul__ = _method(ops.multiply), _method(ops.multiply, swapped=True)
+    __truediv__, __rtruediv__ = _method(ops.divide), _method(ops.divide, swapped=True)
+    __pow__, __rpow__ = _method(ops.power), _method(ops.power, swapped=True)
+    __matmul__, __rmatmul__ = _method(products.matmul), _method(products.matmul, swapped=True)
     __neg__, __pos__, __abs__ = _method(ops.negative), _method(ops.identity), _method(ops.absolute)
 
-    __lt__, __le__ = _operator(logic.less), _operator(logic.less_equal)
-    __gt__, __ge__ = _operator(logic.greater), _operator(logic.greater_equal)
-    __and__ = __rand__ = _operator(logic.both)
-    __or__ = __ror__ = _operator(logic.either)
+    __lt__, __le__ = _method(logic.less), _method(logic.less_equal)
+    __gt__, __ge__ = _method(logic.greater), _method(logic.greater_equal)
+    __and__ = __rand__ = _method(logic.both)
+    __or__ = __ror__ = _method(logic.either)
     __invert__ = _method(logic.invert)
 
     def __eq__(self, other: object) -> Numeric:
@@ -83,13 +83,134 @@ class Operators(Methods):
 
     __array_ufunc__ = numpy_names.call_ufunc
     __array_function__ = numpy_names.call_function
-    __pandas_priority__ = 5000  # `series * node` comes here, and is not applied entry by entry
+    # `series * node` and `masked * node` come here, and are not applied entry by entry.
+    __pandas_priority__ = __array_priority__ = 5000
+
+    def _stack(self, items: Sequence[Any]) -> Numeric:
+        return shapes.stack(items)
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of entries."""
+        return math.prod(self.shape)
+
+    def item(self) -> float:
+        """The single number in this node, as a float with no gradient."""
+        if self.size != 1:
+            raise ValueError(f"item() needs a single number, but the shape is {self.shape}")
+        data = self._numbers("item()")
+        return data.item() if isinstance(data, np.ndarray | np.generic) else data  # type: ignore[no-any-return]
+
+    def _refuse_to_cut(self, how: str, keep: str) -> None:
+        if self.requires_grad:
+            raise TypeError(
+                f"{how} would cut the gradient of a tracked {type(self).__name__}. To keep it, use "
+                f"{keep}. To drop it, use x.item() or x.data."
+            )
+
+    def __float__(self) -> float:
+        self._refuse_to_cut("float(x) or math.exp(x)", "np.exp(x) or x.exp(), and so on")
+        self._numbers("float()")
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.__float__())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        self._refuse_to_cut("np.asarray(x) or np.array([x, y])", "x itself, or np.stack([x, y])")
+        return np.array(self._numbers("conversion to a NumPy array"), dtype)
+
+    def __bool__(self) -> bool:
+        return bool(self._inner())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
 
 
-for _op in UNARY + BINARY:
-    setattr(Operators, _op.name, _operator(_op) if _op in BINARY else _method(_op))
+# The rows that are also methods, as in `x.tanh()` and `x.maximum(y)`.
+METHODS = [
+    op
+    for op in PRIMITIVES.values()
+    if isinstance(op, Elementwise)
+    and op.name.isidentifier()
+    and op.__doc__
+    and op.name not in vars(Operators)
+]
+for _op in METHODS:
+    setattr(Operators, _op.name, _method(_op))
 
 
-class Indexable:
+class ArrayOperators(Operators):
+    """What an array can do beyond a single number."""
+
     __slots__ = ()
     __getitem__ = index
+
+    @property
+    def T(self) -> Numeric:
+        """The transpose."""
+        return shapes.transpose(self)
+
+    def reshape(self, *shape: Any) -> Numeric:
+        """The same numbers in a new shape, given as `(2, 3)` or as `2, 3`."""
+        return shapes.reshape(self, shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, *axes: Any) -> Numeric:
+        """The axes in the given order, as `(1, 0)` or as `1, 0`, or else reversed."""
+        whole = len(axes) == 1 and (axes[0] is None or np.ndim(axes[0]) > 0)
+        return shapes.transpose(self, axes[0] if whole else axes or None)
+
+    sum, mean, prod, cumsum = reductions.sum, reductions.mean, reductions.prod, reductions.cumsum
+    max, min, var, std = reductions.max, reductions.min, reductions.var, reductions.std
+    norm, logsumexp = reductions.norm, reductions.logsumexp
+    softmax, log_softmax = reductions.softmax, reductions.log_softmax
+    squeeze, expand_dims, swapaxes = shapes.squeeze, shapes.expand_dims, shapes.swapaxes
+    broadcast_to, astype, ravel = shapes.broadcast_to, shapes.astype, shapes.ravel
+    flatten, dot = shapes.ravel, products.dot
+
+    def matmul(self, other: Numeric) -> Numeric:
+        """The matrix product `self @ other`."""
+        return products.matmul(self, other)
+
+    def copy(self) -> Numeric:
+        """A new node with the same numbers, through which the gradient flows."""
+        return ops.identity(self)
+
+    def tolist(self) -> Any:
+        """The numbers as nested lists of floats, with no gradient."""
+        return np.asarray(self._numbers("tolist()")).tolist()
+
+    def any(self, axis: Any = None, keepdims: bool = False) -> Numeric:
+        """Whether any entry is not zero."""
+        return logic.any_true(self, axis=axis, keepdims=keepdims)
+
+    def all(self, axis: Any = None, keepdims: bool = False) -> Numeric:
+        """Whether no entry is zero."""
+        return logic.all_true(self, axis=axis, keepdims=keepdims)
+
+    def argmax(self, axis: int | None = None, keepdims: bool = False) -> Numeric:
+        """The position of the largest entry, as plain integers."""
+        return logic.argmax(self, axis=axis, keepdims=keepdims)
+
+    def argmin(self, axis: int | None = None, keepdims: bool = False) -> Numeric:
+        """The position of the smallest entry, as plain integers."""
+        return logic.argmin(self, axis=axis, keepdims=keepdims)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        raise TypeError(
+            "the entries of a Tensor cannot be assigned. To keep the gradient, build a new one "
+            "with np.where, np.stack or np.concatenate. To change a leaf, assign to x.data[...]."
+        )
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Numeric]:
+        return map(operator.getitem, [self] * len(self), range(len(self)))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from autograd.base.hooks import read, write
 from autograd.base.mode import changed_mode, current_mode
 from autograd.random import rewound
 
@@ -28,7 +29,7 @@ def rehearsal() -> Iterator[None]:
 
     def remember(node: Any) -> None:
         if node not in before:
-            data = node._data
+            data = read(node, "_data")
             # Only an array that the user holds can be written to in place.
             is_lent = data is getattr(node, "_lent_data", None)
             before[node] = data, data.copy() if is_lent else None
@@ -40,7 +41,8 @@ def rehearsal() -> Iterator[None]:
             yield
     finally:
         for node, (data, contents) in before.items():
-            node._data = data
+            with changed_mode(on_write=None):
+                write(node, "_data", data)
             if contents is not None:
                 data[...] = contents
                 node._lent_data = data

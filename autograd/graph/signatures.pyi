@@ -1,7 +1,7 @@
 # Generated from the docstrings by `make reference`.
 from typing import Any
 
-from autograd.primitive import Symbolic
+from autograd.base.symbolic import Symbolic
 
 def abs(x: Any, /) -> Any:
     """|x|; slope 0 at 0"""
@@ -115,17 +115,8 @@ def where(condition: Any, x: Any, y: Any, /) -> Any:
     """where(condition, x, y): x where the condition holds, and y elsewhere"""
 
 class Methods(Symbolic):
-    def abs(self, /) -> Any:
-        """|x|; slope 0 at 0"""
-
-    def sign(self, /) -> Any:
-        """−1, 0 or 1; slope 0 everywhere"""
-
-    def floor(self, /) -> Any:
-        """x rounded down; slope 0 everywhere"""
-
-    def sqrt(self, /) -> Any:
-        """√x"""
+    def neg(self, /) -> Any:
+        """−x"""
 
     def exp(self, /) -> Any:
         """eˣ"""
@@ -138,6 +129,9 @@ class Methods(Symbolic):
 
     def log1p(self, /) -> Any:
         """log(1 + x), accurate for small x"""
+
+    def sqrt(self, /) -> Any:
+        """√x"""
 
     def sin(self, /) -> Any:
         """The sine"""
@@ -156,6 +150,12 @@ class Methods(Symbolic):
 
     def arctan(self, /) -> Any:
         """The inverse of tan"""
+
+    def arctan2(self, x: Any, /) -> Any:
+        """arctan2(y, x): the angle of the point (x, y), from −π to π"""
+
+    def hypot(self, y: Any, /) -> Any:
+        """√(x² + y²) without overflow; gradient 0 at 0"""
 
     def sinh(self, /) -> Any:
         """(eˣ − e⁻ˣ) / 2"""
@@ -184,20 +184,29 @@ class Methods(Symbolic):
     def softplus(self, /) -> Any:
         """log(1 + eˣ) without overflow: a smooth relu"""
 
+    def gelu(self, /) -> Any:
+        """x Φ(x), where Φ is the normal distribution function"""
+
     def relu(self, /) -> Any:
         """max(x, 0); slope 0 at 0"""
 
-    def detach(self, /) -> Any:
-        """x as a constant: no gradient flows"""
-
-    def arctan2(self, x: Any, /) -> Any:
-        """arctan2(y, x): the angle of the point (x, y), from −π to π"""
-
-    def hypot(self, y: Any, /) -> Any:
-        """√(x² + y²) without overflow; gradient 0 at 0"""
+    def abs(self, /) -> Any:
+        """|x|; slope 0 at 0"""
 
     def maximum(self, y: Any, /) -> Any:
         """The larger of x and y; a tie shares the gradient"""
 
     def minimum(self, y: Any, /) -> Any:
         """The smaller of x and y; a tie shares the gradient"""
+
+    def sign(self, /) -> Any:
+        """−1, 0 or 1; slope 0 everywhere"""
+
+    def floor(self, /) -> Any:
+        """x rounded down; slope 0 everywhere"""
+
+    def identity(self, /) -> Any:
+        """x itself"""
+
+    def detach(self, /) -> Any:
+        """x as a constant: no gradient flows"""

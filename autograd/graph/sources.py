@@ -10,6 +10,7 @@ from types import FrameType
 from typing import NamedTuple
 
 from autograd.base.mode import changed_mode, current_mode
+from autograd.graph.fields import note, noted
 from autograd.graph.node import Node
 
 _LIBRARIES = frozenset({"autograd", "nn", "optim", "numpy", "contextlib"})
@@ -61,15 +62,15 @@ def record_sources() -> Iterator[None]:
     """
     enclosing = current_mode().on_node
 
-    def note(node: Node) -> None:
-        node._source = _calling_line()
+    def note_line(node: Node) -> None:
+        note(node, source=_calling_line())
         if enclosing is not None:
             enclosing(node)
 
-    with changed_mode(on_node=note):
+    with changed_mode(on_node=note_line):
         yield
 
 
 def source_of(node: Node) -> Source | None:
     """The line that made this node, if that happened inside `record_sources()`."""
-    return getattr(node, "_source", None)
+    return noted(node, "source")  # type: ignore[no-any-return]

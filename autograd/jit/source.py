@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.mode import Mode, current_mode
+from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.graph.node import Node
-from autograd.graph.tensor import Tensor, new_tensor
-from autograd.graph.value import new_value
+from autograd.graph.tensor import Tensor
+from autograd.graph.value import Value
 from autograd.jit.capture.arguments import Arguments
 from autograd.jit.capture.captured import CONSTANT
+from autograd.jit.capture.stand_in import StandIn, concrete
 from autograd.jit.capture.trace import Slot
 from autograd.jit.program.terms import FLOAT, Program, Term, Untraceable
 
@@ -23,7 +24,7 @@ class _Sealed(Primitive):
     custom = True
 
     def __init__(self) -> None:
-        super().__init__("jit", None, self._refuse, self._refuse, variadic=True)
+        super().__init__("jit", self._refuse, self._refuse, variadic=True)
 
     @staticmethod
     def _refuse(*args: Any) -> None:
@@ -34,30 +35,10 @@ class _Sealed(Primitive):
 
 
 def _result_node(data: Any, op: Primitive | None, tracked: bool, label: str, grad: Any) -> Node:
-    node: Node
-    if type(data) is float:
-        node = (
-            new_value(data, op, (), None, (data,), {})
-            if op
-            else new_value(data, None, None, None, None, None)
-        )
-    else:
-        node = (
-            new_tensor(data, op, (), (data,), {})
-            if op
-            else new_tensor(data, None, None, None, None)
-        )
+    node: Node = object.__new__(Value if type(data) is float else Tensor)
+    node._fill(data, op)
     node.requires_grad, node.label, node._grad = tracked, label, grad
     return node
-
-
-def _scalar(numbers: Any) -> Any:
-    """A node may hold a NumPy scalar in place of a 0-d array, and that is cheaper to make."""
-    return numbers[()] if isinstance(numbers, np.ndarray) and not numbers.ndim else numbers
-
-
-def _same_mode(a: Mode, b: Mode) -> bool:
-    return all(getattr(a, field) is getattr(b, field) for field in Mode.__slots__)
 
 
 def _store_in_place(node: Tensor, field: str, array: Any) -> None:
@@ -71,7 +52,7 @@ def _store_in_place(node: Tensor, field: str, array: Any) -> None:
 
 SEALED = _Sealed()
 HELPERS = {
-    "current_mode": current_mode, "same_mode": _same_mode,
+    "current_mode": current_mode,
     "result_node": _result_node, "store_in_place": _store_in_place,
 }  # fmt: skip
 
@@ -88,7 +69,7 @@ class Source:
         self.result = self._expression(result)
         # What `scan` needs: the result as a float, and which output is the next call's input.
         self.number = self._number(result)
-        writes = {slot: self._write(*slot) for slot in self._trace.undo}
+        writes = {slot: self._write(*slot) for slot in self._trace.writes}
         self.carried = {self._trace.reads.get(slot): value for slot, value in writes.items()}
         self.written = [(id(node), field, x == "None") for (node, field), x in writes.items()]
         self.carried.pop(None, None)
@@ -103,14 +84,13 @@ class Source:
     def _inputs(self) -> list[tuple[Term, str, bool]]:
         """The program's inputs with their expressions. Adds the guards on the mode and on nodes."""
         guards, trace = self.guards, self._trace
-        mode = guards.name(current_mode())
-        guards.require(f"current_mode() is {mode} or same_mode(current_mode(), {mode})")
+        guards.require(f"current_mode().settings == {guards.name(current_mode().settings)}")
         for node in {**trace.outside, **dict.fromkeys(self._arguments.captured.nodes)}:
             guards.require(
                 f"{'' if node.requires_grad else 'not '}{self._node(node)}.requires_grad"
             )
             if isinstance(node, Tensor) and trace.reads.get((node, "_data")) is None:
-                data = trace.undo.get((node, "_data"), node._data)  # the program may use its shape
+                data = trace.reshaped.get(node, node._data)  # the program may use its shape
                 guards.require(f"{self._node(node)}._data.shape == {data.shape}")
                 guards.require(f"{self._node(node)}._data.dtype == {guards.name(data.dtype)}")
         self._arguments.require_distinct_nodes()
@@ -144,14 +124,16 @@ class Source:
         return self._outputs.setdefault((term, owner), f"o{len(self._outputs)}")
 
     def _number(self, result: Any) -> str | None:
-        if isinstance(result, Node) and not np.ndim(result._data):
-            return self._output(self._trace.term(result), "float")
+        if isinstance(result, Node | StandIn) and not result.shape:
+            numbers = self._trace.read(result, "_data") if isinstance(result, Node) else result
+            return self._output(self._trace.term(numbers), "float")
         return None
 
-    def _numbers(self, term: Term | None, numbers: Any, owner: Any) -> str:
-        """An expression for a term's value, of the same type as the `numbers` in the trace."""
-        if term is None:
+    def _numbers(self, x: Any, owner: Any) -> str:
+        """An expression for a stand-in or a constant, of the same type as in the trace."""
+        if x is None:
             return "None"
+        term, numbers = self._trace.term(x), concrete(x)
         if term.op == "constant" and isinstance(numbers, float | bool | np.generic):
             return self.guards.name(numbers)
         if type(numbers) in (float, bool) or (
@@ -169,19 +151,18 @@ class Source:
     def _write(self, node: Node, field: Any) -> str:
         slot: Slot = (node, field)
         # Nodes never write to their arrays, so they can share one.
-        value = self._numbers(self._trace.terms[field][node], getattr(node, field), "state")
+        value = self._numbers(self._trace.fields[slot], "state")
         if slot in self._trace.in_place:
             self.commit.append(f"store_in_place({self._node(node)}, {field!r}, {value})")
         else:
             self.commit.append(f"{self._node(node)}.{field} = {value}")
         return value
 
-    def _new_result(self, node: Node) -> str:
-        name, trace = self.guards.name, self._trace
-        data = self._numbers(trace.term(node), node._data, id(node))
-        if trace.is_stand_in(node):
-            return data
-        grad = self._numbers(trace.term(node, "_grad"), _scalar(node._grad), id(node))
+    def _new_result(self, node: Node | StandIn) -> str:
+        if isinstance(node, StandIn):
+            return self._numbers(node, id(node))
+        name, data = self.guards.name, self._numbers(node._data, id(node))
+        grad = self._numbers(node._grad, id(node))
         op, label = name(node.op and SEALED), name(node.label)
         return f"result_node({data}, {op}, {node.requires_grad}, {label}, {grad})"
 
@@ -190,8 +171,8 @@ class Source:
         name, trace = self.guards.name, self._trace
         if id(x) in self._arguments.locals:
             return self._arguments.locals[id(x)]
-        if isinstance(x, Node):
-            if x._serial < trace.start:
+        if isinstance(x, Node | StandIn):
+            if isinstance(x, Node) and x._serial < trace.start:
                 return name(x)
             if id(x) not in self._made:
                 self._made[id(x)] = f"r{len(self._made)}"

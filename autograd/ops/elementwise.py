@@ -1,7 +1,10 @@
 """The table of elementwise operations: name, kernel on floats, kernel on arrays, rules.
 
-Each rule takes the upstream gradient `g`, the result `out` and the inputs, and returns the share
-of `g` that one input receives. Broadcasting is undone elsewhere, once, in `edges.py`.
+A rule is the chain rule for one input. It gets `g`, the gradient of the result, then the result
+`out` and the inputs, and returns g · ∂out/∂input: that input's *share* of the gradient. Calling a
+row, as in `cos(x)`, works on floats, arrays and nodes alike, so one rule serves them all.
+
+On a first reading, skip the keywords. `base/primitive.py` explains them.
 """
 
 from __future__ import annotations
@@ -11,126 +14,131 @@ import operator
 
 import numpy as np
 
-from autograd.base.primitive import Numeric, Primitive
+from autograd.base.kinds import Elementwise
+from autograd.base.symbolic import Numeric
 from autograd.ops import kernels
 
 # Rows that a rule uses before they are defined.
-cos: Primitive
-cosh: Primitive
-hypot: Primitive
-log: Primitive
-sign: Primitive
-where: Primitive
+cos: Elementwise
+cosh: Elementwise
+hypot: Elementwise
+log: Elementwise
+sign: Elementwise
+where: Elementwise
 
 # fmt: off
-add = Primitive("+", operator.add, np.add,
+add = Elementwise("+", operator.add, np.add,
     lambda g, out, x, y: g,
-    lambda g, out, x, y: g, doc="x + y")
-subtract = Primitive("-", operator.sub, np.subtract,
+    lambda g, out, x, y: g, overflows=True, doc="x + y")
+subtract = Elementwise("-", operator.sub, np.subtract,
     lambda g, out, x, y: g,
-    lambda g, out, x, y: -g, doc="x − y")
-multiply = Primitive("*", operator.mul, np.multiply,
+    lambda g, out, x, y: -g, overflows=True, doc="x − y")
+multiply = Elementwise("*", operator.mul, np.multiply,
     lambda g, out, x, y: g * y,
-    lambda g, out, x, y: g * x, doc="x · y")
-divide = Primitive("/", operator.truediv, np.divide,
+    lambda g, out, x, y: g * x, overflows=True, annulled_by=(0, 1), doc="x · y")
+divide = Elementwise("/", operator.truediv, np.divide,
     lambda g, out, x, y: g / y,
-    lambda g, out, x, y: -g * out / y, doc="x / y")
-power = Primitive("**", math.pow, kernels.power,
+    lambda g, out, x, y: -g * out / y, overflows=True, annulled_by=(0,), doc="x / y")
+power = Elementwise("**", math.pow, kernels.power,
     lambda g, out, x, y: g * _power_slope(x, y),
-    lambda g, out, x, y: g * out * log(where(x == 0, 1.0, x)),
-    doc="xʸ; NaN where that is not real")
-negative = Primitive("neg", operator.neg, np.negative, lambda g, out, x: -g, doc="−x")
+    lambda g, out, x, y: g * out * log(where((x == 0) | (out == 0), 1.0, x)),
+    overflows=True, annulled_by=(0,), numpy="power", doc="xʸ; NaN where that is not real")
+negative = Elementwise("neg", operator.neg, np.negative, lambda g, out, x: -g, doc="−x")
 
-exp = Primitive("exp", math.exp, np.exp, lambda g, out, x: g * out, doc="eˣ")
-expm1 = Primitive("expm1", math.expm1, np.expm1, lambda g, out, x: g * exp(x),
-    doc="eˣ − 1, accurate for small x")
-log = Primitive("log", math.log, np.log, lambda g, out, x: g / x, doc="The natural logarithm")
-log1p = Primitive("log1p", math.log1p, np.log1p, lambda g, out, x: g / (1 + x),
+exp = Elementwise("exp", math.exp, np.exp, lambda g, out, x: g * out, overflows=True, doc="eˣ")
+expm1 = Elementwise("expm1", math.expm1, np.expm1, lambda g, out, x: g * exp(x),
+    overflows=True, doc="eˣ − 1, accurate for small x")
+log = Elementwise("log", math.log, np.log, lambda g, out, x: g / x, doc="The natural logarithm")
+log1p = Elementwise("log1p", math.log1p, np.log1p, lambda g, out, x: g / (1 + x),
     doc="log(1 + x), accurate for small x")
-sqrt = Primitive("sqrt", math.sqrt, np.sqrt, lambda g, out, x: g / (2 * out), doc="√x")
+sqrt = Elementwise("sqrt", math.sqrt, np.sqrt, lambda g, out, x: g / (2 * out), doc="√x")
 
-sin = Primitive("sin", math.sin, np.sin, lambda g, out, x: g * cos(x), doc="The sine")
-cos = Primitive("cos", math.cos, np.cos, lambda g, out, x: -g * sin(x), doc="The cosine")
-tan = Primitive("tan", math.tan, np.tan, lambda g, out, x: g * (1 + out * out), doc="The tangent")
-arcsin = Primitive("arcsin", math.asin, np.arcsin,
+sin = Elementwise("sin", math.sin, np.sin, lambda g, out, x: g * cos(x), doc="The sine")
+cos = Elementwise("cos", math.cos, np.cos, lambda g, out, x: -g * sin(x), doc="The cosine")
+tan = Elementwise("tan", math.tan, np.tan, lambda g, out, x: g * (1 + out * out), doc="The tangent")
+arcsin = Elementwise("arcsin", math.asin, np.arcsin,
     lambda g, out, x: g / sqrt((1 - x) * (1 + x)), doc="The inverse of sin")
-arccos = Primitive("arccos", math.acos, np.arccos,
+arccos = Elementwise("arccos", math.acos, np.arccos,
     lambda g, out, x: -g / sqrt((1 - x) * (1 + x)), doc="The inverse of cos")
-arctan = Primitive("arctan", math.atan, np.arctan,
+arctan = Elementwise("arctan", math.atan, np.arctan,
     lambda g, out, x: g / (1 + x * x), doc="The inverse of tan")
-arctan2 = Primitive("arctan2", math.atan2, np.arctan2,
+arctan2 = Elementwise("arctan2", math.atan2, np.arctan2,
     lambda g, out, y, x: g * (x / hypot(x, y) / hypot(x, y)),
     lambda g, out, y, x: -g * (y / hypot(x, y) / hypot(x, y)),
     doc="arctan2(y, x): the angle of the point (x, y), from −π to π")
-hypot = Primitive("hypot", math.hypot, np.hypot,
+hypot = Elementwise("hypot", math.hypot, np.hypot,
     lambda g, out, x, y: g * (x / (out + (out == 0))),
     lambda g, out, x, y: g * (y / (out + (out == 0))),
     kink=lambda x, y: (x == 0) & (y == 0), doc="√(x² + y²) without overflow; gradient 0 at 0")
 
-sinh = Primitive("sinh", math.sinh, np.sinh, lambda g, out, x: g * cosh(x), doc="(eˣ − e⁻ˣ) / 2")
-cosh = Primitive("cosh", math.cosh, np.cosh, lambda g, out, x: g * sinh(x), doc="(eˣ + e⁻ˣ) / 2")
-tanh = Primitive("tanh", math.tanh, np.tanh, lambda g, out, x: g * (1 - out * out),
+sinh = Elementwise("sinh", math.sinh, np.sinh, lambda g, out, x: g * cosh(x),
+    overflows=True, doc="(eˣ − e⁻ˣ) / 2")
+cosh = Elementwise("cosh", math.cosh, np.cosh, lambda g, out, x: g * sinh(x),
+    overflows=True, doc="(eˣ + e⁻ˣ) / 2")
+tanh = Elementwise("tanh", math.tanh, np.tanh, lambda g, out, x: g * (1 - out * out),
     doc="sinh(x) / cosh(x), from −1 to 1")
-arcsinh = Primitive("arcsinh", math.asinh, np.arcsinh,
+arcsinh = Elementwise("arcsinh", math.asinh, np.arcsinh,
     lambda g, out, x: g / hypot(x, 1.0), doc="The inverse of sinh")
-arccosh = Primitive("arccosh", math.acosh, np.arccosh,
+arccosh = Elementwise("arccosh", math.acosh, np.arccosh,
     lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1)), doc="The inverse of cosh")
-arctanh = Primitive("arctanh", math.atanh, np.arctanh,
+arctanh = Elementwise("arctanh", math.atanh, np.arctanh,
     lambda g, out, x: g / ((1 - x) * (1 + x)), doc="The inverse of tanh")
 
-erf = Primitive("erf", math.erf, kernels.erf,
+erf = Elementwise("erf", math.erf, kernels.erf,
     lambda g, out, x: g * (2 / math.sqrt(math.pi) * exp(-x * x)),
-    doc="The error function, (2/√π) ∫₀ˣ exp(−t²) dt")
-sigmoid = Primitive("sigmoid", kernels.scalar_sigmoid, kernels.sigmoid,
-    lambda g, out, x: g * (out * (1 - out)), doc="1 / (1 + e⁻ˣ), from 0 to 1")
-softplus = Primitive("softplus", kernels.scalar_softplus, kernels.softplus,
-    lambda g, out, x: g * sigmoid(x), doc="log(1 + eˣ) without overflow: a smooth relu")
-gelu = Primitive("gelu", kernels.scalar_gelu, kernels.gelu,
+    numpy="erf", doc="The error function, (2/√π) ∫₀ˣ exp(−t²) dt")
+sigmoid = Elementwise("sigmoid", kernels.scalar_sigmoid, kernels.sigmoid,
+    lambda g, out, x: g * (out * (1 - out)),
+    composite=True, numpy="expit", doc="1 / (1 + e⁻ˣ), from 0 to 1")
+softplus = Elementwise("softplus", kernels.scalar_softplus, kernels.softplus,
+    lambda g, out, x: g * sigmoid(x),
+    composite=True, doc="log(1 + eˣ) without overflow: a smooth relu")
+gelu = Elementwise("gelu", kernels.scalar_gelu, kernels.gelu,
     lambda g, out, x: g * (0.5 + 0.5 * erf(x * math.sqrt(0.5))
                            + x * exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))),
-    doc="x Φ(x), where Φ is the normal distribution function")
+    composite=True, doc="x Φ(x), where Φ is the normal distribution function")
 
 # Kinks and choices. These rules pick with `where` and never multiply by a mask: 0 · NaN is NaN.
-where = Primitive("where", kernels.scalar_where, np.where, None,
+where = Elementwise("where", kernels.scalar_where, np.where, None,
     lambda g, out, condition, x, y: where(condition, g, 0.0),
     lambda g, out, condition, x, y: where(condition, 0.0, g),
-    selects=True, doc="where(condition, x, y): x where the condition holds, and y elsewhere")
-relu = Primitive("relu", kernels.scalar_relu, kernels.relu,
+    doc="where(condition, x, y): x where the condition holds, and y elsewhere")
+relu = Elementwise("relu", kernels.scalar_relu, kernels.relu,
     lambda g, out, x: _unless(out == 0, g),
-    selects=True, kink=lambda x: x == 0, doc="max(x, 0); slope 0 at 0")
-leaky = Primitive("leaky_relu", kernels.scalar_leaky_relu, kernels.leaky_relu,
+    composite=True, kink=lambda x: x == 0, doc="max(x, 0); slope 0 at 0")
+leaky = Elementwise("leaky_relu", kernels.scalar_leaky_relu, kernels.leaky_relu,
     lambda g, out, x, slope: where(x > 0, g, g * slope),
     lambda g, out, x, slope: where(x > 0, 0.0, g * x),
-    selects=True, kink=lambda x, slope: x == 0)
-absolute = Primitive("abs", math.fabs, np.absolute, lambda g, out, x: g * sign(x),
+    composite=True, kink=lambda x, slope: x == 0)
+absolute = Elementwise("abs", math.fabs, np.absolute, lambda g, out, x: g * sign(x),
     kink=lambda x: x == 0, doc="|x|; slope 0 at 0")
-maximum = Primitive("maximum", kernels.scalar_maximum, np.maximum,
+maximum = Elementwise("maximum", kernels.scalar_maximum, np.maximum,
     lambda g, out, x, y: where(x < y, 0.0, where(x == y, g / 2, g)),
     lambda g, out, x, y: where(x > y, 0.0, where(x == y, g / 2, g)),
-    selects=True, kink=lambda x, y: x == y, doc="The larger of x and y; a tie shares the gradient")
-minimum = Primitive("minimum", kernels.scalar_minimum, np.minimum,
+    kink=lambda x, y: x == y, doc="The larger of x and y; a tie shares the gradient")
+minimum = Elementwise("minimum", kernels.scalar_minimum, np.minimum,
     lambda g, out, x, y: where(x > y, 0.0, where(x == y, g / 2, g)),
     lambda g, out, x, y: where(x < y, 0.0, where(x == y, g / 2, g)),
-    selects=True, kink=lambda x, y: x == y, doc="The smaller of x and y; a tie shares the gradient")
-clamp = Primitive("clip", kernels.scalar_clip, kernels.clip,
+    kink=lambda x, y: x == y, doc="The smaller of x and y; a tie shares the gradient")
+clamp = Elementwise("clip", kernels.scalar_clip, kernels.clip,
     lambda g, out, x, low, high: where((x < low) | (x > high), 0.0, g),
     lambda g, out, x, low, high: where((x < low) & (low <= high), g, 0.0),
     lambda g, out, x, low, high: where((x > high) | (low > high), g, 0.0),
-    selects=True, kink=lambda x, low, high: (x == low) | (x == high))
+    composite=True, kink=lambda x, low, high: (x == low) | (x == high))
 
 # Flat almost everywhere.
-sign = Primitive("sign", kernels.scalar_sign, np.sign, lambda g, out, x: where(False, g, 0.0),
-    selects=True, kink=lambda x: x == 0, doc="−1, 0 or 1; slope 0 everywhere")
-heaviside = Primitive("step", kernels.scalar_step, kernels.step,
+sign = Elementwise("sign", kernels.scalar_sign, np.sign, lambda g, out, x: where(False, g, 0.0),
+    kink=lambda x: x == 0, doc="−1, 0 or 1; slope 0 everywhere")
+heaviside = Elementwise("step", kernels.scalar_step, kernels.step,
     lambda g, out, x, threshold: where(False, g, 0.0),
     lambda g, out, x, threshold: where(False, g, 0.0),
-    selects=True, kink=lambda x, threshold: x == threshold)
-floor = Primitive("floor", lambda x: float(math.floor(x)), np.floor,
+    composite=True, kink=lambda x, threshold: x == threshold)
+floor = Elementwise("floor", lambda x: float(math.floor(x)), np.floor,
     lambda g, out, x: where(False, g, 0.0),
-    selects=True, kink=lambda x: x == np.floor(x), doc="x rounded down; slope 0 everywhere")
+    kink=lambda x: x == np.floor(x), doc="x rounded down; slope 0 everywhere")
 
-identity = Primitive("identity", kernels.same, kernels.same, lambda g, out, x: g, doc="x itself")
-detach = Primitive("detach", kernels.same, kernels.same, doc="x as a constant: no gradient flows")
+identity = Elementwise("identity", kernels.same, kernels.same, lambda g, out, x: g, doc="x itself")
+detach = Elementwise("detach", kernels.same, kernels.same, doc="x as a constant: no gradient flows")
 # fmt: on
 
 

@@ -7,12 +7,16 @@ op is recorded, and are run-time inputs under `jit`. `ARRAY` marks their places 
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd.base.primitive import Numeric, Primitive, Symbolic, shape_of
-from autograd.ops.shapes import Shape, leading, permute
+from autograd.base.inputs import as_operand, holds_nodes
+from autograd.base.kinds import Moves, aligned, lined_up
+from autograd.base.primitive import Followed
+from autograd.base.symbolic import Numeric, Shape, dtype_of, shape_of
+from autograd.ops.shapes import broadcast, permute, reshaped
 
 ARRAY = "array"
 Key = tuple[Any, ...]
@@ -39,34 +43,107 @@ def _scatter(g: Any, *arrays: Any, key: Key, shape: Shape) -> Any:
     return out
 
 
-def _transposed(op: Primitive, g: Numeric, out: Numeric, *arrays: Any, **params: Any) -> Numeric:
-    """Apply `take` or `scatter` to each leading entry of `g`.
+def _layout(key: Key, arrays: Sequence[Any], ndim: int) -> tuple[list[int | None], int, bool]:
+    """How NumPy lays out `x[key]`, for an x of `ndim` axes.
 
-    NumPy moves indexed axes to the front in some cases but never disturbs the last ones, so the
-    leading axes wait at the back.
+    First, for each axis that no index array makes, the axis of x that it keeps whole, or None.
+    Then the place of the index arrays' axes among those, and whether NumPy moved them to the front.
     """
-    extra = leading(g, out)
-    if not extra:
-        return op(g, *arrays, **params)
-    params["key"] += (slice(None),) * len(extra)
-    if "shape" in params:
-        params["shape"] += extra
-    return _rotate(op(_rotate(g, len(extra)), *arrays, **params), -len(extra))
+    widths = iter([len(shape_of(a)) if dtype_of(a).kind == "b" else 1 for a in arrays])
+    used = [next(widths) if item is ARRAY else int(item not in (None, ...)) for item in key]
+    kept: list[int | None] = []
+    axis, indexed, place = 0, [], 0
+    for position, (item, width) in enumerate(zip((*key, ...), (*used, 0), strict=True)):
+        if item is ...:
+            width = ndim - sum(used) if position < len(key) or ... not in key else 0
+            kept += range(axis, axis + width)
+        elif item is ARRAY or type(item) is int:
+            indexed.append(position)
+            place = len(kept)
+        else:
+            kept.append(axis if item == slice(None) else None)
+        axis += width
+    apart = bool(arrays) and indexed[-1] - indexed[0] >= len(indexed)
+    return kept, 0 if apart else place, apart
 
 
-def _rotate(x: Numeric, count: int) -> Numeric:
-    axes = tuple(range(len(shape_of(x))))
-    return permute(x, axes=axes[count:] + axes[:count])
+def _batch_key(
+    key: Key, arrays: Sequence[Any], batched: Sequence[bool], ndim: int, count: int
+) -> tuple[Key, Sequence[Any], int, int]:
+    """The key and arrays that index `count` examples of `ndim` axes at once.
+
+    Also how many axes of the result then lie too far in front, and in front of how many others.
+    """
+    kept, place, apart = _layout(key, arrays, ndim)
+    if not any(batched):
+        return (slice(None), *key), arrays, -1 if apart else 0, len(kept)
+    if any(dtype_of(array).kind == "b" for array in arrays):
+        raise TypeError(
+            "under vmap, x[mask] would have a different length for each example; "
+            "write np.where(mask, x, 0)"
+        )
+    arrays = aligned([np.arange(count), *arrays], [True, *batched])
+    return (ARRAY, *key), arrays, len(shape_of(arrays[0])) - 1, place
+
+
+def _example_order(ndim: int, ahead: int, others: int) -> Shape:
+    """The permutation that gives a batch of results their examples' own layout."""
+    if ahead < 0:  # the index arrays' axes went in front of the batch axis
+        batch = ndim - others - 1
+        return (batch, *range(batch), *range(batch + 1, ndim))
+    middle, end = 1 + ahead, 1 + ahead + others
+    return (0, *range(middle, end), *range(1, middle), *range(end, ndim))
+
+
+def _take_batch(operands: Sequence[Any], batched: Sequence[bool], key: Key) -> Numeric:
+    x, *arrays = operands
+    x = x if batched[0] else reshaped(x, shape=(1, *shape_of(x)))  # every example reads this one
+    key, arrays, *misplaced = _batch_key(key, arrays, batched[1:], x.ndim - 1, len(x))
+    out = take(x, *arrays, key=key)
+    return permute(out, axes=_example_order(out.ndim, *misplaced)) if misplaced[0] else out
+
+
+def _scatter_batch(
+    operands: Sequence[Any], batched: Sequence[bool], key: Key, shape: Shape
+) -> Numeric:
+    g, *arrays = operands
+    count = len(operands[batched.index(True)])
+    g = g if batched[0] else broadcast(g, shape=(count, *shape_of(g)))
+    key, arrays, *misplaced = _batch_key(key, arrays, batched[1:], len(shape), count)
+    if misplaced[0]:
+        g = permute(g, axes=tuple(np.argsort(_example_order(g.ndim, *misplaced)).tolist()))
+    return scatter(g, *arrays, key=key, shape=(count, *shape))
+
+
+def _take_follow(axis: int, out: Shape, x: Any, *arrays: Any, key: Key) -> Followed | None:
+    ndim = len(shape_of(x))
+    kept, place, _ = _layout(key, arrays, ndim)
+    position, made = axis + len(out), len(out) - len(kept)
+    if not place <= position < place + made:
+        source = kept[position - made * (position >= place)]
+        return None if source is None else [source - ndim, *[None] * len(arrays)]
+    if any(dtype_of(array).kind == "b" for array in arrays):
+        return None
+    return [None, *(lined_up(array, position - place - made, out[axis]) for array in arrays)]
+
+
+def _scatter_follow(
+    axis: int, out: Shape, g: Any, *arrays: Any, key: Key, shape: Shape
+) -> Followed | None:
+    kept, place, _ = _layout(key, arrays, len(out))
+    if axis + len(out) not in kept:
+        return None
+    position = kept.index(axis + len(out))
+    return [position - (len(kept) if position >= place else g.ndim), *[None] * len(arrays)]
 
 
 # fmt: off
-take = Primitive("index", None, _take,
-    lambda g, out, x, *arrays, key:
-        _transposed(scatter, g, out, *arrays, key=key, shape=shape_of(x)),
-    selects=True)
-scatter: Primitive = Primitive("scatter", None, _scatter,
-    lambda g, out, x, *arrays, key, shape: _transposed(take, g, out, *arrays, key=key),
-    selects=True)
+take: Moves = Moves("index", _take,
+    lambda g, out, x, *arrays, key: scatter(g, *arrays, key=key, shape=shape_of(x)),
+    batch=_take_batch, follow=_take_follow)
+scatter: Moves = Moves("scatter", _scatter,
+    lambda g, out, x, *arrays, key, shape: take(g, *arrays, key=key),
+    batch=_scatter_batch, follow=_scatter_follow)
 # fmt: on
 
 
@@ -89,9 +166,9 @@ def index(x: Numeric, key: Any) -> Numeric:
 
 
 def _index_array(item: Any) -> Any:
-    array: Any = item if isinstance(item, Symbolic) else np.asarray(item)
+    array: Any = as_operand(item) if holds_nodes(item) else np.asarray(item)
     if isinstance(item, list | tuple) and array.size == 0:
         return array.astype(np.intp)
-    if array.dtype.kind not in "biu":
-        raise IndexError(f"an index must hold integers or booleans, but this is {array.dtype}")
-    return array
+    if (dtype := dtype_of(array)).kind not in "biu":
+        raise IndexError(f"an index must hold integers or booleans, but this is {dtype}")
+    return array if shape_of(array) else reshaped(array, shape=())  # never to be taken as a float

@@ -8,12 +8,29 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
-from autograd.base.primitive import Primitive
+from autograd.base.kinds import Elementwise, Shaped
+from autograd.base.symbolic import Numeric
 
 
-def _question(name: str, scalar: Callable[..., Any] | None, array: Callable[..., Any]) -> Primitive:
-    return Primitive(name, scalar, array, discrete=True)
+def _question(name: str, scalar: Callable[..., Any], array: Callable[..., Any]) -> Elementwise:
+    return Elementwise(name, scalar, array, discrete=True)
+
+
+def _search(name: str, array: Callable[..., Any], default_axis: int | None = None) -> Shaped:
+    """A question about whole axes, which takes NumPy's settings as they are."""
+
+    def batch(operands: Any, batched: Any, axis: Any = default_axis, **params: Any) -> Numeric:
+        (x,) = operands
+        if axis is not None:
+            axes = tuple(a + 1 for a in normalize_axis_tuple(axis, x.ndim - 1))
+            return row(x, axis=axes if isinstance(axis, tuple) else axes[0], **params)
+        out = row(x.reshape(len(x), math.prod(x.shape[1:])), axis=1, **params)
+        return out.reshape((len(x),) + (1,) * (x.ndim - 1)) if params.get("keepdims") else out
+
+    row = Shaped(name, array, discrete=True, batch=batch)
+    return row
 
 
 less = _question("<", operator.lt, np.less)
@@ -29,8 +46,8 @@ both = _question("&", operator.and_, np.bitwise_and)
 either = _question("|", operator.or_, np.bitwise_or)
 invert = _question("~", operator.not_, np.invert)
 
-any_true = _question("any", None, np.any)
-all_true = _question("all", None, np.all)
-argmax = _question("argmax", None, np.argmax)
-argmin = _question("argmin", None, np.argmin)
-argsort = _question("argsort", None, np.argsort)
+any_true = _search("any", np.any)
+all_true = _search("all", np.all)
+argmax = _search("argmax", np.argmax)
+argmin = _search("argmin", np.argmin)
+argsort = _search("argsort", np.argsort, default_axis=-1)

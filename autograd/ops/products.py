@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd.base.primitive import Numeric, Primitive, shape_of
+from autograd.base.kinds import Product, Shaped, aligned, lined_up
+from autograd.base.primitive import Followed
+from autograd.base.symbolic import Numeric, Shape, shape_of
 from autograd.ops.elementwise import add, multiply
 from autograd.ops.scalar_lists import is_scalar_list, weighted_total
-from autograd.ops.shapes import leading, operand, reshaped, size_of, swapaxes
+from autograd.ops.shapes import operand, reshaped, size_of, swapaxes
 
 
 def _matmul_left(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
@@ -44,18 +47,47 @@ def _affine_weight(g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: 
     """gᵀ x, with all the axes in front of the features taken as rows."""
     if x.ndim != 2:
         rows = size_of(x, tuple(range(x.ndim - 1)))
-        g = reshaped(g, shape=(*leading(g, out), rows, weight.shape[0]))
+        g = reshaped(g, shape=(rows, weight.shape[0]))
         x = reshaped(x, shape=(rows, weight.shape[1]))
     return _matmul(g.T if g.ndim == 2 and type(g) is np.ndarray else swapaxes(g, -1, -2), x)
 
 
+def _matmul_batch(operands: Sequence[Any], batched: Sequence[bool]) -> Numeric:
+    a, b = operands
+    left, right = (len(shape_of(x)) - is_batched for x, is_batched in zip(operands, batched))  # noqa: B905
+    if not left or not right:
+        raise ValueError("a matrix product needs vectors or matrices; multiply numbers with *")
+    if not batched[1] and right <= 2:
+        return matmul(a, b)  # the examples are more rows
+    if not batched[0] and right == 1 and left <= 2:
+        return matmul(b, a if left == 1 else swapaxes(a, -1, -2))
+    a, b = aligned(
+        [a[..., None, :] if left == 1 else a, b[..., None] if right == 1 else b], batched
+    )
+    out = a * b if a.shape[-1] == b.shape[-2] == 1 else matmul(a, b)
+    rows, columns = out.shape[-2:-1] * (left > 1), out.shape[-1:] * (right > 1)
+    return reshaped(out, shape=out.shape[:-2] + rows + columns)
+
+
+def _matmul_follow(axis: int, out: Shape, a: Any, b: Any) -> Followed | None:
+    """An axis of the result is the columns of b, the rows of a, or a batch of both."""
+    rows, columns = a.ndim > 1, b.ndim > 1
+    if columns and axis == -1:
+        return None, -1
+    if rows and axis == -1 - columns:
+        return -2, None
+    return [lined_up(x, axis + rows + columns - 2, out[axis]) for x in (a, b)]
+
+
 # fmt: off
-matmul = Primitive("@", None, _matmul, _matmul_left, _matmul_right,
+matmul: Product = Product("@", _matmul, _matmul_left, _matmul_right,
+    batch=_matmul_batch, follow=_matmul_follow, numpy="matmul",
     doc="The matrix product x @ y, of vectors and of batches of matrices too")
-affine = Primitive("linear", None, _affine,
+affine = Shaped("linear", _affine,
     lambda g, out, x, weight, bias: _matmul(g, weight),
     _affine_weight,
-    lambda g, out, x, weight, bias: g)
+    lambda g, out, x, weight, bias: g,
+    composite=True, follow=lambda axis, out, *inputs: None if axis == -1 else (axis, None, None))
 # fmt: on
 
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.primitive import Numeric, Primitive, Symbolic, shape_of
+from autograd.base.kinds import AlongAxes, Reduction
+from autograd.base.primitive import Primitive
+from autograd.base.symbolic import Numeric, Symbolic, shape_of
 from autograd.ops import kernels, scalar_lists
 from autograd.ops.elementwise import absolute, detach, exp, log, sqrt, where
 from autograd.ops.logic import isfinite, isnan
@@ -20,7 +22,6 @@ from autograd.ops.shapes import (
     cast,
     from_end,
     joined,
-    leading,
     operand,
     ravel,
     reshaped,
@@ -42,7 +43,7 @@ def _sum_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool)
     if isinstance(g, np.generic):  # as at the start of every pass from a loss
         return broadcast.array(g, shape_of(x))
     spread = _kept(g, axis, keepdims) if shape_of(g) else g
-    return broadcast(spread, shape=leading(g, out) + shape_of(x))
+    return broadcast(spread, shape=shape_of(x))
 
 
 def _extreme_rule(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
@@ -113,12 +114,6 @@ def _mean_squared_difference(x: Numeric, y: Numeric) -> Numeric:
     return mean(difference * difference)
 
 
-def _difference_rule(g: Numeric, x: Numeric, y: Numeric) -> Numeric:
-    if shape_of(g):  # leading axes
-        g = reshaped(g, shape=g.shape + (1,) * x.ndim)
-    return g * (2 / x.size) * (x - y)
-
-
 def _var(x: Numeric, axis: Shape, keepdims: bool, ddof: float) -> Numeric:
     deviation = _centered(x, axis)
     return summed(deviation * deviation, axis=axis, keepdims=keepdims) / _freedom(x, axis, ddof)
@@ -185,42 +180,47 @@ def _has_ties(extreme: Any) -> Any:
 
 
 # fmt: off
-summed = Primitive("sum", None, kernels.total, _sum_rule)
-averaged = Primitive("mean", None,
-    _mean,
+summed = Reduction("sum", kernels.total, _sum_rule, moves=True)
+averaged = Reduction("mean", _mean,
     lambda g, out, x, axis, keepdims:
-        _sum_rule(g / (size_of(x, axis) or 1), out, x, axis, keepdims))
-product = Primitive("prod", None, np.multiply.reduce, _prod_rule)
-largest = Primitive("max", None, np.maximum.reduce, _extreme_rule,
-    selects=True, kink=_has_ties(np.max))
-smallest = Primitive("min", None, np.minimum.reduce, _extreme_rule,
-    selects=True, kink=_has_ties(np.min))
-variance = Primitive("var", None, _var,
+        _sum_rule(g / (size_of(x, axis) or 1), out, x, axis, keepdims),
+    composite=True)
+product = Reduction("prod", np.multiply.reduce, _prod_rule)
+largest = Reduction("max", np.maximum.reduce, _extreme_rule, kink=_has_ties(np.max))
+smallest = Reduction("min", np.minimum.reduce, _extreme_rule, kink=_has_ties(np.min))
+variance = Reduction("var", _var,
     lambda g, out, x, axis, keepdims, ddof:
-        _kept(g, axis, keepdims) * (2 * _centered(x, axis) / _freedom(x, axis, ddof)))
-deviation = Primitive("std", None,
+        _kept(g, axis, keepdims) * (2 * _centered(x, axis) / _freedom(x, axis, ddof)),
+    composite=True)
+deviation = Reduction("std",
     lambda x, axis, keepdims, ddof:
         _norm(_centered(x, axis), axis, keepdims) / _freedom(x, axis, ddof) ** 0.5,
     lambda g, out, x, axis, keepdims, ddof:
         _over_length(g, out, _centered(x, axis) / _freedom(x, axis, ddof), axis, keepdims),
-    selects=True, kink=lambda x, axis, keepdims, ddof: np.ptp(x, axis, keepdims=keepdims) == 0)
-length = Primitive("norm", None, _norm, _over_length,
-    selects=True, kink=lambda x, axis, keepdims: np.all(x == 0, axis, keepdims=keepdims))
-mean_squared_error = Primitive("mse", None, _mean_squared_difference,  # of arrays of one shape
-    lambda g, out, x, y: _difference_rule(g, x, y),
-    lambda g, out, x, y: _difference_rule(g, y, x))
-running_sum = Primitive("cumsum", None, np.cumsum, _cumsum_rule)
-log_summed_exp = Primitive("logsumexp", None, _logsumexp,
-    lambda g, out, x, axis, keepdims: _kept(g, axis, keepdims) * softmaxed(x, axis=axis))
-softmaxed: Primitive = Primitive("softmax", None, _softmax,
-    lambda g, out, x, axis: out * (g - summed(g * out, axis=axis, keepdims=True)))
-log_softmaxed = Primitive("log_softmax", None, _log_softmax,
-    lambda g, out, x, axis: g - exp(out) * summed(g, axis=axis, keepdims=True))
-normalized = Primitive("normalize", None,  # BatchNorm and LayerNorm
+    composite=True, kink=lambda x, axis, keepdims, ddof: np.ptp(x, axis, keepdims=keepdims) == 0)
+length = Reduction("norm", _norm, _over_length,
+    composite=True, kink=lambda x, axis, keepdims: np.all(x == 0, axis, keepdims=keepdims))
+log_summed_exp = Reduction("logsumexp", _logsumexp,
+    lambda g, out, x, axis, keepdims: _kept(g, axis, keepdims) * softmaxed(x, axis=axis),
+    composite=True)
+mean_squared_error = Primitive("mse", _mean_squared_difference,  # of arrays of one shape
+    lambda g, out, x, y: g * (2 / x.size) * (x - y),
+    lambda g, out, x, y: g * (2 / x.size) * (y - x),
+    composite=True)
+
+running_sum = AlongAxes("cumsum", np.cumsum, _cumsum_rule, moves=True)
+softmaxed: AlongAxes = AlongAxes("softmax", _softmax,
+    lambda g, out, x, axis: out * (g - summed(g * out, axis=axis, keepdims=True)),
+    composite=True)
+log_softmaxed = AlongAxes("log_softmax", _log_softmax,
+    lambda g, out, x, axis: g - exp(out) * summed(g, axis=axis, keepdims=True),
+    composite=True)
+normalized = AlongAxes("normalize",  # BatchNorm and LayerNorm
     lambda x, weight, bias, axis, eps: _standardized(x, axis, eps)[0] * weight + bias,
     _normalize_rule,
     lambda g, out, x, weight, bias, axis, eps: g * _standardized(x, axis, eps)[0],
-    lambda g, out, x, weight, bias, axis, eps: g)
+    lambda g, out, x, weight, bias, axis, eps: g,
+    composite=True)
 # fmt: on
 
 

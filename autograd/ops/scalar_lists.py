@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import Any
 
-from autograd.base.primitive import Numeric, Primitive
-from autograd.ops.elementwise import exp
+from autograd.base.kinds import Elementwise
+from autograd.base.symbolic import Numeric, Symbolic, is_float
+from autograd.ops.elementwise import detach, exp, log, maximum, where
+from autograd.ops.logic import isfinite
 
 
 def is_scalar_list(items: Any) -> bool:
@@ -16,8 +19,8 @@ def is_scalar_list(items: Any) -> bool:
         isinstance(items, list | tuple)
         and len(items) > 0
         and all(
-            issubclass(kind, float | int) or getattr(kind, "shape", None) == ()
-            for kind in set(map(type, items))
+            is_float(x._frozen() if isinstance(x, Symbolic) else x) or isinstance(x, float | int)
+            for x in items
         )
     )
 
@@ -54,16 +57,16 @@ def _log_total_exp_rule(g: Numeric, out: Numeric, *terms: Numeric) -> list[Numer
     return [scaled * weight for weight in weights]
 
 
-def _stacked_logsumexp(*terms: Numeric) -> Numeric:
-    from autograd.ops.reductions import logsumexp
-    from autograd.ops.shapes import stack
-
-    return logsumexp(stack(terms))
+def _log_total_exp_of_arrays(*terms: Numeric) -> Numeric:
+    top = detach(functools.reduce(maximum, terms))
+    top = where(isfinite(top), top, 0.0)
+    return top + log(_total(*(exp(term - top) for term in terms)))
 
 
 # fmt: off
-total = Primitive("Σ", _total, _total, lambda g, out, *terms: [g] * len(terms), variadic=True)
-weighted_total = Primitive("dot", _dot, _dot, _dot_rule, variadic=True)
-log_total_exp = Primitive("logΣexp", _log_total_exp, _stacked_logsumexp, _log_total_exp_rule,
-    variadic=True)
+total = Elementwise("Σ", _total, _total, lambda g, out, *terms: [g] * len(terms),
+    variadic=True, overflows=True)
+weighted_total = Elementwise("dot", _dot, _dot, _dot_rule, variadic=True, overflows=True)
+log_total_exp = Elementwise("logΣexp", _log_total_exp, _log_total_exp_of_arrays,
+    _log_total_exp_rule, variadic=True, composite=True)
 # fmt: on

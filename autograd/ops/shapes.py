@@ -1,8 +1,4 @@
-"""Operations that rearrange an array without changing its numbers.
-
-The gradient `g` may have extra leading axes, one entry for each row of a Jacobian. So rules here
-and in the other array tables count axes from the end, and keep `leading(g, out)` in front.
-"""
+"""Operations that rearrange an array without changing its numbers."""
 
 from __future__ import annotations
 
@@ -16,26 +12,19 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from autograd.base.primitive import Numeric, Primitive, shape_of
+from autograd.base.inputs import as_operand
+from autograd.base.kinds import Elementwise, Moves, aligned, lined_up
+from autograd.base.primitive import Followed
+from autograd.base.symbolic import FLOAT, Numeric, has_derivative, shape_of
+from autograd.base.symbolic import Shape as Shape
 from autograd.ops.elementwise import detach
 
-Shape: TypeAlias = tuple[int, ...]
 Axes: TypeAlias = int | Sequence[int] | None
-
-
-def leading(g: Numeric, out: Numeric) -> Shape:
-    """The axes that the gradient has in front of the result's own."""
-    extra = getattr(g, "ndim", 0) - getattr(out, "ndim", 0)
-    return g.shape[:extra] if extra else ()
 
 
 def operand(x: Any) -> Numeric:
     """`x` with a shape: a list or a DataFrame becomes an array or a node."""
-    if type(x) is np.ndarray:
-        return x
-    from autograd.base.inputs import as_operand  # which stacks lists with `stack`, below
-
-    return as_operand(x)
+    return x if type(x) is np.ndarray and not x.dtype.hasobject else as_operand(x)
 
 
 def from_end(axis: Axes, x: Numeric) -> Shape:
@@ -59,12 +48,6 @@ def _broadcast(x: Any, shape: Shape) -> Any:
     return out
 
 
-def _transpose_rule(g: Numeric, out: Numeric, x: Numeric, axes: Shape) -> Numeric:
-    extra = len(leading(g, out))
-    undo = (extra + axes.index(axis) for axis in range(len(axes)))
-    return permute(g, axes=(*range(extra), *undo))
-
-
 def _concatenate_rule(g: Numeric, out: Numeric, *parts: Numeric, axis: int) -> list[Numeric]:
     ends = list(itertools.accumulate((part.shape[axis] for part in parts), initial=0))
     return [g[along(axis, slice(*bounds))] for bounds in itertools.pairwise(ends)]
@@ -79,19 +62,54 @@ def _stack(*parts: Any, axis: int) -> Any:
     return np.stack(parts, axis) if shape_of(parts[0]) else np.array(parts)
 
 
+def _reshape_batch(operands: Any, batched: Any, shape: Shape) -> Numeric:
+    (x,) = operands
+    example = np.empty(x.shape[1:], dtype=[]).reshape(shape)  # NumPy fills in a length of −1
+    return reshaped(x, shape=x.shape[:1] + example.shape)
+
+
+def _reshape_follow(axis: int, out: Shape, x: Any, shape: Shape) -> Followed | None:
+    """An axis survives if it keeps its length, and as many entries lie in front of it."""
+    given, wanted = shape_of(x), (out[axis], math.prod(out[:axis]))
+    found = [a for a in range(-len(given), 0) if (given[a], math.prod(given[:a])) == wanted]
+    return found[:1] or None
+
+
+def _broadcast_batch(operands: Any, batched: Any, shape: Shape) -> Numeric:
+    x, _ = aligned([*operands, np.empty(shape, dtype=[])], [True, False])
+    return broadcast(x, shape=x.shape[:1] + shape)
+
+
+def _all_batched(parts: Sequence[Numeric], batched: Sequence[bool]) -> list[Numeric]:
+    count = len(parts[batched.index(True)])
+    pairs = zip(parts, batched, strict=True)
+    return [x if b else broadcast(x, shape=(count, *shape_of(x))) for x, b in pairs]
+
+
 # fmt: off
-reshaped: Primitive = Primitive("reshape", None, lambda x, shape: np.asarray(x).reshape(shape),
-    lambda g, out, x, shape: reshaped(g, shape=leading(g, out) + shape_of(x)))
-permute = Primitive("transpose", None, lambda x, axes: np.asarray(x).transpose(axes),
-    _transpose_rule)
-broadcast = Primitive("broadcast_to", None, _broadcast, lambda g, out, x, shape: g)
-cast = Primitive("astype", None, lambda x, dtype: np.asarray(x, dtype), lambda g, out, x, dtype: g)
-to_scalar = Primitive("scalar", None, lambda x: float(np.asarray(x).item()),
-    lambda g, out, x: reshaped(g, shape=shape_of(g) + shape_of(x)))
-joined = Primitive("concatenate", None, lambda *parts, axis: np.concatenate(parts, axis),
-    _concatenate_rule, variadic=True)
-stacked = Primitive("stack", None, _stack,
-    lambda g, out, *parts, axis: [g[along(axis, i)] for i in range(len(parts))], variadic=True)
+reshaped: Moves = Moves("reshape", lambda x, shape: np.asarray(x).reshape(shape),
+    lambda g, out, x, shape: reshaped(g, shape=shape_of(x)),
+    batch=_reshape_batch, follow=_reshape_follow)
+permute: Moves = Moves("transpose", lambda x, axes: np.asarray(x).transpose(axes),
+    lambda g, out, x, axes: permute(g, axes=tuple(map(axes.index, range(len(axes))))),
+    batch=lambda operands, batched, axes: permute(*operands, axes=(0, *(a + 1 for a in axes))),
+    follow=lambda axis, out, x, axes: [axes[axis] - len(axes)])
+broadcast: Moves = Moves("broadcast_to", _broadcast, lambda g, out, x, shape: g,
+    batch=_broadcast_batch, follow=lambda axis, out, x, shape: [lined_up(x, axis, out[axis])])
+cast = Elementwise("astype", None, lambda x, dtype: np.asarray(x, dtype),
+    lambda g, out, x, dtype: g, overflows=True)
+to_scalar = Moves("scalar", lambda x: float(np.asarray(x).item()),
+    lambda g, out, x: reshaped(g, shape=shape_of(x)),
+    batch=lambda operands, batched: cast(_reshape_batch(operands, batched, ()), dtype=FLOAT))
+joined: Moves = Moves("concatenate", lambda *parts, axis: np.concatenate(parts, axis),
+    _concatenate_rule, variadic=True,
+    batch=lambda parts, batched, axis: joined(*_all_batched(parts, batched), axis=axis),
+    follow=lambda own, out, *parts, axis: None if own == axis else [own] * len(parts))
+stacked: Moves = Moves("stack", _stack,
+    lambda g, out, *parts, axis: [g[along(axis, i)] for i in range(len(parts))], variadic=True,
+    batch=lambda parts, batched, axis: stacked(*_all_batched(parts, batched), axis=axis),
+    follow=lambda own, out, *parts, axis:
+        None if own == axis else [own + (own < axis)] * len(parts))
 # fmt: on
 
 
@@ -162,7 +180,7 @@ def astype(x: Numeric, dtype: DTypeLike) -> Numeric:
     """
     dtype = np.dtype(dtype)
     if dtype.kind in "biu":
-        x = detach(x) if getattr(x, "requires_grad", False) else x
+        x = detach(x) if has_derivative(x) else x
     elif dtype not in (np.float64, np.float32):
         raise TypeError(f"numbers can be float64, float32, integers or booleans, but not {dtype}")
     return cast(x, dtype=dtype)

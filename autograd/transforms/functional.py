@@ -1,4 +1,4 @@
-"""Derivatives as functions: `grad`, `value_and_grad`, `vjp`, `jvp` and `hvp`. They nest."""
+"""Derivatives in reverse mode, as functions: `grad`, `value_and_grad`, `vjp` and `hvp`."""
 
 from __future__ import annotations
 
@@ -8,114 +8,126 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.inputs import as_operand
+from autograd.base.inputs import as_float_array, as_operand
 from autograd.base.mode import changed_mode, current_mode
-from autograd.base.primitive import Numeric, shape_of
+from autograd.base.symbolic import Numeric, Symbolic, is_float, shape_of, zeros_like
 from autograd.base.tree import leaves_of, rebuilt, tree_map
-from autograd.graph.backward import NOTHING, gradients, sort
-from autograd.graph.edges import Edges
+from autograd.graph.backward import Grads, Send, chain_rule, youngest_first
 from autograd.graph.node import Node, next_serial
-from autograd.graph.state import data_of, is_node, is_tracked
+from autograd.graph.passes import gradients
+from autograd.graph.state import data_of, is_tracked
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.ops.elementwise import identity
-from autograd.ops.shapes import to_scalar
+from autograd.ops.shapes import astype, to_scalar
+from autograd.ops.unbroadcast import fitted
+from autograd.transforms.nested import Nested
 
 ArgNums = int | Sequence[int]
 
 
+def chosen_arguments(
+    f: Callable[..., Any], args: Sequence[Any], argnums: ArgNums, kwargs: dict[str, Any]
+) -> tuple[Callable[[Any], Any], Any]:
+    """`f` as a function of its argument at `argnums`, or of a tuple of them; and that argument."""
+    places = [argnums] if isinstance(argnums, int) else list(argnums)
+    if not all(-len(args) <= place < len(args) for place in places):
+        raise TypeError(f"argnums={argnums} does not fit a call with {len(args)} arguments")
+    places = [place % len(args) for place in places]
+    if len(set(places)) < len(places):
+        raise ValueError(f"argnums={argnums} names an argument twice")
+
+    def of_chosen(chosen: Any) -> Any:
+        given = dict(zip(places, [chosen] if isinstance(argnums, int) else chosen, strict=True))
+        return f(*(given.get(place, arg) for place, arg in enumerate(args)), **kwargs)
+
+    return of_chosen, args[argnums] if isinstance(argnums, int) else tuple(args[i] for i in places)
+
+
 class Recording:
-    """One call of `f` on fresh variables, ready to be differentiated with respect to them."""
+    """One call of `f` on fresh variables, ready to be differentiated with respect to them.
 
-    def __init__(
-        self, f: Callable[..., Any], args: Sequence[Any], argnums: ArgNums = 0, /, **kwargs: Any
-    ) -> None:
-        places = [argnums] if isinstance(argnums, int) else list(argnums)
-        if not all(-len(args) <= place < len(args) for place in places):
-            raise TypeError(f"argnums={argnums} does not fit a call with {len(args)} arguments")
-        places = [place % len(args) for place in places]
-        chosen = {place: args[place] for place in places}
-        self.start = next_serial()
-        with changed_mode(recording=True, differentiating=True):
-            fresh = tree_map(_variable, chosen)
-            self.output = f(*(fresh.get(place, arg) for place, arg in enumerate(args)), **kwargs)
-        self.structure = (
-            fresh[places[0]] if isinstance(argnums, int) else tuple(map(fresh.get, places))
-        )
-        self.variables: list[Node] = leaves_of(self.structure)
-        self.given_nodes = any(map(is_node, leaves_of(chosen)))
-        self.prepare([])
+    It is recorded in the one graph of `Value`s and `Tensor`s, where serial numbers keep nested
+    calls apart. Only inside another kind of transform does it need a level of its own.
+    """
 
-    def prepare(self, outputs: Sequence[Numeric], seeds: Sequence[Numeric] = ()) -> None:
-        """Sort the graph behind `outputs`, and see whether it reaches a tracked node outside."""
-        roots = dict.fromkeys(filter(is_tracked, outputs))
-        order, self.leaves = sort(roots, self.start)
-        outside = any(leaf.requires_grad and leaf._serial < self.start for leaf in self.leaves)
-        # Plain numbers would cut the gradient of whatever encloses this call.
-        self.as_nodes = current_mode().recording and (outside or any(map(is_tracked, seeds)))
-        self.wanted = set(self.variables)
-        self.order = []
-        for node in reversed(order):
-            if node in self.wanted:
-                self.leaves.append(node)
-            elif not self.wanted.isdisjoint(node.record[0]):
+    def __init__(self, f: Callable[[Any], Any], x: Any) -> None:
+        self.start, self.level = next_serial(), current_mode().level and current_mode().level + 1
+        with changed_mode(recording=True, differentiating=True, level=self.level):
+            self.structure = tree_map(self._variable, x)
+            self.variables: list[Node] = leaves_of(self.structure)
+            self.output = f(tree_map(lambda variable: variable, self.structure))
+        self.given_nodes = any(isinstance(leaf, Node) for leaf in leaves_of(x))
+
+    def _variable(self, x: Any) -> Node:
+        """A node of its own for one argument, so that nested derivatives are never confused."""
+        if self.level:
+            return Nested(as_real(x), self.level)
+        if is_tracked(x):
+            return identity(x)  # type: ignore[no-any-return]
+        return Value(x) if is_float(x := as_real(x)) else Tensor(x)
+
+    def is_own(self, x: Numeric) -> bool:
+        return is_tracked(x) and bool(x._level == self.level)
+
+    def prepare(self, outputs: Sequence[Numeric]) -> None:
+        """Sort the part of the graph that leads from the variables to `outputs`."""
+        inner, leaves = youngest_first(dict.fromkeys(filter(self.is_own, outputs)), self.start)
+        # Plain numbers would cut the gradient of a tracked node from outside.
+        outside = any(leaf.requires_grad and leaf._serial < self.start for leaf in leaves)
+        self.as_nodes = outside and current_mode().recording
+        self.wanted, self.order = set(self.variables), []
+        for node in reversed(inner):
+            if node not in self.wanted and not self.wanted.isdisjoint(node.sources):
                 self.wanted.add(node)
                 self.order.append(node)
         self.order.reverse()
 
-    def pull_back(
-        self, seeds: dict[Node, Numeric], lead: tuple[int, ...] = (), edges: type[Edges] = Edges
-    ) -> list[Numeric]:
-        """The gradient of each variable, given those of the outputs, which may have `lead` axes."""
-        with changed_mode(recording=self.as_nodes):
-            # A root that is outside the sorted graph does not depend on the variables.
-            grads = gradients(
-                seeds,
-                self.order,
-                self.leaves,
-                wanted=self.wanted,
-                as_nodes=self.as_nodes,
-                edges=edges,
-            )
-        found = [grads.get(variable, NOTHING) for variable in self.variables]
+    def pull_back(self, seeds: Grads, send: Send = chain_rule) -> list[Numeric]:
+        """The gradient of each variable, given those of the outputs."""
+        grads = gradients(seeds, self.order, self.variables, self.as_nodes, send)
         return [
-            zeros_like(x, lead) if g is NOTHING else g
-            for g, x in zip(found, self.variables, strict=True)
+            zeros_like(x) if (g := grads.get(x)) is None else fitted(g, x) for x in self.variables
         ]
 
+    def gradient(self, output: Numeric, seed: Numeric = None) -> list[Numeric]:
+        """One ordinary backward pass that leaves every `.grad` alone."""
+        return self.pull_back({output: output.seed(seed)} if self.is_own(output) else {})
+
     def result(self, x: Numeric) -> Numeric:
-        """A number for the caller: a node if that is needed or was given, and otherwise plain."""
-        if self.as_nodes and isinstance(x, Node):
-            return x
-        if isinstance(x, Node):
-            x = data_of(x)
-        if self.as_nodes or self.given_nodes:
-            return (Value if _is_float(x) else Tensor)(x, requires_grad=False)
-        return x if isinstance(x, float | Node) else np.array(x)
+        if self.level and getattr(x, "_level", 0) == self.level:
+            x = x.out
+        return as_result(x, self.as_nodes or bool(self.level), self.as_nodes or self.given_nodes)
 
 
-def _is_float(x: Numeric) -> bool:
-    return type(x) is float or isinstance(x, Value)
-
-
-def zeros_like(x: Numeric, lead: tuple[int, ...] = ()) -> Numeric:
-    if _is_float(x) and not lead:
-        return 0.0
-    return np.zeros(lead + shape_of(x), getattr(x, "dtype", float))
-
-
-def _variable(x: Any) -> Node:
-    """A node of its own for one argument, so that nested derivatives are never confused."""
-    if is_tracked(x):
-        return identity(x)  # type: ignore[no-any-return]
+def as_real(x: Any) -> Numeric:
+    """An argument to differentiate in: a float, or floats in an array that nobody else has."""
     x = as_operand(x)
-    return Value(x) if _is_float(x) or isinstance(x, np.number) else Tensor(x)
+    if not isinstance(x, Symbolic):
+        return float(x) if isinstance(x, float | bool | np.generic) else as_float_array(x)
+    x = x._frozen()
+    return x if is_float(x) or x.dtype.kind == "f" else astype(x, np.float64)
+
+
+def as_result(x: Numeric, keeps_derivative: bool, wants_node: bool) -> Numeric:
+    """A number for the caller: a node if that is needed or was given, and otherwise plain."""
+    if not (keeps_derivative and current_mode().recording and getattr(x, "requires_grad", False)):
+        x = data_of(x)
+    if isinstance(x, Symbolic) and x._level >= 0:
+        return x
+    if wants_node:
+        return (Value if is_float(x) else Tensor)(x, requires_grad=False)
+    if isinstance(x, Symbolic):
+        return x._frozen(weak=False) if is_float(x) or x.shape else x.reshape(())
+    return x if type(x) is float else np.array(x)
 
 
 def as_output(output: Any) -> Numeric:
     """What a function returned, as one number or array. A list of nodes is stacked."""
     if output is None:
         raise TypeError("the function returned None; it must return what is to be differentiated")
+    if isinstance(output, Symbolic):
+        return as_operand(output)
     with changed_mode(recording=True):
         return as_operand(output)
 
@@ -129,7 +141,7 @@ def value_and_grad(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[...,
 
     @functools.wraps(f, updated=())
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-        call = Recording(f, args, argnums, **kwargs)
+        call = Recording(*chosen_arguments(f, args, argnums, kwargs))
         output = as_output(call.output)
         if np.size(output) != 1:
             raise ValueError(
@@ -137,9 +149,11 @@ def value_and_grad(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[...,
                 f"{shape_of(output)}; sum the result, or use jacobian"
             )
         call.prepare([output])
-        grads = call.pull_back({output: output.seed()} if is_tracked(output) else {})
-        value = output if _is_float(output) else to_scalar(output)
-        return call.result(value), rebuilt(call.structure, map(call.result, grads))
+        value = output if call.as_nodes or call.level else data_of(output)
+        return (
+            call.result(value if is_float(value) else to_scalar(value)),
+            rebuilt(call.structure, map(call.result, call.gradient(output))),
+        )
 
     return value_and_gradient
 
@@ -165,16 +179,29 @@ def grad(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[..., Any]:
     return gradient
 
 
-def _weighted_sum(outputs: Any, weights: Any) -> Numeric:
-    """Σ output · weight over matching structures."""
-    total: Numeric = 0.0
-    for output, weight in zip(leaves_of(outputs), leaves_of(weights, outputs), strict=True):
-        output, weight = as_output(output), as_operand(weight)
-        if shape_of(weight) != shape_of(output):
-            raise ValueError(f"v has shape {shape_of(weight)} where {shape_of(output)} is needed")
-        product = output * weight
-        total = total + (product.sum() if shape_of(product) else product)
-    return total
+def elementwise_grad(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[..., Any]:
+    """The slope of an elementwise `f` at each entry: the gradient of Σ f(x).
+
+    >>> elementwise_grad(lambda x: x**3)(np.array([1.0, 2.0]))
+    array([ 3., 12.])
+    """
+
+    @functools.wraps(f, updated=())
+    def total(*args: Any, **kwargs: Any) -> Numeric:
+        return _total(as_output(f(*args, **kwargs)))
+
+    return grad(total, argnums)
+
+
+def _total(x: Numeric) -> Numeric:
+    return x.sum() if shape_of(x) else x
+
+
+def matching(v: Any, like: Numeric) -> Numeric:
+    """The vector `v` of a product with a Jacobian, checked against the array that it goes with."""
+    if shape_of(v := as_operand(v)) != shape_of(like):
+        raise ValueError(f"v has shape {shape_of(v)} where {shape_of(like)} is needed")
+    return v
 
 
 def vjp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
@@ -183,31 +210,13 @@ def vjp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
     >>> vjp(lambda x: x**2, np.array([1.0, 2.0]), [1.0, 10.0])
     array([ 2., 40.])
     """
-    return grad(lambda x: _weighted_sum(f(x), v))(x)
 
+    def weighted_sum(x: Any) -> Numeric:
+        outputs = f(x)
+        pairs = zip(map(as_output, leaves_of(outputs)), leaves_of(v, outputs), strict=True)
+        return sum(_total(output * matching(weight, output)) for output, weight in pairs)
 
-def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
-    """Jv, the derivative of `f` at `x` along `v`. `v` is shaped like `x`, the result like f(x).
-
-    uᵀJv is linear in u, and its gradient in u is Jv: two backward passes make a forward one.
-
-    >>> jvp(lambda x: x**2, np.array([1.0, 2.0]), [1.0, 10.0])
-    array([ 2., 40.])
-    """
-    call = Recording(f, (x,))
-    outputs = [as_output(output) for output in leaves_of(call.output)]
-    with changed_mode(recording=True):
-        u = [_variable(zeros_like(output) + 1.0) for output in outputs]
-        paired = _weighted_sum(outputs, u)
-        call.prepare([paired], leaves_of(v))
-        returns_nodes, call.as_nodes = call.as_nodes, True
-        pulled = call.pull_back({paired: paired.seed()} if is_tracked(paired) else {})
-        along_v = _weighted_sum(rebuilt(call.structure, pulled), v)
-    call.variables = u
-    call.prepare([along_v])
-    call.as_nodes = returns_nodes and current_mode().recording
-    tangents = call.pull_back({along_v: along_v.seed()} if is_tracked(along_v) else {})
-    return rebuilt(call.output, map(call.result, tangents))
+    return grad(weighted_sum)(x)
 
 
 def hvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:

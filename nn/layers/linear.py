@@ -49,7 +49,7 @@ class Linear(Module):
             numbers = x = in_precision(x, weight.dtype)
         if numbers.shape[-1:] != (self.in_features,):
             raise wrong_width(self, self.in_features, x)
-        return weight._apply(affine, (x, weight, 0.0 if bias is None else bias), {})
+        return affine(x, weight, 0.0 if bias is None else bias)
 
     def config(self) -> dict[str, Any]:
         sizes = {"in_features": self.in_features, "out_features": self.out_features}

@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from autograd.base.foreign import SPELLINGS
 from autograd.base.inputs import as_array
+from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import shape_of
 from autograd.base.tree import tree_map
 from autograd.graph.calls import note_call
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
+from autograd.graph.updates import mark_as_parameter
 from nn.data.columns import Columns, in_order
 from nn.layers import members
 from optim.checks import precision
@@ -85,6 +87,8 @@ class Module:
                 vars(self)["_set_in_forward"] = {**self._set_in_forward, name: is_activation}
         elif members.holds_trainable(old):
             members.check_replacement(self, name, old, new)
+        if isinstance(new, Node) and new.op is None and new.requires_grad:
+            mark_as_parameter(new)
         if isinstance(new, Node) and new.label == members.UNNAMED:
             new.label = name
         return new
@@ -103,6 +107,9 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, x)")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if current_mode().updating:  # in here, `total += ...` starts a sum and updates no weight
+            with changed_mode(updating=False):
+                return Module.__call__(self, *args, **kwargs)
         start = next_serial()
         if self._columns and args:
             args = (in_order(args[0], self._columns), *args[1:])
@@ -322,6 +329,8 @@ def _collect(item: Any, name: str, role: str, around: tuple[Any, ...], found: An
         # An activation that was computed without a graph is a leaf too, but no parameter.
         if role == "buffer" or (item.op is None and (item.requires_grad or role == "parameter")):
             found.append((name, item, role == "buffer"))
+            if role != "buffer":
+                mark_as_parameter(item)
     elif not any(item is owner for owner in around):
         roles: dict[Any, str] = {}
         if isinstance(item, Module):

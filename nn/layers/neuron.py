@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from operator import mul
 from typing import Any
 
 import numpy as np
 
 from autograd.base.inputs import as_operand
-from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.calls import note_call
 from autograd.graph.node import next_serial
-from autograd.graph.value import Value, new_value
+from autograd.graph.value import Value
 from autograd.ops.products import affine
 from autograd.ops.scalar_lists import weighted_total
 from autograd.ops.shapes import stack, to_scalar
@@ -26,7 +24,6 @@ from nn.layers.module import Module, built_in
 from optim.checks import whole_number
 
 _SCALARS = frozenset((float, Value))
-_NO_SETTINGS: dict[str, Any] = {}
 
 
 def _inputs(owner: Module, x: Any, count: int) -> Any:
@@ -126,26 +123,19 @@ class Layer(Module):
             weight = stack([stack(neuron.w) for neuron in self.neurons])
             bias = stack([neuron.b for neuron in self.neurons])
             return self._activation().function(affine(x, weight, bias))
-        outputs = self._fire_all(x) if current_mode().ordinary else [n(x) for n in self.neurons]
+        outputs = self._fire_all(x)
         return outputs[0] if len(outputs) == 1 else outputs
 
     def _fire_all(self, row: list[Any]) -> list[Numeric]:
-        """`[neuron(row) for neuron in self.neurons]`, unpacking the row only once for them all."""
-        sources = [None if type(x) is float else x for x in row]
-        numbers = [x if type(x) is float else x._data for x in row]
+        """`[neuron(row) for neuron in self.neurons]`, checking the row only once for them all."""
         outputs = []
         for neuron in self.neurons:
-            w, b = neuron.w, neuron.b
-            if type(neuron) is not Neuron or not b.requires_grad or len(w) != len(row):
+            if type(neuron) is not Neuron or len(neuron.w) != len(row):
                 outputs.append(neuron(row))
                 continue
             start = next_serial()
-            weights = [weight._data for weight in w]
-            total = sum(map(mul, weights, numbers), b._data)
-            values = (total, *weights, *numbers, b._data)
-            node = new_value(total, weighted_total, (*w, *sources, b), None, values, _NO_SETTINGS)
-            outputs.append(out := neuron.activation.function(node))
-            note_call(neuron, start, out)
+            outputs.append(neuron.activation.function(weighted_total(*neuron.w, *row, neuron.b)))
+            note_call(neuron, start, outputs[-1])
         return outputs
 
     def _activation(self) -> Any:

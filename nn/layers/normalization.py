@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Numeric
-from autograd.graph.state import assign, data_of, is_node
+from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
 from autograd.ops.elementwise import sqrt
 from autograd.ops.reductions import moments, normalized
@@ -77,12 +77,8 @@ class BatchNorm1d(Module):
             )
         axes = (-3, -1) if x.ndim == 3 else (-2,)
         y = normalized(x, weight, bias, axis=axes, eps=self.eps)
-        numbers, warm = data_of(x) if is_node(x) else x, getattr(y, "_warm", None)
         with np.errstate(all="ignore"):
-            if warm:
-                self._remember(*warm.call(_statistics, numbers, cost=16, axes=axes))
-            else:
-                self._remember(*_statistics(numbers, axes))
+            self._remember(*_statistics(data_of(x), axes))
         return y
 
     def _remember(self, mean: Numeric, variance: Numeric) -> None:

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Numeric, shape_of
+from autograd.base.symbolic import Symbolic
 from autograd.graph.tensor import Tensor
-from autograd.graph.value import Value
 from autograd.ops import elementwise as ops
 from autograd.ops import reductions
 from autograd.ops.shapes import size_of, to_scalar
@@ -61,7 +61,7 @@ def huber_loss(
     >>> huber_loss(3.0, 0.0)
     2.5
     """
-    delta = delta if isinstance(delta, Value) else positive("delta", delta)
+    delta = delta if isinstance(delta, Symbolic) and not delta.shape else positive("delta", delta)
     p, t = paired(prediction, target)
     error = p - t
     capped = ops.clip(error, -delta, delta)

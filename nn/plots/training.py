@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from autograd.base.mode import no_grad
+from autograd.base.mode import changed_mode
 from autograd.graph.tensor import Tensor
 from nn.data import Array, as_finite, as_samples
 from nn.layers.module import Module
@@ -179,7 +179,7 @@ def plot_optimizer_paths(
         raise ValueError("paths needs at least one entry, and each point needs 2 coordinates")
 
     def height(point: Array) -> float:
-        with no_grad(), np.errstate(all="ignore"):
+        with changed_mode(recording=False), np.errstate(all="ignore"):
             return float(plain(f(point)).item())
 
     if limits is None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd import random
-from autograd.base.mode import current_mode, no_grad
+from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Numeric
 from autograd.graph.state import data_of, is_node
 from autograd.graph.tensor import Tensor
@@ -119,7 +119,7 @@ class Network(Module):
         at_once = x.shape[: -2 if topology.recurrent else -1]
         if type(x) is np.ndarray and plain and 0 < math.prod(at_once) * cost <= FEW_OPERATIONS:
             return self._predict_in_floats(x, weight.tolist(), bias.tolist())
-        with no_grad(), np.errstate(all="ignore"):
+        with changed_mode(recording=False), np.errstate(all="ignore"):
             outputs = self._group_plan().run(x, weight, bias)
         return data_of(outputs) if is_node(outputs) else outputs  # type: ignore[no-any-return]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.inputs import as_operand
-from autograd.base.mode import no_grad
+from autograd.base.mode import changed_mode
 from autograd.graph.node import Node
 from autograd.graph.state import data_of
 from nn.data import Array, as_table, as_weights, one_hot
@@ -52,7 +52,7 @@ def inputs_for(model: Module, x: Any) -> Array:
 
 def outputs(model: Callable[[Array], Any], x: Array) -> Array:
     """`model(x)` as a new array, for clean rows and in the mode that the model is in."""
-    with no_grad():
+    with changed_mode(recording=False):
         starts = range(0, len(x), CHUNK_ROWS)
         return np.concatenate([plain(model(x[start : start + CHUNK_ROWS])) for start in starts])
 

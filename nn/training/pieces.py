@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from autograd.base.primitive import Numeric
-from autograd.graph.backward import NOTHING, gradients, sort
+from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node
+from autograd.graph.passes import gradients
 from autograd.graph.rehearsal import rehearsal
 from autograd.graph.tensor import Tensor
 from autograd.ops.elementwise import detach
@@ -65,5 +66,5 @@ class PiecewiseLoss(TrainingLoss):
 
 def _gradients(root: Node, seed: Array | None, leaves: list[Node]) -> list[Numeric]:
     """The gradient of each leaf, or None, without touching any `.grad`."""
-    found = gradients({root: root.seed(seed)}, *sort([root]))
-    return [None if (g := found.get(leaf, NOTHING)) is NOTHING else g for leaf in leaves]
+    found = gradients({root: root.seed(seed)}, *youngest_first([root]))
+    return list(map(found.get, leaves))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.mode import no_grad
+from autograd.base.mode import changed_mode
 from autograd.graph.node import Node
 from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
@@ -89,7 +89,7 @@ class Watcher:
 
     def _validate(self, rows: Rows) -> None:
         history, output = self.history, Tensor(self._measure("val_", rows), requires_grad=False)
-        with no_grad():
+        with changed_mode(recording=False):
             loss = plain(self.objective.compare(output, *rows[1:])).item()
         history.add(val_loss=loss)
         if loss < self.best_loss:

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from autograd.base.mode import current_mode, quiet
 from autograd.base.primitive import Numeric
+from autograd.base.symbolic import Symbolic
 from autograd.graph.node import Node
 from autograd.graph.state import assign, assign_all, data_of, fields_of, grad_of
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.jit import when_it_pays
-from autograd.jit.warm import WarmKernels
 from autograd.ops.shapes import astype
 from optim.checks import number
 from optim.first_order.groups import ParameterGroup, is_grouped, made_for
@@ -79,7 +79,6 @@ class FirstOrder(Optimizer):
         # Once enough steps have been taken to repay it, the update by itself runs as machine code,
         # which does the same arithmetic in one pass over the weights.
         self._compiled_move = when_it_pays(type(self)._move, 5, 6 * self.parameters.size)
-        WarmKernels().attach(self.parameters)
         place = {id(node): i for i, node in enumerate(self.parameters)}
         self.packs = [
             Pack(part, [place[id(node)] for node in part]) for part in self.parameters.packs()
@@ -123,7 +122,7 @@ class FirstOrder(Optimizer):
     @lr.setter
     def lr(self, lr: float) -> None:
         for rule in self._rules:
-            rule.rate.data = lr if isinstance(lr, Node) else number("lr", lr, at_least=0)
+            rule.rate.data = lr if isinstance(lr, Symbolic) else number("lr", lr, at_least=0)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Move the parameters along their `.grad`, or along the gradient of `closure()`.

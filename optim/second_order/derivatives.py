@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from autograd.base.kinds import Elementwise
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.node import Node
@@ -17,7 +18,6 @@ from autograd.ops.shapes import size_of, to_scalar
 from autograd.per_sample import Graph, parameter_jacobian, side_by_side
 from autograd.transforms.functional import as_output
 from autograd.transforms.jacobian import jacobian_blocks
-from autograd.transforms.sample_axes import is_elementwise
 
 # derive(output, parameters, *extra) gives the numbers that a method wants of the closure's result.
 Derive: TypeAlias = Callable[..., Any]
@@ -113,7 +113,7 @@ def reject_broadcast(residuals: Numeric) -> None:
         n, inputs = node.shape[0], node.inputs
         if node.op in (shapes.reshaped, shapes.joined):
             pending.extend(inputs)
-        elif is_elementwise(node.op) and node.shape == (n, n):
+        elif isinstance(node.op, Elementwise) and node.shape == (n, n):
             if {(n,), (n, 1)} <= set(map(shape_of, inputs)):
                 raise ValueError(
                     f"shapes ({n}, 1) and ({n},) were broadcast to ({n}, {n}) residuals in "

@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric, shape_of
-from autograd.graph.backward import sort
+from autograd.graph.backward import youngest_first
 from autograd.graph.calls import calls_of
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import assign, data_of, is_tracked
@@ -138,7 +138,7 @@ class Objective(Evaluator):
         return program if ops > MOST_OPS else jit(program, quiet=True, after=after)
 
     def _survey(self, output: Numeric, start: int) -> None:
-        order, leaves = sort([output] if is_tracked(output) else [])
+        order, leaves = youngest_first([output] if is_tracked(output) else [])
         is_stale = bool(order) and order[0]._serial < start
         is_cut = set(leaves).isdisjoint(self.parameters.nodes) and np.all(np.isfinite(output))
         if is_stale or is_cut:
@@ -152,7 +152,7 @@ class Objective(Evaluator):
         self.buffers = [node for nodes in found for node in nodes]
         self._before = list((dict(self._statistics()) | dict(self._before)).items())
         self.buffers = [node for node, _ in self._before]
-        self._ops = sum(len(node.record[0]) for node in order) // 2
+        self._ops = sum(len(node.sources) for node in order) // 2
         self._array_ops = sum(1 for node in order if shape_of(node))
         self._programs.clear()
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import autograd as ag
-from autograd.base.primitive import PRIMITIVES
+from autograd.base.primitive import PRIMITIVES, Primitive
 from autograd.ops import indexing, shapes
 
 rng = np.random.default_rng(0)
@@ -25,6 +25,8 @@ def normaliser(function):
     return [(function, array(2, 3)), (lambda x: function(x, axis=0), array(3, 2))]
 
 
+# Two results, and no rule of its own.
+both = Primitive("sum and product", lambda x, y: (x + y, x * y), composite=True)
 MASK = np.array([True, False, True])
 KEYS = [
     1,
@@ -102,6 +104,11 @@ WRITTEN = {
     "dot": [
         (lambda x, y, z: ag.dot([x, y], [z, 2.0]), 0.3, -0.7, 1.2),
         (lambda x, y, z: ag.dot([x, y], [x, z], bias=y), 0.3, -0.7, 1.2),
+    ],
+    "part": [(lambda x, y: sum(z.sum() for z in both(x, y)), array(3), array(3))],
+    "sum and product": [
+        (lambda x, y: both(x, y)[1], array(3), array(3)),
+        (lambda x, y: ag.stack(both(x, y)), array(2), array(2)),
     ],
     "logΣexp": [(lambda x, y: ag.logsumexp([x, 0.5, y]), 0.3, -0.7)],
 }

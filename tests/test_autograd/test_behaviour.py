@@ -86,7 +86,7 @@ def test_conventions_at_kinks(f, point, expected, run):
 
 
 def test_a_computed_zero_times_infinity_is_nan():
-    assert np.isnan(grad(lambda x: ag.relu(x + 1) + 0 * np.sqrt(x))(0.0))
+    assert np.isnan(grad(lambda x: ag.relu(x + 1) + np.sin(x) * np.sqrt(x))(0.0))
 
 
 @both_classes

@@ -35,7 +35,7 @@ def test_the_first_op_is_blamed_and_not_the_last(leaf):
         (lambda x: np.cos(np.sqrt(x)), 0, "sqrt", "backward"),
         (lambda x: 3 * np.arcsin(2 * x), 0.5, "arcsin", "backward"),
         (lambda x: np.arccos(x) + np.sqrt(ag.relu(x)), -1, "arccos", "backward"),
-        (lambda x: 1 / (1 + np.exp(-x)), -1000, "exp", "forward"),
+        (lambda x: 1 / (1 + np.exp(-x)), -1000, None, None),
         (lambda x: np.where(x > 0, np.sqrt(x), 0), -1, None, None),
         (lambda x: np.sqrt(ag.relu(x)), -1, None, None),
         (np.tanh, 1, None, None),

@@ -41,6 +41,7 @@ RULES = [
     (name, position)
     for name in CASES
     if name not in ("sign", "step", "floor")  # their rules are identically zero
+    and name not in ("part", "sum and product")  # and these have no formula to spoil
     for position, rule in enumerate(PRIMITIVES[name].rules)
     if rule is not None
 ]

@@ -91,10 +91,10 @@ def test_backward_fills_grad(name):
 
 
 @each_row
-def test_rules_accept_leading_axes(name):
+def test_jacobians(name):
     for f, *arguments in CASES[name]:
 
-        def doubled(*args, f=f):  # so that even a Value gets a gradient with a leading axis
+        def doubled(*args, f=f):  # so that even a Value gets a batch of gradients
             return ag.stack([f(*args), 2 * f(*args)])
 
         found = ag.jacobian(doubled, everything(arguments))(*arguments)

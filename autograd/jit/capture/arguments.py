@@ -14,7 +14,7 @@ from autograd.graph.value import Value
 from autograd.jit.capture.captured import Captured
 from autograd.jit.capture.contents import ABSENT
 from autograd.jit.capture.guards import Guards
-from autograd.jit.capture.trace import Trace, bare_node
+from autograd.jit.capture.trace import Trace
 from autograd.jit.program.terms import Term
 
 
@@ -58,16 +58,15 @@ class Arguments:
                 self.arrays[local] = x
             term = trace.input(x, name)
             self.inputs.append((term, local, is_float))
-            new = trace.stand_in(float(x) if is_float else x, term)
-            trace.aliased.add(new)
-            if type(x) is np.float64:
-                trace.float64s.add(new)
+            new = trace.stand_in(x, term)
+            if type(x) is np.ndarray:
+                new.is_aliased = True
         elif type(x) in (Value, Tensor) and x not in self.pinned:
             if x in self.doubles:
                 guards.require(f"{local} is {self.locals[id(self.doubles[x])]}")
                 return self.doubles[x]
             guards.require(f"{local}.op is None and {local}.shape == {np.shape(x)}")
-            new = self.doubles[x] = bare_node(x._data)
+            new = self.doubles[x] = x._result(x._data)
             new._grad, new._serial = x._grad, x._serial
             new.label, new.requires_grad = x.label, x.requires_grad
             if isinstance(new, Tensor):

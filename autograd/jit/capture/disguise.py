@@ -15,26 +15,25 @@ from contextlib import ExitStack, contextmanager
 from types import CodeType
 from typing import Any
 
-from autograd.base.mode import current_mode
 from autograd.graph.node import Node
 from autograd.graph.operators import Operators
 from autograd.jit.capture.origin import Origin, origin_of
+from autograd.jit.capture.stand_in import StandIn
 
 HASHING_STEPS = frozenset({"CONTAINS_OP", "BUILD_SET", "BUILD_MAP"})
 HASHING_NAMES = frozenset({"hash", "set", "frozenset", "dict", "defaultdict", "Counter", "get"})
 
 
 def is_stand_in(x: Any) -> bool:
-    tracer = current_mode().tracer
-    return tracer is not None and isinstance(x, Node) and tracer.is_stand_in(x)
+    return isinstance(x, StandIn)
 
 
 def _isinstance(x: Any, kinds: Any) -> bool:
-    return isinstance(x, kinds) or (is_stand_in(x) and isinstance(x._data, kinds))
+    return isinstance(x, kinds) or (is_stand_in(x) and isinstance(x.value, kinds))
 
 
 def _hasattr(x: Any, name: str) -> bool:
-    return hasattr(x._data if is_stand_in(x) else x, name)
+    return hasattr(x.value if is_stand_in(x) else x, name)
 
 
 def _hash(node: Node) -> int:

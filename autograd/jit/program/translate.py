@@ -12,18 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from autograd.base.kinds import Elementwise
 from autograd.base.primitive import Primitive
 from autograd.jit.native.lowering import can_lower
 from autograd.jit.program.simplify import Builder, DType
 from autograd.jit.program.terms import BOOL, FLOAT, INT, REDUCTIONS, Form, Term
 from autograd.ops.indexing import ARRAY, Key, filled
 from autograd.ops.shapes import Shape
-
-# The array kernels of these rows are made of other rows, so the tracer follows them inside.
-COMPOSITE = frozenset(
-    {"sigmoid", "softplus", "gelu", "relu", "leaky_relu", "clip", "step", "linear", "logΣexp"}
-    | {"mean", "mse", "var", "std", "norm", "logsumexp", "softmax", "log_softmax", "normalize"}
-)
 
 
 class Call(NamedTuple):
@@ -86,7 +81,7 @@ def _lowered(
         return build.reshape(build.cast(x, dtype), shape)
     if name in ("Σ", "dot"):
         return _scalar_sum(build, name, [build.cast(arg, dtype) for arg in args])
-    if op.scalar is not None:
+    if isinstance(op, Elementwise):
         common = np.result_type(*values) if op.discrete else dtype
         if not can_lower(name, common):
             return None

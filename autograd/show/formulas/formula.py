@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Numeric, Primitive, shape_of
-from autograd.graph.edges import unbroadcast
-from autograd.graph.operators import Indexable, Operators
+from autograd.base.symbolic import FORMULAS
+from autograd.graph.operators import ArrayOperators
 from autograd.ops import elementwise as ops
 from autograd.ops import logic, reductions, shapes
+from autograd.ops.unbroadcast import unbroadcast
 
 Name = str | tuple[str, str]  # a variable, or the pair (f, x) for ∂f/∂x
 
@@ -28,11 +29,11 @@ _OPPOSITES = {
 _OPPOSITES |= {opposite: op for op, opposite in _OPPOSITES.items()}
 
 
-class Formula(Indexable, Operators):
+class Formula(ArrayOperators):
     """A symbol (it has a `name`), an op applied to formulas, or else a constant."""
 
     __slots__ = ("args", "name", "op", "params", "reasons", "value")
-    _priority = 2
+    _level = FORMULAS
 
     def __init__(
         self,

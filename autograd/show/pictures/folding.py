@@ -109,7 +109,7 @@ def _alike(graph: Graph, own: Collection[Node], node: Node, keys: Keys) -> Hasha
     """The same op on the same boxes, as for each sample of a loss. A running total is one box."""
     if node.op is None:
         return _same_op(graph, own, node, keys)
-    home, inputs = graph.homes.get(node), frozenset(map(keys.get, node.record[0]))
+    home, inputs = graph.homes.get(node), frozenset(map(keys.get, node.sources))
     for key in inputs:
         if type(key) is Merged and key.job is node.op and key.home is home:
             return key
@@ -119,7 +119,7 @@ def _alike(graph: Graph, own: Collection[Node], node: Node, keys: Keys) -> Hasha
 def _links(graph: Graph, keys: Keys) -> dict[tuple[Hashable, Hashable], None]:
     feeding: dict[Hashable, dict[Hashable, None]] = {}
     for node in graph.inner:
-        feeding.setdefault(keys[node], {}).update(dict.fromkeys(map(keys.get, node.record[0])))
+        feeding.setdefault(keys[node], {}).update(dict.fromkeys(map(keys.get, node.sources)))
     return {
         (tail, head): None
         for head, tails in feeding.items()

@@ -10,15 +10,15 @@ import numpy as np
 
 from autograd.base.mode import quiet
 from autograd.base.primitive import Numeric
-from autograd.graph.backward import NOTHING, gradients, sort
-from autograd.graph.edges import Edges
+from autograd.base.symbolic import zeros_like
+from autograd.graph.backward import Send, chain_rule, youngest_first
 from autograd.graph.node import Node
-from autograd.graph.selection import Selected
+from autograd.graph.passes import gradients, receivers, shares_of
+from autograd.graph.zeros.masks import Selected
 from autograd.show.formulas.formula import Formula, derive
 from autograd.show.pictures.loops import group_turns
 from autograd.show.pictures.modules import find_homes
 from autograd.show.pictures.names import caller_variables, name_modules, variable_names
-from autograd.transforms.functional import zeros_like
 
 
 class Graph:
@@ -27,7 +27,7 @@ class Graph:
     def __init__(self, roots: Sequence[Node]) -> None:
         self.roots = dict.fromkeys(roots)  # not a list, where `in` would compare the numbers
         self.root = roots[0]
-        self.order, self.leaves = sort(self.roots)
+        self.order, self.leaves = youngest_first(self.roots)
         self.leaves.sort(key=lambda leaf: leaf._serial)
         self.inner = self.order[::-1]
         self.nodes = self.leaves + self.inner
@@ -55,7 +55,7 @@ class Graph:
             self._seen.update(zip(sources, values[1:], strict=True))
 
     def value(self, node: Node) -> Any:
-        return self._seen.get(node, node._data) if node.op is None else node.record[1][0]
+        return self._seen.get(node, node._data) if node.op is None else node.out
 
     def kind(self, node: Node) -> str:
         if node in self.roots:
@@ -128,33 +128,15 @@ class Graph:
         formulas = quiet().run(derive, self.definition(node), out, g, positions)
         return dict(zip(positions, formulas, strict=True))
 
-    def gradients(self, seed: Any = None, edges: type[Edges] = Edges) -> dict[Node, Numeric]:
+    def gradients(self, seed: Any = None, send: Send = chain_rule) -> dict[Node, Numeric]:
         """∂root/∂node from a real backward pass, which is stored nowhere."""
         root = self.root
-        grads = gradients({root: root.seed(seed)}, self.order, self.leaves, edges=edges)
+        grads = gradients({root: root.seed(seed)}, self.order, self.leaves, send=send)
         return {
-            node: zeros_like(node) if grads[node] is NOTHING else grads[node]
+            node: zeros_like(node) if grads[node] is None else grads[node]
             for node in self.nodes
             if node.requires_grad
         }
-
-
-def receivers(node: Any) -> list[int]:
-    """The positions of the inputs to which the node sends a gradient."""
-    op = node.op
-    return [
-        position
-        for position, source in enumerate(node.record[0])
-        if source is not None
-        and source.requires_grad
-        and (op.variadic or (position < len(op.rules) and op.rules[position] is not None))
-    ]
-
-
-def by_position(node: Node, pairs: Any) -> dict[int, Any]:
-    """The shares that `Edges.send` returned, by the position of the input that gets each."""
-    shares = [share for source, share in pairs if source is not None and source.requires_grad]
-    return dict(zip(receivers(node), shares, strict=True))
 
 
 def sent(node: Node, g: Numeric = None) -> dict[int, Selected]:
@@ -163,13 +145,12 @@ def sent(node: Node, g: Numeric = None) -> dict[int, Selected]:
         g = np.ones(np.shape(node._data))
     if type(g) is not Selected:
         g = Selected(node.seed(g))
-    return by_position(node, quiet().run(lambda: list(Edges(None, False, True).send(node, g))))
+    return shares_of(node, g)
 
 
 def is_scalar_edge(node: Node, position: int) -> bool:
     """Whether the local derivative along this edge is a single number."""
-    values = node.record[1]
-    return np.ndim(values[0]) == 0 and np.ndim(values[position + 1]) == 0
+    return np.ndim(node._data) == 0 and np.ndim(node.values[position]) == 0
 
 
 def as_node(x: Any, function: str) -> Node:

@@ -65,7 +65,7 @@ def _repeats(inner: Sequence[Node], homes: dict[Node, ModuleGroup]) -> list[Sequ
 
 
 def _carried(turn: Sequence[Node], following: Sequence[Node]) -> list[int]:
-    read = {source for node in following for source in node.record[0]}
+    read = {source for node in following for source in node.sources}
     return [place for place, node in enumerate(turn) if node in read]
 
 
@@ -74,7 +74,7 @@ def _state(turn: Sequence[Node], following: Sequence[Node]) -> int | None:
     for place in reversed(_carried(turn, following)):
         reached = {turn[place]}
         for node in following:
-            if not reached.isdisjoint(node.record[0]):
+            if not reached.isdisjoint(node.sources):
                 reached.add(node)
         if following[place] in reached and len({node.op for node in reached}) > 1:
             return place

@@ -155,7 +155,7 @@ class Scene:
 
     def _definition(self, node: Any) -> str:
         """`x + y`, or just the op if that is too long or names something that is out of view."""
-        if all(source is None or source in self._in_view for source in node.record[0]):
+        if all(source is None or source in self._in_view for source in node.sources):
             text = TEXT.write(self.graph.definition(node))
             if len(text) <= _LONGEST_DEFINITION:
                 return text

@@ -10,7 +10,7 @@ from typing import Any, overload
 from autograd.base.primitive import Numeric
 from autograd.base.text import for_print
 from autograd.graph.node import Node
-from autograd.graph.selection import Selected
+from autograd.graph.zeros.masks import Selected
 from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.cards import Look
 from autograd.show.pictures.dot import Layout

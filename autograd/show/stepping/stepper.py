@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, overload
 
 from autograd.base.text import for_print
-from autograd.graph.backward import sort
+from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node
 from autograd.show import colors
 from autograd.show.formulas import latex
@@ -227,7 +227,7 @@ def _check(node: Node) -> None:
             "Stepper needs a tracked result, but this one was computed inside no_grad(), after "
             "detach(), or only from constants"
         )
-    edges = sum(len(each.record[0]) for each in sort([node])[0])
+    edges = sum(len(each.sources) for each in youngest_first([node])[0])
     if edges > MAX_EDGES:
         raise ValueError(
             f"the stepper's limit is {MAX_EDGES} edges, and this graph has {edges:,}. Step through "

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,13 +12,14 @@ import numpy as np
 from autograd.base.mode import quiet
 from autograd.base.primitive import Numeric
 from autograd.base.text import for_print, number
-from autograd.graph.edges import Edges
+from autograd.graph.fast.pieces import whole
 from autograd.graph.node import Node
-from autograd.graph.selection import Selected
+from autograd.graph.passes import add_share, shares_of
+from autograd.graph.zeros.masks import Selected
 from autograd.show.formulas.formula import Formula
 from autograd.show.formulas.latex import LATEX, aligned
 from autograd.show.formulas.notation import MATRICES
-from autograd.show.pictures.graph import Graph, by_position, is_scalar_edge, sent
+from autograd.show.pictures.graph import Graph, is_scalar_edge, sent
 from autograd.show.stepping import wording
 from autograd.show.stepping.quiz import Question, question_for
 from autograd.show.stepping.sums import EntrySum, Sums
@@ -93,17 +94,16 @@ def record(graph: Graph, top: str, seed: Any) -> tuple[list[Step], dict[Node, Nu
     """All the steps, and the gradient of every node."""
     sends: list[tuple[Node, Numeric, dict[int, Numeric]]] = []
 
-    class Watched(Edges):
-        def __init__(self, *args: Any) -> None:
-            super().__init__(*args)
+    def watched(record: Any, g: Numeric, grads: dict[Node, Numeric]) -> None:
+        node, shares = getattr(record, "node", record), shares_of(record, g := whole(g))
+        if node is root:
             sends.clear()  # a pass that ends in a NaN is done again, and only the last one counts
+        sends.append((node, g, shares))
+        for position, share in shares.items():
+            add_share(grads, node.sources[position], share)
 
-        def send(self, node: Any, g: Numeric) -> Iterable[tuple[Node | None, Numeric]]:
-            pairs = list(super().send(node, g))
-            sends.append((node, g, by_position(node, pairs)))
-            return pairs
-
-    root, grads = graph.root, graph.gradients(seed, Watched)
+    root = graph.root
+    grads = graph.gradients(seed, watched)
     steps = [Step("inputs", graph, top, root)]
     steps += [Step("forward", graph, top, node) for node in graph.inner]
     steps.append(Step("seed", graph, top, root, total=grads[root]))
@@ -122,7 +122,7 @@ def record(graph: Graph, top: str, seed: Any) -> tuple[list[Step], dict[Node, Nu
 def _backward_steps(
     graph: Graph, top: str, node: Node, g: Numeric, shares: dict[int, Numeric]
 ) -> Iterator[Step]:
-    sources, local = node.record[0], sent(node)
+    sources, local = node.sources, sent(node)
     scalar = all(is_scalar_edge(node, position) for position in shares)
     symbol = Formula(1.0) if scalar else Formula(plain(g), (top, graph.name(node)))
     rules = graph.rules(node, symbol)

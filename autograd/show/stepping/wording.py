@@ -78,7 +78,7 @@ def origin(step: Any, notation: Notation) -> str:
     """The op that the step goes back through: q = x + y."""
     name = notation.name(step.graph.name(step.node))
     definition = step.graph.definition(step.node)
-    inputs = [x for x in step.node.record[0] if x is not None]
+    inputs = [x for x in step.node.sources if x is not None]
     places = {
         step.graph.place(x)
         for x in inputs

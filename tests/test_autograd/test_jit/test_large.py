@@ -12,11 +12,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-import autograd
-import nn
 import optim
 from autograd import Tensor, jit
-from autograd.jit import warm
 from autograd.jit.program import plan
 
 
@@ -137,48 +134,6 @@ def in_child(work):
     command = [sys.executable, "-c", script + AWKWARD_MOMENTS[moment]]
     printed = subprocess.check_output(command, timeout=60).split()
     assert [*map(float, printed)] == [300**3] * (1 + ("exit" in moment))
-
-
-def trained(layers, dtype, steps=16):
-    autograd.seed(0)
-    model = nn.Sequential(nn.Linear(9, 130, bias=False), *layers(), nn.Linear(130, 20))
-    model.astype(dtype)
-    opt, rng = optim.SGD(model.parameters(), lr=0.05), np.random.default_rng(0)
-    x, labels = rng.normal(size=(260, 9)).astype(dtype), rng.integers(20, size=260)
-    for _ in range(steps):
-        opt.zero_grad()
-        nn.cross_entropy(model(x), labels).backward()
-        opt.step()
-    kernels = model[0].weight._warm._known.values()
-    return np.concatenate([np.ravel(x) for x in model.state_dict().values()]), list(kernels)
-
-
-@pytest.mark.parametrize(
-    ("layers", "dtype"),
-    [
-        (lambda: [nn.BatchNorm1d(130), nn.GELU(), nn.Dropout(0.2)], "float64"),
-        (lambda: [nn.LayerNorm(130), nn.Residual(nn.LeakyReLU(), nn.Softplus())], "float64"),
-        (lambda: [nn.Tanh(), nn.Lambda(lambda x: x**2 - abs(x) / 3), nn.ReLU()], "float32"),
-    ],
-)
-def test_a_warm_eager_loop_agrees_with_numpy_and_repeats_exactly(monkeypatch, layers, dtype):
-    cold, kernels = trained(layers, dtype)
-    assert not any(kernel._replays for kernel in kernels)
-    monkeypatch.setattr(warm, "COMPILING", 0)
-    hot, kernels = trained(layers, dtype)
-    assert kernels and all(kernel._replays for kernel in kernels)
-    assert_allclose(hot, cold, atol=1e-12 if dtype == "float64" else 1e-5)
-    assert_array_equal(trained(layers, dtype)[0], hot)
-
-
-def test_an_unselected_nan_stays_out_of_a_warm_gradient(monkeypatch):
-    monkeypatch.setattr(warm, "COMPILING", 0)
-    w = Tensor(np.tile([4.0, -1.0], 20_000))
-    opt = optim.SGD([w], lr=0.1)
-    for _ in range(14):
-        opt.zero_grad()
-        np.where(w > 0, np.sqrt(w), 0.0).sum().backward()
-        assert_array_equal(w.grad, np.tile([0.25, 0.0], 20_000))
 
 
 def test_the_update_that_compiles_itself_keeps_every_bit_and_can_be_copied():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ import numpy as np
 from autograd.base.inputs import as_array
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric, Primitive, Rule, shape_of
-from autograd.graph.selection import Selected
+from autograd.base.symbolic import FORMULAS, Symbolic, has_derivative
+from autograd.graph.fast.pieces import whole
+from autograd.graph.zeros.masks import Selected, reach, unmasked
 from autograd.ops.elementwise import where
 from autograd.ops.shapes import broadcast_to
 
@@ -24,7 +26,7 @@ class CustomPrimitive(Primitive):
     def __init__(self, name: str, forward: Callable[..., Any], *rules: Rule | None) -> None:
         self.forward, self.given_rules = forward, rules
         checked = (rule and functools.partial(self._share, i) for i, rule in enumerate(rules))
-        super().__init__(name, None, self._kernel, *checked, doc=forward.__doc__)
+        super().__init__(name, self._kernel, *checked, doc=forward.__doc__)
 
     def __call__(self, *operands: Numeric, **params: Any) -> Numeric:
         if self.given_rules and len(operands) != len(self.given_rules):
@@ -43,13 +45,34 @@ class CustomPrimitive(Primitive):
         return result.astype(np.result_type(*(x for x in arrays if _is_real(x)), 1.0))
 
     def _share(self, position: int, g: Numeric, *values: Numeric, **params: Any) -> Numeric:
-        if isinstance(g, Selected):
-            return self._selected_share(position, g, values, params)
+        """The user's rule may call any library, and then runs on plain numbers only."""
+        numbers = (g := whole(g), *values)
+        if not any(isinstance(x, Symbolic) for x in numbers):
+            return self._checked_share(position, *numbers, **params)
+        is_formula = getattr(g, "_level", 0) >= FORMULAS
+        builds_graph = is_formula or any(map(has_derivative, (unmasked(g), *values)))
+        if (
+            builds_graph
+            or current_mode().tracer is None
+            or (type(g) is Selected and g.live is not True)
+        ):
+            try:
+                share = self._checked_share(position, *numbers, **params)
+                if type(g) is not Selected or type(share) is Selected:
+                    return share
+            except Exception:
+                if builds_graph and type(g) is not Selected:
+                    raise
+        if type(g) is not Selected:  # a compiled program calls the rule, and a batch loops over it
+            return _opaque(self, position)(*numbers, **params)
+        share, live = (
+            self._share(position, g.value, *values, **params),
+            reach(self, [g.live], (), {}),
+        )
+        return Selected(share if live is True else where(live, share, 0.0), live, g._level)
+
+    def _checked_share(self, position: int, g: Numeric, *values: Numeric, **params: Any) -> Numeric:
         rule: Any = self.given_rules[position]
-        mode = current_mode()
-        if mode.tracer is not None and not mode.recording:
-            # The rule may use any library, so a compiled program calls it rather than tracing it.
-            return _opaque(self, position)(g, *values, **params)
         share = rule(*map(_protected, (g, *values)), **params)
         if share is None:
             raise TypeError(f"the rule of '{self.name}' for input {position} returned None")
@@ -64,24 +87,6 @@ class CustomPrimitive(Primitive):
                 f"but that input has shape {wanted}"
             )
         return share.copy() if isinstance(share, np.ndarray) else share
-
-    def _selected_share(
-        self, position: int, g: Selected, values: Sequence[Numeric], params: dict[str, Any]
-    ) -> Selected:
-        """Keep unselected entries at zero, by following the mask through the rule if we can."""
-        rule: Any = self.given_rules[position]
-        if g.live is not True:
-            try:
-                share = rule(g, *values, **params)
-                if isinstance(share, Selected):
-                    return share
-            except (TypeError, AttributeError):  # the rule does something that only arrays can
-                pass
-        share = self._share(position, g.value, *values, **params)
-        if g.live is True:
-            return Selected(share)
-        live = np.any(g.live)
-        return Selected(where(live, share, 0.0), live)
 
 
 def _is_real(x: Any) -> bool:
@@ -100,7 +105,7 @@ def _protected(x: Any) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _opaque(op: CustomPrimitive, position: int) -> Primitive:
-    return CustomPrimitive(f"∂{op.name}", functools.partial(op._share, position))
+    return CustomPrimitive(f"∂{op.name}", functools.partial(op._checked_share, position))
 
 
 def primitive(name: str, forward: Callable[..., Any], *rules: Rule | None) -> Primitive:

@@ -1,0 +1,77 @@
+"""The doors through which numbers enter and leave a node.
+
+`jit` follows a node that was made outside the traced call by standing in these doors. It hands out
+stand-ins for the node's numbers and keeps what is written, so the node itself is never touched.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from autograd.base.mode import current_mode, quiet
+from autograd.base.symbolic import Numeric
+
+Field = Literal["_data", "_grad"]
+
+
+class Tracer(Protocol):
+    def read(self, node: Any, field: Field) -> Numeric:
+        """The node's data or gradient, as a stand-in if it could differ in another call."""
+
+    def lend(self, node: Any, field: Field) -> Numeric:
+        """The same for the user, whose changes in place then reach the node."""
+
+    def write(self, node: Any, field: Field, value: Numeric) -> None: ...
+
+    def apply(self, op: Any, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
+        """Evaluate an op on stand-ins and constants, or a random draw, and remember it."""
+
+    def running_rules(self, order: Sequence[Any]) -> AbstractContextManager[None]:
+        """The block in which these nodes are differentiated."""
+
+
+def read(node: Any, field: Field) -> Numeric:
+    """A node's data or gradient, shared with the graph, and so never to be written to."""
+    tracer = current_mode().tracer
+    return getattr(node, field) if tracer is None else tracer.read(node, field)
+
+
+def lend(node: Any, field: Field) -> Numeric:
+    """A node's data or gradient, for the user to keep or change."""
+    tracer = current_mode().tracer
+    return node._lend(field) if tracer is None else tracer.lend(node, field)
+
+
+def write(node: Any, field: Field, value: Numeric) -> None:
+    """Replace a node's data or gradient: by a float for a `Value`, an array for a `Tensor`."""
+    mode = current_mode()
+    if mode.on_write is not None and field == "_data":
+        mode.on_write(node)
+    if mode.tracer is None:
+        setattr(node, field, value)
+    else:
+        mode.tracer.write(node, field, value)
+
+
+def write_grads(nodes: Iterable[Any], grads: dict[Any, Numeric]) -> None:
+    """`write` for the gradients of many nodes."""
+    tracer = current_mode().tracer
+    for node in nodes:
+        if tracer is None:
+            node._grad = grads[node]
+        else:
+            tracer.write(node, "_grad", grads[node])
+
+
+def run_rules(walk: Callable[..., Any], order: Sequence[Any], as_nodes: bool, *args: Any) -> Any:
+    """`walk(order, *args)`, with inf and NaN as ordinary results."""
+    mode = current_mode()
+    if mode.plain and not as_nodes:
+        return quiet().run(walk, order, *args)
+    watch = nullcontext() if mode.tracer is None else mode.tracer.running_rules(order)
+    with np.errstate(all="ignore"), watch:
+        return walk(order, *args)

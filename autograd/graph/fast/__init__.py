@@ -1,0 +1,1 @@
+"""Faster ways to the same graphs and gradients, off the reading path."""

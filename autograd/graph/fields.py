@@ -1,0 +1,156 @@
+"""What a user reads and sets on a node: `.data`, `.grad` and `.label`, each checked."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from autograd.base.hooks import Field, lend, read, write
+from autograd.base.inputs import as_float_array, as_operand
+from autograd.base.mode import current_mode
+from autograd.base.symbolic import Numeric, Symbolic, has_derivative, shape_of
+from autograd.graph.operators import Operators
+
+
+class Fields(Operators):
+    """The part of a `Node` that has nothing to do with the graph."""
+
+    __slots__ = ("_call", "_data", "_grad", "_lent_grad", "_notes", "_serial", "label")
+    _data: Any
+    _grad: Any  # None until a gradient arrives
+    _lent_grad: Any  # the gradient that the user last asked for
+    _call: Any  # the module call that returned this node; see calls.py
+    _notes: dict[str, Any]  # what few nodes have, such as a source line; unset on the rest
+    _serial: int
+    label: str
+    op: Any
+
+    def __init__(self, data: Any, label: str = "", requires_grad: bool = True) -> None:
+        if type(label) is not str and isinstance(label, tuple | list | set):
+            raise TypeError(
+                f"{type(self).__name__}(data, children, op) is micrograd's way to write an op, and "
+                "would give the children no gradient. Write it with autograd.primitive: "
+                "square = primitive('square', lambda x: x * x, lambda g, out, x: g * 2 * x)"
+            )
+        self._fill(data)
+        if type(data) is not float or not self._is_float:
+            if has_derivative(data):
+                raise TypeError(
+                    f"{type(self).__name__}(x) would cut the gradient of the node x. "
+                    "Use x itself to keep it, or x.data to start a new leaf."
+                )
+            self.out = self._data = self._accepted(_own_numbers(data))
+        self.label, self.requires_grad = label, requires_grad
+
+    def _fill(self, out: Any, op: Any = None, *record: Any) -> None:
+        raise NotImplementedError
+
+    def _like(self, numbers: Numeric) -> Numeric:
+        """Numbers of this node's shape, as a float or an array of its precision."""
+        raise NotImplementedError
+
+    def _accepted(self, numbers: Numeric) -> Numeric:
+        """Numbers of any shape, as new data."""
+        return self._like(numbers)
+
+    def _lend(self, field: Field) -> Any:
+        """The data or gradient, for the user to keep or change."""
+        raise NotImplementedError
+
+    def _inner(self) -> Numeric:
+        return read(self, "_data")
+
+    _detached = _inner
+
+    @property
+    def data(self) -> Any:
+        """The number or array. Assign to it, or change it in place, to move a parameter."""
+        return lend(self, "_data")
+
+    @data.setter
+    def data(self, data: Any) -> None:
+        if self.op is not None and self._is_float:
+            raise AttributeError(
+                f"this node is the result of '{self.op.name}', so its data cannot be set; "
+                "change the leaves and compute it again"
+            )
+        if type(data) is float and self._is_float:
+            write(self, "_data", data)
+        elif not self._is_lent("_data", data):
+            before, data = self._data, self._accepted(_own_numbers(data))
+            write(self, "_data", data)
+            if not self._is_float and (data.shape, data.dtype) != (before.shape, before.dtype):
+                write(self, "_grad", None)
+
+    @property
+    def grad(self) -> Any:
+        """∂output/∂node: on a leaf summed over all passes, elsewhere from the latest one."""
+        return lend(self, "_grad")
+
+    @grad.setter
+    def grad(self, grad: Any) -> None:
+        if grad is None:
+            write(self, "_grad", None)
+        elif not self._is_lent("_grad", grad):
+            grad = _own_numbers(grad)
+            if shape_of(grad) not in ((), self.shape) and not self._is_float:
+                raise ValueError(f"a gradient of shape {grad.shape} does not fit {self.shape}")
+            write(self, "_grad", self._like(grad))
+
+    def _is_lent(self, field: Field, numbers: Any) -> bool:
+        """Whether this is the end of `x.data -= step`, which has changed the array already."""
+        if self._is_float:
+            return False
+        return numbers is getattr(self, field) or getattr(numbers, "lender", 0) == (id(self), field)
+
+    def seed(self, seed: Any = None) -> Numeric:
+        """The gradient that a backward pass from this node starts with: 1, or `seed` checked."""
+        if seed is None:
+            if self._is_float:
+                return 1.0
+            if self.size != 1:
+                raise ValueError(
+                    f"a gradient needs a single number to start from, but this result has shape "
+                    f"{self.shape}; reduce it first, as with .sum(), or pass a seed of that shape"
+                )
+            return np.ones(self.shape, self.dtype) if self.shape else self.dtype.type(1)
+        seed = as_operand(seed)
+        if shape_of(seed) != self.shape:
+            raise ValueError(
+                f"the seed has shape {shape_of(seed)}, but the result has {self.shape}"
+            )
+        return self._like(_own_numbers(seed))
+
+    def named(self, label: str) -> Self:
+        """Set the label that pictures and messages use, and return the node."""
+        self.label = label
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leaves can be pickled and copied, with their gradient."""
+        if self.op is not None:
+            raise TypeError(
+                f"only leaves can be copied or pickled, and this is the result of '{self.op.name}'"
+                "; use x.detach() for its number, or copy the leaves and compute it again"
+            )
+        grad = self._grad if self._grad is None or self._is_float else np.array(self._grad)
+        arguments = (self._numbers("a copy"), self.label, self.requires_grad)
+        return type(self), arguments, (None, {"_grad": grad})
+
+
+def note(node: Any, **notes: Any) -> None:
+    node._notes = getattr(node, "_notes", {}) | notes
+
+
+def noted(node: Any, key: str) -> Any:
+    return getattr(node, "_notes", {}).get(key)
+
+
+def _own_numbers(data: Any) -> Numeric:
+    """The numbers in whatever a user gives, as an array or stand-in that nobody else has."""
+    if not current_mode().plain:
+        data = as_operand(data)  # a list may hold stand-ins
+    while isinstance(data, Symbolic) and data._level >= 0:
+        data = data._without_level()
+    return data._frozen(weak=False) if isinstance(data, Symbolic) else as_float_array(data)

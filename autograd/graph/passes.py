@@ -1,0 +1,139 @@
+"""A whole backward pass: the walk, and if it ends in a NaN, a careful one with masks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd.base.hooks import read, run_rules
+from autograd.base.symbolic import Numeric, Symbolic, has_derivative, innermost, shape_of
+from autograd.graph.backward import Grads, Nodes, Send, chain_rule, walk
+from autograd.graph.fast.pieces import Pieces, whole
+from autograd.graph.recording import parts_of
+from autograd.graph.zeros.marks import all_of, ieee, marks_of
+from autograd.graph.zeros.masks import Selected, any_of, unmasked
+from autograd.ops import logic
+from autograd.ops.elementwise import where
+from autograd.ops.kernels import sum_of_squares
+
+
+class Record(NamedTuple):
+    """What `chain_rule` reads of a node, so that it can be given other numbers. `node` is that."""
+
+    op: Any
+    sources: Sequence[Any]
+    out: Any
+    values: Sequence[Any]
+    params: dict[str, Any]
+    node: Any
+
+
+def record_of(node: Any, as_nodes: bool = False, careful: bool = False) -> Record:
+    """With `as_nodes` its numbers are nodes, so that its rules build a graph."""
+    out, values = node.out, node.values
+    if as_nodes:
+        out = parts_of(node) if type(out) is tuple else node
+        values = list(map(_unchanged, node.sources, values))
+    elif careful and type(out) is float:
+        out, values = ieee(out), list(map(ieee, values))
+    return Record(node.op, node.sources, out, values, node.params, getattr(node, "node", node))
+
+
+def _unchanged(source: Any, value: Any) -> Numeric:
+    """An input as a node. It must still hold what was recorded."""
+    if source is None:
+        return value
+    now = read(source, "_data")
+    if now is not value and (
+        isinstance(now, Symbolic) or not np.array_equal(now, value, equal_nan=True)
+    ):
+        raise RuntimeError(
+            f"{source!r} changed after it was used, so a graph of its derivative would be wrong; "
+            "compute the result again from the new data"
+        )
+    return source
+
+
+def receivers(node: Any) -> list[int]:
+    """The positions of the inputs to which a node sends a share."""
+    return [position for position, source in enumerate(node.sources) if has_derivative(source)]
+
+
+def shares_of(node: Any, g: Numeric, positions: Iterable[int] | None = None) -> dict[int, Numeric]:
+    """What `chain_rule` sends along each edge of a node or a `Record`, by the input's position."""
+    shares: Grads = dict.fromkeys(receivers(node) if positions is None else positions)
+    record = record_of(node, careful=type(g) is Selected)
+    with np.errstate(all="ignore"):
+        chain_rule(record._replace(sources=range(len(node.sources))), whole(g), shares)
+        return {position: whole(share) for position, share in shares.items()}
+
+
+def add_share(grads: Grads, source: Any, share: Numeric) -> None:
+    grads[source] = share if grads[source] is None else grads[source] + share
+
+
+def gradients(
+    seeds: Grads, inner: Nodes, leaves: Nodes, as_nodes: bool = False, send: Send = chain_rule
+) -> Grads:
+    """The gradient of every node in a sorted graph, given those of its roots in `seeds`.
+
+    With `as_nodes` the rules run on nodes, so the result can be differentiated again. Another
+    `send` can watch or change each step, and gets a `Record` unless the pass is a plain one.
+    """
+    grads = dict.fromkeys(inner)
+    for leaf in leaves:
+        if leaf.requires_grad:
+            grads[leaf] = None
+    return run_rules(_passes, inner, as_nodes, grads, seeds, leaves, as_nodes, send)  # type: ignore[no-any-return]
+
+
+def _passes(
+    inner: Nodes, grads: Grads, seeds: Grads, leaves: Nodes, as_nodes: bool, send: Send
+) -> Grads:
+    for root in seeds:
+        grads[root] = unmasked(seeds[root])
+    try:
+        if as_nodes:
+            walk(inner, grads, lambda node, g, grads: send(record_of(node, True), g, grads))
+        else:
+            walk(inner, grads, send)
+        if Pieces in map(type, grads.values()):
+            grads = {node: whole(g) for node, g in grads.items()}
+        if not has_nan(map(grads.get, leaves)):
+            return grads
+    except (ZeroDivisionError, OverflowError):  # Python's floats raise where IEEE has an answer
+        pass
+    grads = dict.fromkeys(grads)
+    grads |= {root: g if type(g) is Selected else Selected(g) for root, g in seeds.items()}
+    walk(inner, grads, careful(seeds, as_nodes, send))
+    return {node: unmasked(whole(g)) for node, g in grads.items()}
+
+
+def careful(roots: Iterable[Any], as_nodes: bool = False, send: Send = chain_rule) -> Send:
+    """The step of a walk on `Selected` gradients, in which the zeros of `zeros/` stay zero."""
+    marks = marks_of(roots)
+
+    def step(node: Any, g: Numeric, grads: Grads) -> None:
+        if type(node.out) is not tuple:
+            g = whole(g)
+            g = g if type(g) is Selected else Selected(g)  # a user's rule may ignore its g
+            saturated = all_of(marks[node].tame, logic.equal(g.value, 0.0))
+            passes_on = all_of(marks[node].varies, logic.equal(saturated, False))
+            g = g if passes_on is True else where(passes_on, g, 0.0)
+        send(record_of(node, as_nodes, careful=True), g, grads)
+
+    return step
+
+
+def has_nan(numbers: Iterable[Numeric]) -> bool:
+    """Whether there is a NaN, in any example of a batch. Under `jit` the answer is one guard."""
+    unknown = []
+    for x in numbers:
+        if type(x) is not float and isinstance(x := innermost(x), Symbolic):
+            unknown.append(logic.any_true(logic.isnan(x)) if shape_of(x) else logic.isnan(x))
+        elif x is not None and math.isnan(x if type(x) is float else sum_of_squares(x)):
+            return True  # a sum of squares is NaN only if an entry is, and takes one pass
+    return bool(unknown and any_of(unknown))

@@ -1,0 +1,146 @@
+"""Which entries of a graph pass on exactly zero, even against an infinity.
+
+Besides those that were not selected, there are two kinds (see docs/conventions.md):
+
+- An entry that cannot *vary* with anything tracked, such as √(2Dt) where t is a constant 0.
+- A *tame* infinity whose effect has saturated: one that comes from an overflow or from a constant,
+  and not from the *pole* of a tracked number.
+
+Both are found by one pass from the leaves forward. Only a gradient that ends in a NaN needs it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograd.base.kinds import Elementwise, Product
+from autograd.base.primitive import Primitive
+from autograd.base.symbolic import MARKS, Numeric, dtype_of, has_derivative, is_float, shape_of
+from autograd.graph.backward import youngest_first
+from autograd.graph.operators import ArrayOperators
+from autograd.graph.recording import part
+from autograd.graph.zeros.masks import Selected, any_of, reach
+from autograd.ops import elementwise as ops
+from autograd.ops import logic
+
+
+def ieee(x: Numeric) -> Numeric:
+    """A float with which a rule gets ∞ from 1 / 0, where Python's own would raise."""
+    return np.float64(x) if type(x) is float else x
+
+
+def _not(mask: Numeric) -> Numeric:
+    return not mask if type(mask) is bool else logic.equal(mask, False)
+
+
+def all_of(*masks: Numeric) -> Numeric:
+    return _not(any_of(map(_not, masks)))
+
+
+class Marked(ArrayOperators):
+    """Numbers, with masks of the entries that can vary and of those that are at a pole."""
+
+    __slots__ = ("pole", "value", "varies")
+    _level = MARKS
+
+    def __init__(self, value: Numeric, varies: Numeric, pole: Numeric = False) -> None:
+        self.value, self.varies, self.pole = value, varies, pole
+
+    shape = property(lambda self: shape_of(self.value))  # type: ignore[assignment]
+    dtype = property(lambda self: dtype_of(self.value))  # type: ignore[assignment]
+    _is_float = property(lambda self: is_float(self.value))  # type: ignore[assignment]
+
+    @property
+    def infinite(self) -> Numeric:
+        return self.dtype.kind == "f" and logic.equal(ops.absolute(self.value), math.inf)
+
+    @property
+    def tame(self) -> Numeric:
+        return all_of(self.infinite, _not(self.pole))
+
+    def is_constant(self, number: float) -> Numeric:
+        return self.varies is not True and all_of(
+            _not(self.varies), logic.equal(self.value, number)
+        )
+
+    def felt_in(self, op: Primitive, out: Numeric) -> Numeric:
+        """The entries whose changes can reach `out`, the result of an op on them."""
+        if op.moves:
+            return self.varies
+        saturated = logic.isfinite(out) if isinstance(op, Elementwise) else True
+        return all_of(self.varies, _not(all_of(self.tame, saturated)))
+
+    def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
+        inputs = [x if type(x) is Marked else Marked(x, False) for x in operands]
+        out = op(*(x.value for x in inputs), **params)
+        return out if op.discrete else _marked(op, inputs, params, out)
+
+
+def marks_of(roots: Iterable[Any]) -> dict[Any, Any]:
+    """A `Marked` for each inner node of the whole graph, whichever level differentiates it."""
+    marks: dict[Any, Any] = {}
+    for node in reversed(youngest_first(roots)[0]):
+        if node.op is part:
+            marks[node] = marks[node.sources[0]][node.params["place"]]
+        else:
+            marks[node] = _marked(node.op, marked_inputs(node, marks), node.params, node.out)
+    return marks
+
+
+def marked_inputs(node: Any, marks: dict[Any, Any]) -> list[Marked]:
+    return [
+        marks[source] if source in marks else Marked(x, has_derivative(source) or has_derivative(x))
+        for source, x in zip(node.sources, node.values, strict=True)
+    ]
+
+
+def _marked(op: Primitive, inputs: list[Marked], params: dict[str, Any], out: Numeric) -> Any:
+    if op.composite and op.rules and not isinstance(op, Elementwise):
+        return op.array(*inputs, **params)
+    values = [x.value for x in inputs]
+    masks = [op.has_rule(i) and x.varies for i, x in enumerate(inputs)]
+    if isinstance(op, Elementwise):
+        varies = _entrywise(op, inputs, params, out)
+    elif isinstance(op, Product):
+        # A constant zero annuls only a finite partner, but any other leaves a NaN in the result.
+        varies = reach(op, masks, values, params, [_not(x.is_constant(0.0)) for x in inputs])
+        varies = any_of([varies, logic.isnan(out)])
+    else:
+        varies = reach(op, masks, values, params)
+    pole = reach(op, [x.pole for x in inputs], values, params)
+    if not (op.moves or isinstance(op, Product)):
+        pole = any_of([pole, _may_be_a_new_pole(op, inputs)])
+
+    def result(value: Numeric) -> Marked:
+        marked = Marked(value, varies)
+        marked.pole = pole is not False and all_of(pole, varies, marked.infinite)
+        return marked
+
+    return tuple(map(result, out)) if type(out) is tuple else result(out)
+
+
+def _may_be_a_new_pole(op: Primitive, inputs: list[Marked]) -> Numeric:
+    if not isinstance(op, Elementwise):
+        return True
+    from_finite = _not(any_of(x.infinite for x in inputs))
+    if not op.overflows:
+        return from_finite
+    return all_of(from_finite, any_of(all_of(x.varies, logic.equal(x.value, 0.0)) for x in inputs))
+
+
+def _entrywise(op: Primitive, inputs: list[Marked], params: Any, out: Numeric) -> Numeric:
+    """An entry varies if a rule passes something to an input that does, and no zero annuls it."""
+    if op.variadic:  # its kernel is arithmetic on the inputs
+        return getattr(op.array(*inputs), "varies", False)
+    numbers = [ieee(out), *(ieee(x.value) for x in inputs)]
+    passed = []
+    for place, x in enumerate(inputs):
+        if op.has_rule(place) and (felt := x.felt_in(op, out)) is not False:
+            share = op.rules[place](Selected(1.0, felt), *numbers, **params)
+            passed.append(getattr(share, "live", felt))
+    annulled = any_of(inputs[place].is_constant(0.0) for place in op.annulled_by)
+    return all_of(any_of(passed), _not(all_of(annulled, logic.equal(out, 0.0))))
