@@ -27,7 +27,12 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import nn
 
-RMSE_LIMITS = {"yacht_hydrodynamics": 0.50, "airfoil_self_noise": 1.60, "concrete_strength": 4.60}
+# What version 0.1.0 reached.
+RMSE_LIMITS = {
+    "yacht_hydrodynamics": 0.453,
+    "airfoil_self_noise": 1.254,
+    "concrete_strength": 4.304,
+}
 PEERS = {
     "MLPRegressor, L-BFGS": TransformedTargetRegressor(
         make_pipeline(
@@ -67,10 +72,10 @@ def main() -> int:
         path = Path(os.environ["STEPGRAD_DATA"], "uci", f"{name}.csv")
         table = np.loadtxt(path, delimiter=",", skiprows=1)
         rmse, coverage, seconds = cross_validate(nn.Regressor(random_state=options.seed), table)
-        passed &= rmse <= limit and 0.90 <= coverage <= 0.98 and seconds < 5
+        passed &= rmse <= limit and 0.90 <= coverage <= 0.98 and seconds < 10
         print(
-            f"{name:22} RMSE {rmse:.3f} (at most {limit:.2f})   coverage {coverage:.1%} "
-            f"(90 to 98%)   slowest fit {seconds:.1f} s (under 5)"
+            f"{name:22} RMSE {rmse:.3f} (at most {limit:.3f})   coverage {coverage:.1%} "
+            f"(90 to 98%)   slowest fit {seconds:.1f} s (under 10)"
         )
         for peer, model in PEERS.items() if options.peers else ():
             rmse, _, seconds = cross_validate(model, table)

@@ -15,7 +15,7 @@ from autograd.graph.node import Node
 from optim.checks import whole_number
 
 Array: TypeAlias = NDArray[Any]
-_TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.timedelta)
+TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.timedelta)
 
 
 def as_finite(data: Any, name: str = "x", dtype: Any = None) -> Array:
@@ -82,7 +82,7 @@ def _as_numbers(data: Any, name: str) -> Array:
     if cells.dtype.kind not in "Mm":  # as objects, nanoseconds would turn into plain integers
         cells = np.array(data, dtype=object)
     for at, cell in np.ndenumerate(cells):
-        is_time = isinstance(cell, _TIMES)
+        is_time = isinstance(cell, TIMES)
         if is_missing(cell):
             cells[at] = math.nan
         elif is_time or not isinstance(cell, Real | np.bool_):

@@ -12,7 +12,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from autograd.base.mode import changed_mode
+from autograd.transforms.functional import grad
 from nn.data import Array, as_table, as_weights, random_source
+from nn.data.columns import columns_of, in_order
+from nn.estimators.checks import are_repeats, may_hold_times, reject_merged_integers, unmasked
 from nn.layers.activations import Tanh
 from nn.layers.linear import Linear, Sequential
 from nn.layers.scaling import mean_and_spread
@@ -24,7 +27,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     _methods: ClassVar[tuple[str, ...]]
     _saved_as: ClassVar[str]
+    _records: ClassVar[dict[str, Any]] = {}  # attributes that are lists of named tuples of arrays
     networks_: list[Any]
+    columns_: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -69,28 +74,38 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return random_source(self.random_state)
 
     def _table(self, x: Any, reset: bool) -> Array:
-        """x after scikit-learn's checks, but with errors that name the row and column at fault."""
-        _reject_masked(x, "X")
+        """x after scikit-learn's checks, and after ours for what those would let through."""
+        x = unmasked(x, "X")
+        if reset:
+            self.columns_ = columns_of(x)
+        elif not hasattr(self, "feature_names_in_"):  # scikit-learn checks only names that are text
+            x = in_order(x, self.columns_, "X")
+        if may_hold_times(x):
+            as_table(x, "X")
         try:
             return validate_data(self, x, reset=reset, dtype=np.float64)  # type: ignore[no-any-return]
         except ValueError as error:
             if any(sign in str(error) for sign in ("NaN", "infinity", "could not convert")):
-                as_table(x, "X")
+                as_table(x, "X")  # which names the row and the column
             raise
 
     def _training_rows(self, x: Any, y: Any, sample_weight: Any) -> tuple[Array, Array]:
-        """The checked inputs, and a weight for each row."""
+        """The checked inputs, and a weight for each row: whole numbers, or with a mean of 1."""
         table = self._table(x, reset=True)
+        reject_merged_integers(x, table, "X")
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        _reject_masked(y, "y")
-        rows = len(table)
-        if np.asarray(y).shape[:1] != (rows,):
-            raise ValueError(f"X has {rows} rows, but y has shape {np.asarray(y).shape}")
+        rows, shape = len(table), np.asarray(unmasked(y, "y")).shape
+        if shape[:1] != (rows,):
+            raise ValueError(f"X has {rows} rows, but y has shape {shape}")
         weights = np.ones(rows) if sample_weight is None else sample_weight
-        return table, as_weights(weights, rows, np.float64)
+        weights = as_weights(unmasked(weights, "sample_weight"), rows, np.float64)
+        if not are_repeats(weights):
+            weights = weights / weights.max()
+            weights = in_24_bits(weights / weights[weights > 0].mean())
+        return table, weights
 
     def _fit_scaling(self, x: Array, weights: Array) -> Array:
         """Learn the scaling and apply it. A constant column teaches nothing, and is ignored."""
@@ -114,7 +129,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         for name, value in vars(self).items():
             if not name.endswith("_") or name == "networks_":
                 continue
-            if isinstance(value, list):
+            if name in self._records:
+                for i, record in enumerate(value):
+                    arrays |= {f"{name}/{i}/{key}": part for key, part in record._asdict().items()}
+                header["lists"][name] = len(value)
+            elif isinstance(value, list):
                 arrays |= {f"{name}/{i}": array for i, array in enumerate(value)}
                 header["lists"][name] = len(value)
             elif not isinstance(value, np.ndarray):
@@ -132,17 +151,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         fitted = {name: _unlisted(value) for name, value in header["plain"].items()} | arrays
         fitted |= {name: np.array(*labels) for name, labels in header["labels"].items()}
         for name, length in header["lists"].items():
-            fitted[name] = [arrays[f"{name}/{i}"] for i in range(length)]
+            keys, kind = [f"{name}/{i}" for i in range(length)], cls._records.get(name)
+            fitted[name] = [
+                kind._make(arrays[f"{key}/{field}"] for field in kind._fields)
+                if kind
+                else arrays[key]
+                for key in keys
+            ]
         estimator.__dict__.update({name: v for name, v in fitted.items() if name.endswith("_")})
         estimator.networks_ = [list(group) for group in networks]
         return estimator
-
-
-def _reject_masked(data: Any, name: str) -> None:
-    """scikit-learn's checks drop the mask, and the numbers under it would count as data."""
-    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
-        row = np.nonzero(np.atleast_1d(data.mask))[0][0]
-        raise ValueError(f"{name} has a masked entry in row {row}; drop that row or fill it in")
 
 
 def _unlisted(value: Any) -> Any:
@@ -156,6 +174,12 @@ def rounded(scaled: Array) -> Array:
     different fit. On the grid, the numbers are the same in any units.
     """
     return np.round(scaled * 2.0**24) / 2.0**24 + 0.0  # adding 0.0 turns −0.0 into 0.0
+
+
+def in_24_bits(positive: Array) -> Array:
+    """As `rounded`, for numbers of any size."""
+    digits, exponents = np.frexp(positive)
+    return np.asarray(np.ldexp(rounded(digits), exponents))
 
 
 def merged(weights: Array, *tables: Array) -> list[Array]:
@@ -184,9 +208,19 @@ def new_network(sizes: Sequence[int], random: np.random.Generator) -> Sequential
     return Sequential(*itertools.chain(*layers))[:-1]  # type: ignore[no-any-return]
 
 
-def in_chunks(function: Callable[[Array], Array], x: Array, rows: int = 2048) -> Array:
-    """`function(x)` a piece at a time, so that its working memory does not grow with the rows."""
-    return np.concatenate([function(x[at : at + rows]) for at in range(0, len(x), rows)])
+def chunks(rows: int) -> list[slice]:
+    """The rows a piece at a time, so that working memory does not grow with them."""
+    return [slice(at, at + 2048) for at in range(0, rows, 2048)]
+
+
+def in_chunks(function: Callable[[Array], Array], x: Array) -> Array:
+    return np.concatenate([function(x[part]) for part in chunks(len(x))])
+
+
+def slopes_of(function: Callable[[Any], Any], x: Array) -> Array:
+    """Rows do not interact, so the gradient of the outputs' sum holds the gradient of each."""
+    with changed_mode(recording=False):  # or the slopes would be nodes that depend on the weights
+        return in_chunks(grad(lambda rows: function(rows).sum()), x)
 
 
 def output_of(network: Sequential, x: Array) -> Array:

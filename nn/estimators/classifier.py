@@ -17,6 +17,7 @@ from autograd.ops.reductions import softmax
 from nn.data import Array, as_finite, is_missing
 from nn.estimators import adam
 from nn.estimators.base import Estimator, merged, new_network, output_of, size_of_network
+from nn.estimators.checks import unmasked
 from nn.estimators.workbench import COMPILE_AFTER, Workbench
 from nn.layers.linear import Sequential
 from nn.losses import cross_entropy
@@ -49,7 +50,11 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     _saved_as = "Classifier"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn the labels y of the rows of X. A `sample_weight` of 2 counts a row twice."""
+        """Learn the labels y of the rows of X.
+
+        `sample_weight` says how much each row counts beside the others. If all are whole numbers,
+        they are repeats: 2 is the same as that row twice.
+        """
         return self._fit_or_keep(X, y, sample_weight)
 
     def _fit(self, *data: Any) -> None:
@@ -97,12 +102,12 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _standardized(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         x, weights = self._training_rows(X, y, sample_weight)
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(unmasked(y, "y"), warn=True)
         if y.dtype.kind == "f":
             as_finite(y, "y")
-        elif y.dtype.kind == "O":
+        elif y.dtype.kind in "OMm":
             for row, label in enumerate(y):
-                if is_missing(label):
+                if is_missing(label) or label != label:  # as NaT is
                     raise ValueError(f"y has no label in row {row}; drop that row or fill it in")
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -121,6 +126,10 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         """The most probable class of each row."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows that are classified rightly."""
+        return float(super().score(X, unmasked(y, "y"), unmasked(sample_weight, "sample_weight")))
 
 
 def _probabilities(networks: list[Sequential], x: Array) -> Array:

@@ -3,36 +3,62 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Self
+import warnings
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from autograd.base.mode import changed_mode
-from autograd.graph.tensor import Tensor
-from autograd.per_sample import Graph
-from nn.data import Array, as_finite, as_table
-from nn.estimators import adam, posterior
-from nn.estimators.base import Estimator, in_chunks, merged, output_of, rounded, size_of_network
+from nn.data import Array, as_table
+from nn.data.columns import columns_of, in_order
+from nn.estimators import adam
+from nn.estimators.base import (
+    Estimator,
+    in_24_bits,
+    in_chunks,
+    new_network,
+    output_of,
+    rounded,
+    size_of_network,
+    slopes_of,
+)
+from nn.estimators.checks import checked_sigma, reject_merged_integers, unmasked
+from nn.estimators.committee import Committee, usual_width
 from nn.estimators.export import numpy_source
-from nn.layers.linear import Sequential
+from nn.estimators.noise import NoiseCurve
+from nn.estimators.posterior import output_variance, work_of_step
+from nn.estimators.process import Process
+from nn.estimators.rows import Rows, distinct_rows
 from nn.layers.scaling import mean_and_spread
+from nn.training.fit import TrainingWarning
+
+_SMALL = 4e10 / 30  # multiplications in a step of Levenberg-Marquardt, for all the targets
+_PATTERN = (
+    "neighbouring rows miss the fitted curve on the same side, so some of what it calls noise is "
+    "structure; leave the settings at None, or fit a smaller range of X at a time"
+)
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     """Fits y = f(X) in the data's own units, and says how sure it is.
 
-    It averages a few tanh networks. Small problems get Levenberg-Marquardt with Bayesian
-    regularisation (`method="lm"`), and large ones Adam (`method="adam"`). A setting left at None
-    follows from the problem's size. `max_iter` counts steps for "lm", and epochs for "adam".
+    The model is y = f(X) + noise. f is a blend of a Gaussian process and a few tanh networks, with
+    a prior scale for each input. The noise is Gaussian with rare outliers, and its size may change
+    with X and with f. Small problems get Levenberg-Marquardt with Bayesian regularisation
+    (`method="lm"`), and large ones Adam (`method="adam"`). A setting left at None follows from the
+    data. With `hidden_layer_sizes`, f is such networks alone. `max_iter` counts steps for "lm",
+    and epochs for "adam".
 
-    After `fit`, with one number for each target:
+    After `fit`, `outliers_` has the numbers of the rows that were set aside, and for each target:
 
-    - `chi2_`: Σ ((prediction − y) / sigma)². Without `sigma`, `noise_std_` stands in for it.
+    - `chi2_`: Σ ((prediction − y) / sigma)². Without `sigma`, the fitted noise stands in for it.
     - `effective_parameters_`: how many weights the data determine (for "adam", of the last layer).
     - `reduced_chi2_`: χ² / (rows − effective parameters), near 1 if `sigma` was right.
-    - `noise_std_`: the scatter of a measurement: estimated, or the root mean square of `sigma`.
+    - `noise_std_`: the root mean square of the fitted noise, or of `sigma`.
+    - `process_share_`: the Gaussian process's share in the blend.
 
     >>> x = np.linspace(0, 3, 30)[:, None]
     >>> model = Regressor(random_state=0).fit(x, np.sin(x), sigma=0.01)
@@ -42,106 +68,181 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
 
     _methods = ("lm", "adam")
     _saved_as = "Regressor"
+    _records: ClassVar[dict[str, Any]] = {"processes_": Process, "noise_curves_": NoiseCurve}
+    # One for each target. Without them there are only the networks, and the noise is `noise_std_`.
+    processes_: Sequence[Process] = ()
+    noise_curves_: Sequence[NoiseCurve] = ()
+    process_share_: Any = 0.0
+    target_columns_: tuple[str, ...] = ()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, sigma: Any = None) -> Self:
         """Learn from the rows of X and their targets y, which may have several columns.
 
         `sigma` is the measurements' standard deviation: one number, one for each row, or one for
-        each entry of y. A `sample_weight` of 2 counts a row twice.
+        each entry of y. `sample_weight` says how much each row counts beside the others. If all
+        are whole numbers, they are repeats: 2 is the same as that row twice.
         """
         return self._fit_or_keep(X, y, sample_weight, sigma)
 
     def _fit(self, *data: Any) -> None:
-        rows = self._standardized(*data)
-        self.method_, groups = self._trained(rows)
-        members = [member for group in groups for member in group]
-        self.networks_ = [[member.network for member in group] for group in groups]
-        self.covariances_ = [member.covariance for member in members]
-        hidden = [tuple(layer.out_features for layer in g[0].network[:-1:2]) for g in groups]
-        self.hidden_layer_sizes_ = hidden[0] if len(groups) == 1 else tuple(hidden)
-        self.n_iter_ = max(member.steps for member in members)
+        x, y, sigma, weights, places = self._standardized(*data)
+        known, random = data[-1] is not None, self._random()
+        hidden = None if self.hidden_layer_sizes is None else self._hidden(())
+        columns = [
+            distinct_rows(x, *column, weights, known) for column in zip(y.T, sigma.T, strict=True)
+        ]
+        fits = [Committee(rows, len(columns), hidden, self.max_iter, random) for rows, _ in columns]
+        self.method_ = self._chosen_method([rows for rows, _ in columns])
+        if self.method_ == "lm":
+            for fit in fits:
+                fit.train(self.n_networks)
+        else:
+            self._train_by_adam(fits, [inverse for _, inverse in columns], random)
 
-        count = rows.weights.sum()
-        effective = np.array([np.mean([m.effective_parameters for m in g]) for g in groups])
-        noise = np.array([np.median([m.noise for m in group]) for group in groups])
-        chi2 = posterior.chi_squared(self._mean(rows.x), rows) / np.maximum(noise, 1e-150) ** 2
-        noise *= np.sqrt(rows.weights @ rows.sigma**2 / count)
+        if any(fit.has_pattern for fit in fits):
+            warnings.warn(_PATTERN, TrainingWarning, stacklevel=4)
+
+        members = [member for fit in fits for member in fit.members]
+        self.networks_ = [[member.network for member in fit.members] for fit in fits]
+        self.covariances_ = [member.covariance for member in members]
+        self.processes_ = [fit.process.posterior for fit in fits if hidden is None]
+        self.process_share_ = _per_target(np.array([fit.share for fit in fits]))
+        self.noise_curves_ = [fit.noise for fit in fits if not known]
+        sizes = [tuple(layer.out_features for layer in g[0][:-1:2]) for g in self.networks_]
+        self.hidden_layer_sizes_ = sizes[0] if len(fits) == 1 else tuple(sizes)
+        self.n_iter_ = max(member.steps for member in members)
+        trust = [fit.rows.trust[inverse] for fit, (_, inverse) in zip(fits, columns, strict=True)]
+        self.outliers_ = places[np.min(trust, axis=0) < 0.5]
+
+        mean, count = self._mean(x), weights.sum()
+        noise = sigma if known else self._noise(x, mean)
+        effective = np.array([fit.effective_parameters for fit in fits])
+        chi2 = weights @ ((mean - y) / noise) ** 2
         self.effective_parameters_, self.chi2_ = _per_target(effective), _per_target(chi2)
         self.reduced_chi2_ = _per_target(chi2 / np.maximum(count - effective, 1e-9 * count))
-        self.noise_std_ = _per_target(noise * self.y_scale_)
+        self.noise_std_ = _per_target(np.sqrt(weights @ noise**2 / count) * self.y_scale_)
 
-    def _standardized(self, X: Any, y: Any, sample_weight: Any, sigma: Any) -> posterior.Rows:
+    def _standardized(self, X: Any, y: Any, sample_weight: Any, sigma: Any) -> tuple[Array, ...]:
+        """x, y, sigma and the weights of the rows that have any weight, and those rows' numbers."""
         x, weights = self._training_rows(X, y, sample_weight)
-        y = check_array(as_table(y, "y", np.float64), input_name="y")
+        self.target_columns_, given = columns_of(y), unmasked(y, "y")
+        y = check_array(as_table(given, "y", np.float64), input_name="y")
+        reject_merged_integers(given, y, "y")
         known = sigma is not None
-        sigma = _checked_sigma(sigma if known else 1.0, y.shape, may_be_zero=False)
-        x, y, sigma, weights = (part[weights > 0] for part in (x, y, sigma, weights))
+        sigma = checked_sigma(sigma if known else 1.0, y.shape, self.target_columns_, False)
+        places = np.flatnonzero(weights)
+        x, y, sigma, weights = (part[places] for part in (x, y, sigma, weights))
 
-        # A wild measurement with a huge error bar should not set the scale.
+        # Neither an outlier nor a wild measurement with a huge error bar should set the scale.
         typical = np.median(np.unique(sigma, axis=0), axis=0)
         trust = weights[:, None] / np.hypot(1.0, sigma / typical) ** 2
-        self.y_mean_, spread = mean_and_spread(y, trust)
+        tame = np.column_stack([_tamed(column) for column in y.T])
+        self.y_mean_, spread = mean_and_spread(tame, trust)
         self.y_scale_ = np.maximum(spread, typical * known)
         scale = np.where(self.y_scale_ > 0, self.y_scale_, 1.0)
-        if known:
-            digits, exponents = np.frexp(sigma / scale)
-            sigma = np.ldexp(rounded(digits), exponents)
-        x, y = self._fit_scaling(x, weights), rounded((y - self.y_mean_) / scale)
-        weights, x, y, sigma = merged(weights, x, y, sigma)
-        return posterior.Rows(weights, x, y, sigma, known)
+        sigma = in_24_bits(sigma / scale) if known else sigma
+        with np.errstate(over="ignore"):
+            y = rounded(np.clip((y - self.y_mean_) / scale, -1e30, 1e30))
+        return self._fit_scaling(x, weights), y, sigma, weights, places
 
-    def _trained(self, rows: posterior.Rows) -> tuple[str, list[list[posterior.Member]]]:
-        """The method that suits the problem's size, and its networks for each target."""
-        (count, inputs), targets = rows.x.shape, rows.y.shape[1]
-        width = int(np.clip(600 // inputs, 4, 12))
-        ladder = [(units,) for units in (2, 4, 8) if units <= width] + [(width, width)]
-        candidates = list(dict.fromkeys((inputs, *self._hidden(h), 1) for h in ladder))
-        is_small = (
-            size_of_network(candidates[-1]) <= 1500
-            and targets * posterior.work_of_step(count, candidates[-1]) <= posterior.WORK / 30
+    def _chosen_method(self, columns: list[Rows]) -> str:
+        inputs = self.n_features_in_
+        sizes = (inputs, *self._hidden((usual_width(inputs),) * 2), 1)
+        work = sum(work_of_step(len(rows.x), sizes) for rows in columns)
+        by_size = "lm" if size_of_network(sizes) <= 1500 and work <= _SMALL else "adam"
+        return by_size if self.method == "auto" else self.method
+
+    def _train_by_adam(
+        self, fits: list[Committee], inverses: list[Array], random: np.random.Generator
+    ) -> None:
+        """The targets share the hidden layers, and so need one table of rows."""
+        table, repeats = np.unique(np.column_stack(inverses), axis=0, return_counts=True)
+        columns = [fit.rows.chosen(rows) for fit, rows in zip(fits, table.T, strict=True)]
+        # A target's row may be several rows here, which then divide its precision.
+        parts = [repeats / np.bincount(rows, repeats)[rows] for rows in table.T]
+        precision = np.column_stack(
+            [c.precision * part for c, part in zip(columns, parts, strict=True)]
         )
-        effort = self.n_networks, self.max_iter, self._random()
-        if self.method == "lm" or (self.method == "auto" and is_small):
-            return "lm", posterior.by_levenberg_marquardt(rows, candidates, *effort)
-        return "adam", posterior.by_adam(rows, (inputs, *self._hidden(adam.HIDDEN), 1), *effort)
+        root, targets = np.sqrt(precision / precision.mean(axis=0)), len(fits)
+        y = np.column_stack([rows.y for rows in columns])
+
+        def loss(output: Any, both: Any, sample_weight: Any) -> Any:
+            return ((output * both[:, :targets] - both[:, targets:]) ** 2).mean()
+
+        data = columns[0].x, np.hstack([root, root * y]), np.ones(len(y))
+        sizes, trained = (self.n_features_in_, *self._hidden(adam.HIDDEN), targets), []
+        for _ in range(self.n_networks or adam.NETWORKS):
+            network = new_network(sizes, random)
+            trained.append(
+                (network, *adam.train_by_adam(network, loss, data, self.max_iter, random))
+            )
+        for j, fit in enumerate(fits):
+            fit.adopt([(net, epochs, table[held, j]) for net, epochs, held in trained], j)
+
+    def _curve(self, target: int, x: Any) -> Any:
+        """The blend for one target, in standardised units. x may be a node."""
+        group = self.networks_[target]
+        mean = sum(network(x)[:, 0] for network in group) / len(group)
+        if not self.processes_:
+            return mean
+        share = float(np.ravel(self.process_share_)[target])
+        return mean + share * (self.processes_[target].mean(x) - mean)
 
     def _mean(self, x: Array) -> Array:
-        """The average output for each target, in standardised units."""
-        totals = [sum(output_of(net, x) for net in group) / len(group) for group in self.networks_]
-        return np.column_stack(totals)
+        targets = range(len(self.networks_))
+        return in_chunks(lambda x: np.column_stack([self._curve(j, x).data for j in targets]), x)
+
+    def _noise(self, x: Array, mean: Array) -> Array:
+        pairs = zip(self.noise_curves_, mean.T, strict=True)
+        return np.column_stack([curve.std(x, prediction) for curve, prediction in pairs])
 
     def predict(self, X: Any, return_std: bool = False, *, sigma: Any = None) -> Any:
         """The fitted value for each row, and with `return_std` the error bar of a new measurement.
 
-        The error bar combines the curve's uncertainty with the measurement's own `sigma`, which is
-        `noise_std_` unless given. `sigma=0` leaves the uncertainty of the curve alone.
+        The error bar combines the curve's uncertainty with the measurement's own `sigma`. Unless
+        given, that is the noise fitted there, or `noise_std_` if `fit` had a `sigma`. `sigma=0`
+        leaves the uncertainty of the curve alone.
         """
         x = self._scaled(X)
         mean = self._mean(x)
         prediction = self._shaped(self.y_mean_ + self.y_scale_ * mean)
         if not return_std:
             return prediction
-        noise = self.noise_std_ if sigma is None else _checked_sigma(sigma, mean.shape, True)
+        if sigma is not None:
+            noise = checked_sigma(sigma, mean.shape, self.target_columns_, True)
+        else:
+            noise = self.y_scale_ * self._noise(x, mean) if self.noise_curves_ else self.noise_std_
         with changed_mode(recording=True):
             variance = in_chunks(self._variance, x)
         return prediction, self._shaped(np.hypot(self.y_scale_ * np.sqrt(variance), noise))
 
     def _variance(self, x: Array) -> Array:
-        """The curve's variance for each target: within a network's posterior, and between them."""
+        """The curve's variance for each target: within each posterior, and between them."""
         covariances, columns = iter(self.covariances_), []
-        for group in self.networks_:
-            within = [posterior.output_variance(net, next(covariances), x) for net in group]
-            between = np.var([output_of(net, x)[:, 0] for net in group], axis=0)
+        for target, group in enumerate(self.networks_):
+            within = [output_variance(net, next(covariances), x) for net in group]
+            outputs = [output_of(net, x)[:, 0] for net in group]
             # The median, since one network with almost no weight decay claims to know nothing.
-            columns.append(np.median(within, axis=0) + between)
+            variance = np.median(within, axis=0) + np.var(outputs, axis=0)
+            if self.processes_:
+                process, share = self.processes_[target], np.ravel(self.process_share_)[target]
+                apart = process.mean(x) - np.mean(outputs, axis=0)
+                variance = (1 - share) * (variance + share * apart**2) + share * process.variance(x)
+            columns.append(variance)
         return np.column_stack(columns)
 
     def predict_gradient(self, X: Any) -> Array:
         """∂prediction/∂X in the data's units: (rows, inputs), or (rows, targets, inputs)."""
-        x = self._scaled(X)
-        with changed_mode(recording=True):
-            slopes = [in_chunks(functools.partial(_slopes, group), x) for group in self.networks_]
+        x, targets = self._scaled(X), range(len(self.networks_))
+        slopes = [slopes_of(functools.partial(self._curve, target), x) for target in targets]
         return self._shaped(np.stack(slopes, axis=1) * self.y_scale_[:, None] / self.x_scale_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²: the share of y's variance that the prediction explains, averaged over the targets."""
+        if hasattr(y, "columns"):
+            y = in_order(y, self.target_columns_, "y")
+        y = as_table(unmasked(y, "y"), "y", np.float64)
+        return float(super().score(X, y, unmasked(sample_weight, "sample_weight")))
 
     def export(self, path: Any = None, name: str = "predict") -> str:
         """The source of a function equal to `predict`, which needs only NumPy.
@@ -164,27 +265,11 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return tags
 
 
-def _slopes(networks: list[Sequential], rows: Array) -> Any:
-    """Rows do not interact, so the gradient of their sum holds the gradient of each."""
-    x = Tensor(rows)
-    total = sum(network(x).sum() for network in networks) / len(networks)
-    return Graph([total], [x]).gradient(total)[0]
+def _tamed(column: Array) -> Array:
+    """Held within 30 times the range of the middle four fifths of its values."""
+    low, high = np.quantile(np.unique(column), [0.1, 0.9], method="nearest") / 64
+    return np.asarray(64 * np.clip(column / 64, low - 30 * (high - low), high + 30 * (high - low)))
 
 
 def _per_target(numbers: Array) -> Any:
     return float(numbers[0]) if len(numbers) == 1 else numbers
-
-
-def _checked_sigma(sigma: Any, shape: tuple[int, ...], may_be_zero: bool) -> Array:
-    table = as_finite(np.atleast_1d(sigma), "sigma", np.float64)
-    if table.shape not in ((1,), shape[:1], (shape[0], 1), (1, shape[1]), shape):
-        raise ValueError(
-            f"sigma must be one number, one for each of {shape[0]} rows, or one for each entry "
-            f"of y, but has shape {table.shape}"
-        )
-    table = table.reshape(len(table), -1)
-    wrong = (table < 0 if may_be_zero else table <= 0).any(axis=1)
-    if wrong.any():
-        limit = "cannot be negative" if may_be_zero else "must be above 0"
-        raise ValueError(f"sigma {limit}, but is {table[wrong][0].min():g} in row {wrong.argmax()}")
-    return np.broadcast_to(table, shape)

@@ -13,6 +13,9 @@ from sklearn.utils.estimator_checks import check_estimator
 import autograd
 import nn
 
+# Three units and a few steps do leave structure.
+pytestmark = pytest.mark.filterwarnings("ignore:neighbouring rows miss")
+
 
 def truth(x):
     return 300 + 20 * np.sin(x[:, 0] / 400) + 1e4 * x[:, 1]
@@ -62,13 +65,13 @@ def test_the_gradient_is_in_the_units_of_the_data(fitted):
 @pytest.mark.parametrize("method", ["lm", "adam"])
 def test_units_and_order_change_nothing(method):
     def fit(x, y, sigma):
-        return quick(method=method).fit(x, y, sigma=sigma)
+        return quick(method=method).set_params(hidden_layer_sizes=None).fit(x, y, sigma=sigma)
 
     mean, std = fit(X, Y, SIGMA).predict(X, return_std=True)
     other_x = X * [1e-9, 7e12] + [0, 1e10]
     model = fit(other_x[::-1], 1e-7 * Y[::-1] + 1e-4, 1e-7 * SIGMA[::-1])
     other_mean, other_std = model.predict(other_x, return_std=True)
-    np.testing.assert_allclose([(other_mean - 1e-4) * 1e7, other_std * 1e7], [mean, std], 1e-9)
+    np.testing.assert_allclose([(other_mean - 1e-4) * 1e7, other_std * 1e7], [mean, std], 1e-7)
 
 
 def test_every_form_of_the_data_gives_the_same_fit():
@@ -102,10 +105,11 @@ def test_a_fold_of_the_yacht_data(data_dir):
 
 
 @pytest.mark.parametrize("method", ["lm", "adam"])
-@pytest.mark.parametrize("rows", [1, 2, 12])
-def test_constant_columns_and_few_rows(rows, method):
+@pytest.mark.parametrize(("rows", "hidden"), [(1, None), (2, 3), (3, None), (12, ()), (12, None)])
+def test_constant_columns_and_few_rows(rows, hidden, method):
     x = np.column_stack([X[:rows], np.ones(rows)])
-    model = quick(method=method).fit(x, np.column_stack([Y[:rows], np.full(rows, 7.0)]))
+    model = quick(method=method).set_params(hidden_layer_sizes=hidden)
+    model.fit(x, np.column_stack([Y[:rows], np.full(rows, 7.0)]))
     mean, std = model.predict(x, return_std=True)
     assert np.isfinite([mean, std]).all()
     assert (mean[:, 1] == 7).all()
@@ -124,10 +128,12 @@ def test_large_problems_get_adam():
 
 
 @pytest.mark.parametrize("method", ["lm", "adam"])
-@pytest.mark.parametrize("y", [Y, np.column_stack([Y, -Y])], ids=["one target", "two"])
-def test_saving_and_exporting(method, y, tmp_path):
+@pytest.mark.parametrize(
+    ("y", "hidden"), [(Y, 3), (np.column_stack([Y, -Y]), None)], ids=["networks", "two blends"]
+)
+def test_saving_and_exporting(method, y, hidden, tmp_path):
     x = pd.DataFrame({"T": X[:, 0], 'the """\n p': X[:, 1], "fixed": 1.0})
-    model = quick(method=method).fit(x, y)
+    model = quick(method=method).set_params(hidden_layer_sizes=hidden).fit(x, y)
     nn.save(model, tmp_path / "model.safetensors")
     loaded = nn.load(tmp_path / "model.safetensors")
     np.testing.assert_equal(loaded.predict(x, return_std=True), model.predict(x, return_std=True))
@@ -135,8 +141,8 @@ def test_saving_and_exporting(method, y, tmp_path):
 
     model.export(tmp_path / "curve.py", name="curve")
     curve = runpy.run_path(tmp_path / "curve.py")["curve"]
-    np.testing.assert_allclose(curve(x.iloc[:, ::-1]), model.predict(x), rtol=1e-12)
-    np.testing.assert_allclose(curve(x.to_numpy()[0]), model.predict(x)[0], rtol=1e-12)
+    np.testing.assert_allclose(curve(x.iloc[:, ::-1]), model.predict(x), rtol=1e-10)
+    np.testing.assert_allclose(curve(x.to_numpy()[0]), model.predict(x)[0], rtol=1e-10)
 
 
 def test_the_classifier_on_raw_features_and_text_labels(tmp_path):

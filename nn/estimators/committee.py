@@ -1,0 +1,214 @@
+"""One target's fit: a Gaussian process and tanh networks, under one model of the noise.
+
+The process comes first, and shows how fine the curve is, which inputs matter and which rows are
+outliers. The networks can bend sharply where it cannot. Their shares in the prediction, and the
+noise, follow from what each would miss a row by if it had not seen it. Then all are fitted again.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from nn.data import Array
+from nn.estimators import noise, starts
+from nn.estimators.base import new_network
+from nn.estimators.posterior import Member, Trainer, work_of_step
+from nn.estimators.process import ScaleSearch
+from nn.estimators.rows import Misses, Rows
+from nn.layers.linear import Sequential
+
+# Work is counted in multiplications, not seconds, so that every machine gives the same fit.
+WORK = 1e11
+FEWEST_NETWORKS, MOST_NETWORKS = 3, 10
+_STEPS = 84
+_SEARCH_STEPS = 24
+_MOST_BUMPS = 1000  # for a pattern that the usual number leaves in the errors
+_SWEEPS = (4 / 7, 3 / 7)  # the share of its steps that a network takes in each turn
+
+
+def usual_width(inputs: int) -> int:
+    """The units in each of two hidden layers."""
+    return int(np.clip(600 // inputs, 4, 12))
+
+
+class Committee:
+    """`share` is that of the `process` in the prediction, and the `members` have the rest."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        targets: int,
+        hidden: tuple[int, ...] | None,
+        max_steps: int | None,
+        random: np.random.Generator,
+    ) -> None:
+        """Fit the process and find the outliers. Given `hidden` layers, it gets no share."""
+        self.rows, self._hidden, self._random = rows, hidden, random
+        self._steps = max_steps or _STEPS
+        self._work, self.share = WORK / targets, 1.0
+        self.members: list[Member] = []
+        self.rows = rows._replace(trust=noise.first_trust(rows))
+        # Bumps can cover a line or a plane finely. In more dimensions the networks do that better.
+        bumps = int((400 if rows.x.shape[1] <= 2 else 200) * max(targets ** (-1 / 3), 0.3))
+        steps = min(self._steps, _SEARCH_STEPS)
+        self._survey(ScaleSearch(rows, 5 * bumps, bumps, steps, random))
+        self._finer = [ScaleSearch(rows, 2 * _MOST_BUMPS, _MOST_BUMPS, steps // 4, random)]
+
+    def _survey(self, search: ScaleSearch) -> None:
+        """Fit the process from scratch."""
+        self._search = search
+        for _ in range(4):  # a gross outlier hides the curve, and lesser outliers
+            before = self.rows.trust > 0.5
+            self.process = search.from_scratch(self.rows)
+            self._process_misses = self.process.misses()
+            self._assess(self._process_misses, self.process.effective_parameters, False)
+            if np.sum(before & (self.rows.trust < 0.5)) <= 0.2 * np.sum(~before):
+                break
+        self._refit_process()
+
+    def train(self, count: int | None) -> None:
+        """Train `count` networks by Levenberg-Marquardt, or as many as the work allows."""
+        self._relevance = self.process.relevance()
+        trials = [self._trial(sizes, is_picked) for sizes, is_picked in self._candidates()]
+        _, first, trainer, sizes, is_picked = min(trials, key=lambda trial: trial[0])
+        steps, self.members = self._steps, [first]
+        if count is None:
+            affordable = self._work / work_of_step(len(self.rows.x), sizes) / steps
+            # Picked units are much alike from one network to the next, so few are as good as many.
+            most = FEWEST_NETWORKS + 1 if is_picked else MOST_NETWORKS
+            count = int(np.clip(affordable, FEWEST_NETWORKS, most))
+        self.members += [self._member(sizes, is_picked) for _ in range(count - 1)]
+        for turn, portion in enumerate(_SWEEPS):
+            if turn:
+                self._refit_process()
+            for member in self.members[0 if turn else 1 :]:
+                left = min(math.ceil(steps * portion), steps - member.steps)
+                trainer.train(member, self.rows, left, self.process.level)
+            # Far worse than the others is a poor local minimum.
+            worst = 4 * np.median([member.misfit for member in self.members])
+            self.members = [member for member in self.members if member.misfit <= worst]
+            optimism = np.median([self._optimism(member) for member in self.members])
+            self._settle([self._misses(member) for member in self.members], float(optimism))
+
+    def adopt(self, trained: Sequence[tuple[Sequential, int, Array]], target: int) -> None:
+        """Take networks that Adam has trained, each with its epochs and its held-out rows."""
+        optimisms = []
+        for network, epochs, held in trained:
+            self.members.append(member := Member.of_last_layer(network, target))
+            member.steps = epochs
+            member.weigh_evidence(self.rows, self.process.level)
+            squares = self.rows.precision * member.residuals**2 + 1e-300
+            optimisms.append(max(squares[held].mean() / squares.mean() - 1, 0.0))
+        misses = [Misses(m.residuals, np.ones(len(m.residuals))) for m in self.members]
+        self._settle(misses, float(np.mean(optimisms)))
+        self._refit_process()
+        for member, optimism in zip(self.members, optimisms, strict=True):
+            member.weigh_evidence(self.rows, member.level * (1 + optimism))
+            member.level *= 1 + optimism
+
+    @property
+    def effective_parameters(self) -> float:
+        of_networks = float(np.mean([member.effective_parameters for member in self.members]))
+        return self.share * self.process.effective_parameters + (1 - self.share) * of_networks
+
+    def _candidates(self) -> list[tuple[tuple[int, ...], bool]]:
+        """Layer sizes, and whether the first layer is picked or random."""
+        rows, inputs, hidden = self.rows, self.rows.x.shape[1], self._hidden
+        width = usual_width(inputs)
+        if hidden is not None:
+            return [((inputs, *hidden, 1), is_picked) for is_picked in (True, False)]
+        most = max(width, min(300 // (inputs + 2), len(rows.x) // (inputs + 2)))
+        units = starts.picked_units(rows, self._scales, most, self.process.level, self._random)[1]
+        return [((inputs, len(units), 1), True), ((inputs, width, width, 1), False)]
+
+    @property
+    def _scales(self) -> Array:
+        return self.process.posterior.scales
+
+    def _member(self, sizes: Sequence[int], is_picked: bool) -> Member:
+        if is_picked:
+            network = starts.picked_network(sizes, self.rows, self._scales, self._random)
+        else:
+            network, relevance = new_network(sizes, self._random), self._relevance
+            network[0].weight.data *= relevance / np.sqrt(np.mean(relevance**2))
+        return Member.of_all_weights(network, self._relevance)
+
+    def _trial(
+        self, sizes: tuple[int, ...], is_picked: bool
+    ) -> tuple[float, Member, Trainer, tuple[int, ...], bool]:
+        """One network's first turn, with the error that it promises on new rows in front."""
+        member, trainer, rows = self._member(sizes, is_picked), Trainer(sizes), self.rows
+        trainer.train(member, rows, math.ceil(self._steps * _SWEEPS[0]), self.process.level)
+        error = (
+            rows.precision
+            @ self._misses(member).errors ** 2
+            * (1 + self._optimism(member)) ** (1 + is_picked)
+        )
+        return float(error), member, trainer, sizes, is_picked
+
+    def _misses(self, member: Member) -> Misses:
+        """Where one row holds a steep unit in place, the linear guess is wild, so it is capped."""
+        errors, inflation = member.misses(self.rows)
+        rival = self._process_misses
+        if member.effective_parameters > 0.9 * self.rows.measurements:
+            return rival  # a curve through every row leaves no residuals to judge it by
+        cap = abs(member.residuals) + abs(rival.errors[self.rows.trust > 0.5]).max()
+        cap = np.maximum(cap, np.quantile(abs(errors), 0.9))
+        return Misses(np.clip(errors, -cap, cap), inflation)
+
+    def _optimism(self, member: Member) -> float:
+        """By what share the squared misses fall short, since each row also shaped the units."""
+        crowding = min(member.effective_parameters / self.rows.measurements, 0.9)
+        return crowding / (1 - crowding**4)
+
+    def _settle(self, misses: list[Misses], optimism: float) -> None:
+        """Give the process the share with the least error (stacking), and then assess the noise."""
+        errors, rival = np.mean([own.errors for own in misses], axis=0), self._process_misses
+        inflation = np.median([own.inflation for own in misses], axis=0)
+        if self._hidden is None:
+            self.share = _stacked(errors, rival.errors, self.rows.precision, optimism / inflation)
+        else:
+            self.share = 0.0
+        share, apart = self.share, errors - rival.errors
+        errors = (errors - share * apart) * math.sqrt(1 + (1 - share) * optimism)
+        inflation += share * (rival.inflation - inflation)
+        self._assess(Misses(errors, inflation), self.effective_parameters, True)
+        if self.has_pattern and self._hidden is None and self._finer:
+            self._survey(self._finer.pop())
+            self._settle(misses, optimism)
+
+    def _assess(self, misses: Misses, parameters: float, is_blend: bool) -> None:
+        """Fit the noise, and weigh the rows by it for the next fits.
+
+        With few rows for each parameter, much of the scatter is misfit. That must not be excused,
+        so the weights then follow the noise less, and an outlier has to be further off.
+        """
+        rows, prediction = self.rows, self.rows.y - misses.errors
+        crowding = parameters / rows.measurements
+        self.noise, trust = noise.assess(rows, misses, prediction, self._scales, 1 + 3 * crowding)
+        self.has_pattern = noise.has_pattern(rows, misses.errors, np.sqrt(self._scales))
+        # Until the networks have tried, a sharp feature could pass for a noisy stretch.
+        heed = max(1 - (5 * crowding) ** 2, 0.0) if is_blend else 0.0
+        logs = heed * np.log(self.noise.std(rows.x, prediction))
+        sigma = rows.sigma if rows.known else np.exp(logs - logs.mean())
+        self.rows = rows._replace(sigma=sigma, trust=trust)
+
+    def _refit_process(self) -> None:
+        old, new = self.process.rows.precision, self.rows.precision
+        if (abs(new - old) > 0.2 * np.maximum(old, new) + 0.01 * np.median(new)).any():
+            self.process = self._search.from_nearby(self.rows, self._scales)
+            self._process_misses = self.process.misses()
+
+
+def _stacked(errors: Array, rival: Array, precision: Array, optimism: Array) -> float:
+    """The rival's share in the blend that misses least, drawn toward ½ as far as it is in doubt."""
+    apart = errors - rival
+    size = precision @ apart**2 + 1e-100
+    best = (precision * errors) @ (apart + optimism * errors) / size
+    doubt = np.linalg.norm(precision * apart * (errors - np.clip(best, 0, 1) * apart)) / size
+    shares = np.linspace(0, 1, 201)
+    distances = ((shares - np.clip(best, -1, 2)) / (doubt + 1e-9)) ** 2
+    return float(np.average(shares, weights=np.exp((distances.min() - distances) / 2)))
