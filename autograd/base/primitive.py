@@ -42,6 +42,13 @@ class Primitive:
     - `annulled_by`: the inputs in which a zero gives 0 whatever the others are, where it gives 0.
     - `kink(*inputs)`: true where there is no derivative, and the rule follows a convention.
     - `numpy`: the names of the ufuncs that mean this row, if the kernel is not that ufunc itself.
+
+    In pictures and steps an op is written as a call, `name(x, y)`, unless its row says otherwise:
+
+    - `sign`: the operator that stands before its one input, or between several.
+    - `written`: a template such as "|{0}|", or a function of inputs and settings that may give one.
+    - `latex`: the template in LaTeX, where it is more than a translation.
+    - `convention`: what the rule does at a kink, in words.
     """
 
     custom = False  # true for a user's own op
@@ -64,6 +71,10 @@ class Primitive:
         annulled_by: Sequence[int] = (),
         kink: Callable[..., Any] | None = None,
         numpy: str = "",
+        sign: str = "",
+        written: str | Callable[..., str | None] | None = None,
+        latex: str = "",
+        convention: str = "",
     ) -> None:
         self.name = self.__name__ = name
         self.array, self.__doc__ = array, doc
@@ -73,6 +84,7 @@ class Primitive:
         self.moves, self.discrete = moves or self.moves, discrete
         self.overflows, self.annulled_by, self.kink = overflows, annulled_by, kink
         self.numpy = [*numpy.split(), *([array.__name__] if isinstance(array, np.ufunc) else [])]
+        self.sign, self.written, self.latex, self.convention = sign, written, latex, convention
         self._most_inputs = getattr(array, "nin", sys.maxsize)
         if not self.custom:
             PRIMITIVES[name] = self

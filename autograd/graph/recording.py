@@ -109,7 +109,9 @@ def _part_rule(g: Numeric, out: Numeric, whole: Any, place: int, count: int) -> 
 
 
 # An op with several results is one node with no data, and each result a `part` of that node.
-part = Primitive("part", NotImplemented, _part_rule)
+part = Primitive(
+    "part", NotImplemented, _part_rule, written=lambda _, place, count: f"{{0}}[{place}]"
+)
 
 
 def parts_of(whole: Any) -> tuple[Numeric, ...]:

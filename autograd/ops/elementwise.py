@@ -18,6 +18,8 @@ from autograd.base.kinds import Elementwise
 from autograd.base.symbolic import Numeric
 from autograd.ops import kernels
 
+TIE = "a tie shares the gradient"
+
 # Rows that a rule uses before they are defined.
 cos: Elementwise
 cosh: Elementwise
@@ -29,21 +31,22 @@ where: Elementwise
 # fmt: off
 add = Elementwise("+", operator.add, np.add,
     lambda g, out, x, y: g,
-    lambda g, out, x, y: g, overflows=True, doc="x + y")
+    lambda g, out, x, y: g, overflows=True, sign="+", doc="x + y")
 subtract = Elementwise("-", operator.sub, np.subtract,
     lambda g, out, x, y: g,
-    lambda g, out, x, y: -g, overflows=True, doc="x − y")
+    lambda g, out, x, y: -g, overflows=True, sign="−", doc="x − y")
 multiply = Elementwise("*", operator.mul, np.multiply,
     lambda g, out, x, y: g * y,
-    lambda g, out, x, y: g * x, overflows=True, annulled_by=(0, 1), doc="x · y")
+    lambda g, out, x, y: g * x, overflows=True, annulled_by=(0, 1), sign="·", doc="x · y")
 divide = Elementwise("/", operator.truediv, np.divide,
     lambda g, out, x, y: g / y,
-    lambda g, out, x, y: -g * out / y, overflows=True, annulled_by=(0,), doc="x / y")
+    lambda g, out, x, y: -g * out / y, overflows=True,
+    annulled_by=(0,), sign="/", doc="x / y")
 power = Elementwise("**", math.pow, kernels.power,
     lambda g, out, x, y: g * _power_slope(x, y),
     lambda g, out, x, y: g * out * log(where((x == 0) | (out == 0), 1.0, x)),
-    overflows=True, annulled_by=(0,), numpy="power", doc="xʸ; NaN where that is not real")
-negative = Elementwise("neg", operator.neg, np.negative, lambda g, out, x: -g, doc="−x")
+    overflows=True, annulled_by=(0,), numpy="power", sign="^", doc="xʸ; NaN where that is not real")
+negative = Elementwise("neg", operator.neg, np.negative, lambda g, out, x: -g, sign="−", doc="−x")
 
 exp = Elementwise("exp", math.exp, np.exp, lambda g, out, x: g * out, overflows=True, doc="eˣ")
 expm1 = Elementwise("expm1", math.expm1, np.expm1, lambda g, out, x: g * exp(x),
@@ -51,7 +54,8 @@ expm1 = Elementwise("expm1", math.expm1, np.expm1, lambda g, out, x: g * exp(x),
 log = Elementwise("log", math.log, np.log, lambda g, out, x: g / x, doc="The natural logarithm")
 log1p = Elementwise("log1p", math.log1p, np.log1p, lambda g, out, x: g / (1 + x),
     doc="log(1 + x), accurate for small x")
-sqrt = Elementwise("sqrt", math.sqrt, np.sqrt, lambda g, out, x: g / (2 * out), doc="√x")
+sqrt = Elementwise("sqrt", math.sqrt, np.sqrt, lambda g, out, x: g / (2 * out),
+    latex=r"\sqrt{{{0}}}", doc="√x")
 
 sin = Elementwise("sin", math.sin, np.sin, lambda g, out, x: g * cos(x), doc="The sine")
 cos = Elementwise("cos", math.cos, np.cos, lambda g, out, x: -g * sin(x), doc="The cosine")
@@ -111,15 +115,15 @@ leaky = Elementwise("leaky_relu", kernels.scalar_leaky_relu, kernels.leaky_relu,
     lambda g, out, x, slope: where(x > 0, 0.0, g * x),
     composite=True, kink=lambda x, slope: x == 0)
 absolute = Elementwise("abs", math.fabs, np.absolute, lambda g, out, x: g * sign(x),
-    kink=lambda x: x == 0, doc="|x|; slope 0 at 0")
+    kink=lambda x: x == 0, written="|{0}|", doc="|x|; slope 0 at 0")
 maximum = Elementwise("maximum", kernels.scalar_maximum, np.maximum,
     lambda g, out, x, y: where(x < y, 0.0, where(x == y, g / 2, g)),
     lambda g, out, x, y: where(x > y, 0.0, where(x == y, g / 2, g)),
-    kink=lambda x, y: x == y, doc="The larger of x and y; a tie shares the gradient")
+    kink=lambda x, y: x == y, convention=TIE, doc=f"The larger of x and y; {TIE}")
 minimum = Elementwise("minimum", kernels.scalar_minimum, np.minimum,
     lambda g, out, x, y: where(x > y, 0.0, where(x == y, g / 2, g)),
     lambda g, out, x, y: where(x < y, 0.0, where(x == y, g / 2, g)),
-    kink=lambda x, y: x == y, doc="The smaller of x and y; a tie shares the gradient")
+    kink=lambda x, y: x == y, convention=TIE, doc=f"The smaller of x and y; {TIE}")
 clamp = Elementwise("clip", kernels.scalar_clip, kernels.clip,
     lambda g, out, x, low, high: where((x < low) | (x > high), 0.0, g),
     lambda g, out, x, low, high: where((x < low) & (low <= high), g, 0.0),
@@ -137,7 +141,8 @@ floor = Elementwise("floor", lambda x: float(math.floor(x)), np.floor,
     lambda g, out, x: where(False, g, 0.0),
     kink=lambda x: x == np.floor(x), doc="x rounded down; slope 0 everywhere")
 
-identity = Elementwise("identity", kernels.same, kernels.same, lambda g, out, x: g, doc="x itself")
+identity = Elementwise("identity", kernels.same, kernels.same, lambda g, out, x: g,
+    written="{0}", doc="x itself")
 detach = Elementwise("detach", kernels.same, kernels.same, doc="x as a constant: no gradient flows")
 # fmt: on
 

@@ -30,6 +30,19 @@ def filled(key: Key, arrays: tuple[Any, ...]) -> Key:
     return tuple(next(remaining) if item is ARRAY else item for item in key)
 
 
+def _written(key: Key) -> str:
+    """The key as it is typed, with a field for each index array."""
+
+    def text(item: Any) -> str:
+        if not isinstance(item, slice):
+            return "…" if item is ... else str(item)
+        bounds = (item.start, item.stop) + (() if item.step is None else (item.step,))
+        return ":".join("" if bound is None else str(bound) for bound in bounds)
+
+    fields = tuple(f"{{{place}}}" for place in range(1, len(key) + 1))
+    return f"[{', '.join(map(text, filled(key, fields)))}]"
+
+
 def _take(x: Any, *arrays: Any, key: Key) -> Any:
     return np.asarray(x)[filled(key, arrays)]
 
@@ -140,10 +153,12 @@ def _scatter_follow(
 # fmt: off
 take: Moves = Moves("index", _take,
     lambda g, out, x, *arrays, key: scatter(g, *arrays, key=key, shape=shape_of(x)),
-    batch=_take_batch, follow=_take_follow)
+    batch=_take_batch, follow=_take_follow,
+    written=lambda *inputs, key: "{0}" + _written(key))
 scatter: Moves = Moves("scatter", _scatter,
     lambda g, out, x, *arrays, key, shape: take(g, *arrays, key=key),
-    batch=_scatter_batch, follow=_scatter_follow)
+    batch=_scatter_batch, follow=_scatter_follow,
+    written=lambda *inputs, key, shape: f"scatter({{0}}, at {_written(key)})")
 # fmt: on
 
 

@@ -14,8 +14,8 @@ from autograd.base.kinds import Elementwise, Shaped
 from autograd.base.symbolic import Numeric
 
 
-def _question(name: str, scalar: Callable[..., Any], array: Callable[..., Any]) -> Elementwise:
-    return Elementwise(name, scalar, array, discrete=True)
+def _question(name: str, scalar: Callable[..., Any], array: Any, sign: str = "") -> Elementwise:
+    return Elementwise(name, scalar, array, discrete=True, sign=sign)
 
 
 def _search(name: str, array: Callable[..., Any], default_axis: int | None = None) -> Shaped:
@@ -33,18 +33,18 @@ def _search(name: str, array: Callable[..., Any], default_axis: int | None = Non
     return row
 
 
-less = _question("<", operator.lt, np.less)
-less_equal = _question("<=", operator.le, np.less_equal)
-greater = _question(">", operator.gt, np.greater)
-greater_equal = _question(">=", operator.ge, np.greater_equal)
-equal = _question("==", operator.eq, np.equal)
-not_equal = _question("!=", operator.ne, np.not_equal)
+less = _question("<", operator.lt, np.less, "<")
+less_equal = _question("<=", operator.le, np.less_equal, "≤")
+greater = _question(">", operator.gt, np.greater, ">")
+greater_equal = _question(">=", operator.ge, np.greater_equal, "≥")
+equal = _question("==", operator.eq, np.equal, "=")
+not_equal = _question("!=", operator.ne, np.not_equal, "≠")
 isnan = _question("isnan", math.isnan, np.isnan)
 isfinite = _question("isfinite", math.isfinite, np.isfinite)
 
-both = _question("&", operator.and_, np.bitwise_and)
-either = _question("|", operator.or_, np.bitwise_or)
-invert = _question("~", operator.not_, np.invert)
+both = _question("&", operator.and_, np.bitwise_and, "∧")
+either = _question("|", operator.or_, np.bitwise_or, "∨")
+invert = _question("~", operator.not_, np.invert, "¬")
 
 any_true = _search("any", np.any)
 all_true = _search("all", np.all)

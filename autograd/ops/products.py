@@ -81,12 +81,13 @@ def _matmul_follow(axis: int, out: Shape, a: Any, b: Any) -> Followed | None:
 
 # fmt: off
 matmul: Product = Product("@", _matmul, _matmul_left, _matmul_right,
-    batch=_matmul_batch, follow=_matmul_follow, numpy="matmul",
+    batch=_matmul_batch, follow=_matmul_follow, numpy="matmul", sign="@",
     doc="The matrix product x @ y, of vectors and of batches of matrices too")
 affine = Shaped("linear", _affine,
     lambda g, out, x, weight, bias: _matmul(g, weight),
     _affine_weight,
     lambda g, out, x, weight, bias: g,
+    written=lambda x, weight, bias: "{0} @ {1}ᵀ" + (" + {2}" if shape_of(bias) or bias else ""),
     composite=True, follow=lambda axis, out, *inputs: None if axis == -1 else (axis, None, None))
 # fmt: on
 

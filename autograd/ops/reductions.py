@@ -12,7 +12,7 @@ from autograd.base.kinds import AlongAxes, Reduction
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, Symbolic, shape_of
 from autograd.ops import kernels, scalar_lists
-from autograd.ops.elementwise import absolute, detach, exp, log, sqrt, where
+from autograd.ops.elementwise import TIE, absolute, detach, exp, log, sqrt, where
 from autograd.ops.logic import isfinite, isnan
 from autograd.ops.shapes import (
     Axes,
@@ -186,8 +186,10 @@ averaged = Reduction("mean", _mean,
         _sum_rule(g / (size_of(x, axis) or 1), out, x, axis, keepdims),
     composite=True)
 product = Reduction("prod", np.multiply.reduce, _prod_rule)
-largest = Reduction("max", np.maximum.reduce, _extreme_rule, kink=_has_ties(np.max))
-smallest = Reduction("min", np.minimum.reduce, _extreme_rule, kink=_has_ties(np.min))
+largest = Reduction("max", np.maximum.reduce, _extreme_rule, kink=_has_ties(np.max),
+    convention=TIE)
+smallest = Reduction("min", np.minimum.reduce, _extreme_rule, kink=_has_ties(np.min),
+    convention=TIE)
 variance = Reduction("var", _var,
     lambda g, out, x, axis, keepdims, ddof:
         _kept(g, axis, keepdims) * (2 * _centered(x, axis) / _freedom(x, axis, ddof)),

@@ -44,6 +44,11 @@ def _dot_rule(g: Numeric, out: Numeric, *factors: Numeric) -> list[Numeric]:
     return shares
 
 
+def _dot_written(*factors: Numeric) -> str:
+    n, has_bias = divmod(len(factors), 2)
+    return " + ".join([f"{{{i}}} · {{{n + i}}}" for i in range(n)] + [f"{{{2 * n}}}"] * has_bias)
+
+
 def _log_total_exp(*terms: float) -> float:
     top = max(terms)
     if not math.isfinite(top):
@@ -65,8 +70,9 @@ def _log_total_exp_of_arrays(*terms: Numeric) -> Numeric:
 
 # fmt: off
 total = Elementwise("Σ", _total, _total, lambda g, out, *terms: [g] * len(terms),
-    variadic=True, overflows=True)
-weighted_total = Elementwise("dot", _dot, _dot, _dot_rule, variadic=True, overflows=True)
+    variadic=True, overflows=True, sign="+")
+weighted_total = Elementwise("dot", _dot, _dot, _dot_rule,
+    variadic=True, overflows=True, written=_dot_written)
 log_total_exp = Elementwise("logΣexp", _log_total_exp, _log_total_exp_of_arrays,
     _log_total_exp_rule, variadic=True, composite=True)
 # fmt: on

@@ -86,20 +86,29 @@ def _all_batched(parts: Sequence[Numeric], batched: Sequence[bool]) -> list[Nume
     return [x if b else broadcast(x, shape=(count, *shape_of(x))) for x, b in pairs]
 
 
+def _reshape_written(x: Any, shape: Shape) -> str | None:
+    """`x[:, None]`, if it only adds axes."""
+    if shape_of(x) and shape_of(x) == tuple(n for n in shape if n != 1):
+        return f"{{0}}[{', '.join('None' if n == 1 else ':' for n in shape)}]"
+    return None
+
+
 # fmt: off
 reshaped: Moves = Moves("reshape", lambda x, shape: np.asarray(x).reshape(shape),
     lambda g, out, x, shape: reshaped(g, shape=shape_of(x)),
-    batch=_reshape_batch, follow=_reshape_follow)
+    batch=_reshape_batch, follow=_reshape_follow, written=_reshape_written)
 permute: Moves = Moves("transpose", lambda x, axes: np.asarray(x).transpose(axes),
     lambda g, out, x, axes: permute(g, axes=tuple(map(axes.index, range(len(axes))))),
     batch=lambda operands, batched, axes: permute(*operands, axes=(0, *(a + 1 for a in axes))),
-    follow=lambda axis, out, x, axes: [axes[axis] - len(axes)])
+    follow=lambda axis, out, x, axes: [axes[axis] - len(axes)],
+    written=lambda x, axes:
+        "{0}ᵀ" if axes == (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2) else None)
 broadcast: Moves = Moves("broadcast_to", _broadcast, lambda g, out, x, shape: g,
     batch=_broadcast_batch, follow=lambda axis, out, x, shape: [lined_up(x, axis, out[axis])])
 cast = Elementwise("astype", None, lambda x, dtype: np.asarray(x, dtype),
     lambda g, out, x, dtype: g, overflows=True)
 to_scalar = Moves("scalar", lambda x: float(np.asarray(x).item()),
-    lambda g, out, x: reshaped(g, shape=shape_of(x)),
+    lambda g, out, x: reshaped(g, shape=shape_of(x)), written="{0}",
     batch=lambda operands, batched: cast(_reshape_batch(operands, batched, ()), dtype=FLOAT))
 joined: Moves = Moves("concatenate", lambda *parts, axis: np.concatenate(parts, axis),
     _concatenate_rule, variadic=True,

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.kinds import Elementwise
 from autograd.base.mode import quiet
 from autograd.ops import elementwise as ops
 from autograd.ops.scalar_lists import total
@@ -58,7 +59,7 @@ def evaluate(formula: Formula, value_of: Callable[[Formula], Any]) -> Any:
     if formula.op is None:
         return formula.value
     values = [evaluate(arg, value_of) for arg in formula.args]
-    return sum(values) if formula.op is total else formula.op(*values, **formula.params)
+    return formula.op(*values, **formula.params)
 
 
 def added(terms: list[Formula]) -> Formula:
@@ -90,7 +91,7 @@ class Expansion:
         if op is None:
             return formula if formula.is_constant and not formula.shape else Slot(formula, index)
         value = np.asarray(formula.value).flat[index]
-        if is_elementwise(op):
+        if isinstance(op, Elementwise):
             parts = [self._at(x, _before_broadcast(index, formula.shape, x.shape)) for x in args]
             return Formula(value, None, op, parts, formula.params)
         if id(formula) not in self._readers:
@@ -105,10 +106,6 @@ class Expansion:
         if len(set(factors)) == 1:
             return _scaled(factors[0], added(products))
         return added([*map(_scaled, factors, products)])
-
-
-def is_elementwise(op: Any) -> bool:
-    return op.scalar is not None and not op.variadic
 
 
 def _before_broadcast(index: int, shape: tuple[int, ...], own: tuple[int, ...]) -> int:
@@ -137,7 +134,7 @@ def _reader(formula: Formula) -> Reader | None:
     """How the formula's op reads its inputs, or None if it is neither linear nor a product."""
     op: Any = formula.op
     values = [x.value for x in formula.args]
-    varied = [k for k in range(len(values)) if op.variadic or any(op.rules[k : k + 1])]
+    varied = [k for k in range(len(values)) if op.has_rule(k)]
     shapes, rng = [np.shape(values[k]) for k in varied], np.random.default_rng(0)
 
     def applied(inputs: Iterable[Any]) -> Formula:

@@ -10,12 +10,12 @@ import numpy as np
 
 from autograd.base.text import SMALL, number
 from autograd.show.formulas.formula import Formula, Name
-from autograd.show.formulas.notation import POWER, Notation, Piece
+from autograd.show.formulas.notation import ATOM, POWER, Notation, Piece
 from autograd.show.render import printable
 
 _SIGNS = {
     "−": "-", "·": r"\cdot", "@": r"\mathbin{@}", "≤": r"\le", "≥": r"\ge", "≠": r"\ne",
-    "∧": r"\land", "∨": r"\lor", "…": r"\dots", "+=": r"\mathrel{+}=",
+    "¬": r"\lnot ", "∧": r"\land", "∨": r"\lor", "…": r"\dots", "+=": r"\mathrel{+}=",
     "×": r"\times", "∞": r"\infty", "∂": r"\partial", "Σ": r"\Sigma", "ᵀ": r"^\top",
 }  # fmt: skip
 _GREEK = (
@@ -72,12 +72,17 @@ class Latex(Notation):
     def power(self, base: str, exponent: Formula, numbers: bool) -> str:
         return f"{{{base}}}^{{{self.write(exponent, numbers)}}}"
 
-    def transposed(self, base: str) -> str:
-        return rf"{{{base}}}^\top"
+    def applied(self, formula: Formula, numbers: bool) -> Piece:
+        if formula.op is not None and formula.op.latex:
+            return formula.op.latex.format(*(self.write(x, numbers) for x in formula.args)), ATOM
+        return super().applied(formula, numbers)
+
+    def literal(self, text: str) -> str:
+        parts = re.split("( [·@] |ᵀ)", text)
+        signs = {" · ": r" \cdot ", " @ ": r" \mathbin{@} ", "ᵀ": r"{}^\top ", "": "", "|": "|"}
+        return "".join(signs[x] if x in signs else self.words(x) for x in parts)
 
     def call(self, function: str, arguments: list[str]) -> str:
-        if function == "sqrt":
-            return rf"\sqrt{{{arguments[0]}}}"
         return self.words(function) + rf"\mathopen{{}}{self.bracket(', '.join(arguments))}"
 
 

@@ -1,14 +1,14 @@
-"""Write a formula down, with no more brackets than it needs."""
+"""Write a formula down, as its rows say, with no more brackets than it needs."""
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
 
+from autograd.base.kinds import AlongAxes
 from autograd.base.text import SMALL, entries, extent, number, shape_text
-from autograd.ops import elementwise as ops
-from autograd.ops import indexing, products, scalar_lists, shapes
 from autograd.show.formulas.formula import Formula, Name
 from autograd.show.render import printable
 
@@ -16,12 +16,11 @@ from autograd.show.render import printable
 LOGIC, COMPARISON, SUM, SIGNED, PRODUCT, POWER, ATOM = range(7)
 Piece = tuple[str, int]
 
-INFIX = {
-    "+": ("+", SUM), "-": ("−", SUM), "*": ("·", PRODUCT), "/": ("/", PRODUCT), "@": ("@", PRODUCT),
-    "<": ("<", COMPARISON), "<=": ("≤", COMPARISON), "==": ("=", COMPARISON),
-    ">": (">", COMPARISON), ">=": ("≥", COMPARISON), "!=": ("≠", COMPARISON),
-    "&": ("∧", LOGIC), "|": ("∨", LOGIC),
-}  # fmt: skip
+STRENGTHS = {
+    sign: strength
+    for signs, strength in [("∧∨", LOGIC), ("<≤=>≥≠", COMPARISON), ("+−", SUM), ("·/@", PRODUCT)]
+    for sign in signs
+}
 MAX_TERMS = 6
 _RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
@@ -51,30 +50,47 @@ class Notation:
             text = number(formula.value)
             strength = SUM if text.startswith("−") else PRODUCT if "e" in text else ATOM
             return self.value(formula.value), strength
-        if op in (scalar_lists.total, scalar_lists.weighted_total, products.affine):
-            return self.terms(_terms_of(formula), numbers), SUM
-        if op is ops.divide:
+        if op.sign == "/":
             return self.fraction(args[0], args[1], numbers)
-        if op.name in INFIX and not op.custom:
-            return self.infix(op.name, args[0], args[1], numbers)
-        if op is ops.negative:
-            return self.sign("−") + self.write(args[0], numbers, PRODUCT), SIGNED
-        if op is ops.power:
+        if op.sign == "^":
             return self.power(self.write(args[0], numbers, ATOM), args[1], numbers), POWER
-        if op is shapes.permute and _swaps_last_axes(formula.params["axes"]):
-            return self.transposed(self.write(args[0], numbers, ATOM)), POWER
-        if op in (ops.identity, shapes.to_scalar):
-            return self.piece(args[0], numbers)
-        parts = self.shortened([self.write(x, numbers) for x in args])
-        if op is indexing.take:
-            key = _key_text(formula.params["key"])
-            return self.write(args[0], numbers, ATOM) + self.words(key), ATOM
-        return self.call(op.name, parts + [self.words(x) for x in _settings(formula)]), ATOM
+        if op.sign and op.variadic:
+            return self.terms([self.write(x, numbers) for x in args]), SUM
+        if op.sign and len(args) == 1:
+            return self.sign(op.sign) + self.write(args[0], numbers, PRODUCT), SIGNED
+        if op.sign:
+            return self.infix(op.sign, args[0], args[1], numbers)
+        return self.applied(formula, numbers)
 
-    def infix(self, name: str, left: Formula, right: Formula, numbers: bool) -> Piece:
-        sign, strength = INFIX[name]
+    def applied(self, formula: Formula, numbers: bool) -> Piece:
+        """An op that has no sign: by its row's template, or else as a call."""
+        op: Any = formula.op
+        args, template = formula.args, op.written
+        if callable(template):
+            template = template(*(x.value for x in args), **formula.params)
+        if template == "{0}":
+            return self.piece(args[0], numbers)
+        if template is None:
+            parts = self.shortened([self.write(x, numbers) for x in args])
+            return self.call(op.name, parts + [self.words(x) for x in _settings(formula)]), ATOM
+
+        def filled(term: str) -> str:
+            parts = re.split(r"\{(\d+)\}", term)
+            for at in range(1, len(parts), 2):
+                is_enclosed = parts[at - 1].endswith(("(", "[", "|", ", "))
+                parts[at] = self.write(
+                    args[int(parts[at])], numbers, LOGIC if is_enclosed else ATOM
+                )
+            return "".join(x if at % 2 else self.literal(x) for at, x in enumerate(parts))
+
+        signs = [STRENGTHS[x] for x in re.findall(r" (.) ", template) if x in STRENGTHS]
+        strength = min(signs, default=POWER if template.endswith("ᵀ") else ATOM)
+        return self.terms([*map(filled, template.split(" + "))]), strength
+
+    def infix(self, sign: str, left: Formula, right: Formula, numbers: bool) -> Piece:
+        strength = STRENGTHS.get(sign, LOGIC)
         first = self.write(left, numbers, LOGIC if _leads_with_minus(left, numbers) else strength)
-        regroups = name == "*" and right.op is ops.multiply and not numbers
+        regroups = sign == "·" and right.op is not None and right.op.sign == sign and not numbers
         second = self.write(right, numbers, strength if regroups else strength + 1)
         if second.startswith(self.sign("−")) and strength >= SUM:
             second = self.bracket(second)
@@ -82,10 +98,9 @@ class Notation:
             second = self.write(right, numbers)
         return f"{first} {self.sign(sign)} {second}", strength
 
-    def terms(self, terms: list[Formula], numbers: bool) -> str:
-        first, *others = (self.write(term, numbers) for term in terms)
-        others = [self.bracket(x) if x.startswith(self.sign("−")) else x for x in others]
-        return " + ".join(self.shortened([first, *others]))
+    def terms(self, terms: list[str]) -> str:
+        others = [self.bracket(x) if x.startswith(self.sign("−")) else x for x in terms[1:]]
+        return " + ".join(self.shortened([terms[0], *others]))
 
     def shortened(self, parts: list[str]) -> list[str]:
         return parts if len(parts) <= MAX_TERMS else [*parts[:2], self.sign("…"), parts[-1]]
@@ -118,8 +133,9 @@ class Notation:
             return base + text.translate(_RAISED)
         return f"{base}^{self.write(exponent, numbers, ATOM)}"
 
-    def transposed(self, base: str) -> str:
-        return f"{base}ᵀ"
+    def literal(self, text: str) -> str:
+        """A piece of a template."""
+        return text
 
     def call(self, function: str, arguments: list[str]) -> str:
         return f"{printable(function)}({', '.join(arguments)})"
@@ -142,45 +158,14 @@ TEXT, MATRICES = Notation(), Matrices()
 
 def _leads_with_minus(formula: Formula, numbers: bool) -> bool:
     """−2 · x and −x / y need no brackets."""
-    return formula.op is ops.negative or (formula.op is None and (numbers or formula.is_constant))
-
-
-def _terms_of(formula: Formula) -> list[Formula]:
-    """The terms of the ops that are sums in disguise."""
-    args = list(formula.args)
-    if formula.op is products.affine:
-        product = Formula(None, None, products.matmul, [args[0], args[1].T])
-        return [product] if args[2].equals(0) else [product, args[2]]
-    if formula.op is scalar_lists.total:
-        return args
-    n = len(args) // 2
-    pairs = zip(args[:n], args[n : 2 * n], strict=True)
-    return [Formula(None, None, ops.multiply, pair) for pair in pairs] + args[2 * n :]
-
-
-def _swaps_last_axes(axes: tuple[int, ...]) -> bool:
-    n = len(axes)
-    return n > 1 and tuple(axis % n for axis in axes) == (*range(n - 2), n - 1, n - 2)
-
-
-def _key_text(key: tuple[Any, ...]) -> str:
-    def item_text(item: Any) -> str:
-        if not isinstance(item, slice):
-            return "…" if item is ... else "indices" if item is indexing.ARRAY else str(item)
-        bounds = (item.start, item.stop) + (() if item.step is None else (item.step,))
-        return ":".join("" if bound is None else str(bound) for bound in bounds)
-
-    return f"[{', '.join(map(item_text, key))}]"
+    if formula.op is None:
+        return numbers or formula.is_constant
+    return formula.op.sign == "−" and len(formula.args) == 1
 
 
 def _settings(formula: Formula) -> list[str]:
-    """The settings that a reader needs: which axes, unless it is all of them, and where to."""
-    settings = []
-    if "axis" in formula.params and not getattr(formula.op, "custom", False):
-        axes = np.atleast_1d(formula.params["axis"])
-        ndim = max(formula.ndim, formula.args[0].ndim)
-        if 0 < len(axes) < ndim:
-            settings.append("axis=" + ",".join(str(axis % ndim) for axis in axes))
-    if "key" in formula.params and formula.op is indexing.scatter:
-        settings.append("at " + _key_text(formula.params["key"]))
-    return settings
+    """The settings that a reader needs: the axes unless it is all of them, or plain numbers."""
+    if not isinstance(formula.op, AlongAxes):
+        return [f"{name}={x}" for name, x in formula.params.items() if type(x) in (int, float)]
+    axes, ndim = np.atleast_1d(formula.params["axis"]), formula.args[0].ndim
+    return ["axis=" + ",".join(str(axis % ndim) for axis in axes)] if 0 < len(axes) < ndim else []

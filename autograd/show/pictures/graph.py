@@ -51,8 +51,7 @@ class Graph:
         # A leaf may have been given new data since. The graph stands for what its ops saw.
         self._seen: dict[Node | None, Any] = {}
         for node in self.inner:
-            sources, values, _ = node.record
-            self._seen.update(zip(sources, values[1:], strict=True))
+            self._seen.update(zip(node.sources, node.values, strict=True))
 
     def value(self, node: Node) -> Any:
         return self._seen.get(node, node._data) if node.op is None else node.out
@@ -113,14 +112,13 @@ class Graph:
 
     def definition(self, node: Node) -> Formula:
         """The node's op applied to the names of its inputs."""
-        sources, values, params = node.record
         args = [
             Formula(x, self.name_beside(source, node))
             if source is not None
             else Formula(x, self.array_name(x) if np.ndim(x) else None)
-            for source, x in zip(sources, values[1:], strict=True)
+            for source, x in zip(node.sources, node.values, strict=True)
         ]
-        return Formula(values[0], None, node.op, args, params)
+        return Formula(node.out, None, node.op, args, node.params)
 
     def rules(self, node: Node, g: Formula) -> dict[int, Formula]:
         """By position, the formula of what each input receives when `g` arrives at the node."""

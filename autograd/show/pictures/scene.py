@@ -21,7 +21,6 @@ from autograd.show.pictures.grids import Grid
 from autograd.show.pictures.modules import ModuleGroup
 
 _LONGEST_DEFINITION = 32
-_WORDS = {"+": "add", "-": "subtract", "*": "multiply", "/": "divide", "**": "power", "@": "matmul"}
 _MOST_WEIGHTS = 9  # that a closed neuron lists
 _MOST_CONSTANTS = 8  # on one op; more than these share a box
 
@@ -222,8 +221,8 @@ class Scene:
 
     def _connect_op(self, box: Box, single: set[str]) -> None:
         node: Any = box.nodes[0]
-        sources, values, _ = node.record
-        constants = [values[i + 1] for i, source in enumerate(sources) if source is None]
+        sources, values = node.sources, node.values
+        constants = [values[i] for i, source in enumerate(sources) if source is None]
         crowded = len(constants) > _MOST_CONSTANTS
         if crowded:
             name, value = counted(len(constants), "constant"), Cell(extent(_gathered(constants)))
@@ -234,9 +233,9 @@ class Scene:
                     self._new_arrow(self.box_of[source], box, position)
             elif not crowded:
                 # The neurons of a layer all read the same inputs.
-                is_input = node.op.variadic and box.group and not np.ndim(values[position + 1])
-                shared = (position, number(values[position + 1])) if is_input else None
-                self._new_arrow(self._constant(values[position + 1], shared, box), box, position)
+                is_input = node.op.variadic and box.group and not np.ndim(values[position])
+                shared = (position, number(values[position])) if is_input else None
+                self._new_arrow(self._constant(values[position], shared, box), box, position)
 
     def _constant(self, x: Any, shared: Hashable, user: Box) -> Box:
         if np.ndim(x):
@@ -275,7 +274,7 @@ def _shape_remarks(shape: tuple[int, ...]) -> list[str]:
 
 
 def _op_name(op: Any) -> str:
-    return str(_WORDS.get(op.name, op.name))
+    return str(op.numpy[0] if op.sign and op.numpy else op.name)
 
 
 def _gathered(values: list[Any]) -> Any:

@@ -137,7 +137,7 @@ def _backward_steps(
 def _conventions(step: Step, g: Numeric, local: Selected, sources: Sequence[Any]) -> Iterator[str]:
     """Say so wherever the share is more than a plain derivative."""
     node: Any = step.node
-    op, (_, values, params) = node.op, node.record
+    op, rule = node.op, step.rule
     name, source = step.graph.name(node), wording.source_name(step)
     if (uses := sum(x is step.source for x in sources)) > 1:
         times = "twice" if uses == 2 else f"{uses} times"
@@ -148,14 +148,13 @@ def _conventions(step: Step, g: Numeric, local: Selected, sources: Sequence[Any]
         if abs(product - step.share) > 1e-5 * abs(product):
             yield f"The rule of {op.name} does not return g times a slope, so this is no product."
 
-    kinks = np.asarray(op.kink(*values[1:], **params) if op.kink else False)
+    kinks = np.asarray(op.kink(*node.values, **node.params) if op.kink else False)
     if kinks.any():
         place = f"at {kinks.sum()} of {kinks.size} entries" if kinks.size > 1 else "here"
         choice = (
             "its rule picks a slope" if step.slope is None else f"the slope is {number(step.slope)}"
         )
-        if op.name in ("max", "min", "maximum", "minimum"):
-            choice = "a tie shares the gradient evenly"
+        choice = op.convention or choice
         yield f"A kink: {op.name} has no derivative {place}. By convention, {choice}."
 
     if type(g) is Selected and not np.any(g.live):
@@ -163,7 +162,7 @@ def _conventions(step: Step, g: Numeric, local: Selected, sources: Sequence[Any]
     elif type(g) is Selected and not np.all(g.live):
         yield f"The entries of {name} that were not selected send 0, whatever their slope."
     elif not np.any(local.live) and not kinks.all():
-        if op.name in ("sign", "step", "floor"):
+        if rule is not None and rule.is_constant and not rule.reasons and op.has_rule(0):
             yield f"{op.name} is flat here, so {source} gets exactly 0."
         else:
             yield f"{source} was not selected by {op.name}, so it gets exactly 0."
