@@ -20,21 +20,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # argparse would take "-x**2" for an option, but not with a space in front.
     options = parser.parse_intermixed_args([x if _is_option(x) else _shielded(x) for x in given])
     try:
-        _show(build(options.expression, _values(options.values)), options.output, options.quiz)
+        result = build(options.expression, _values(options.values))
+        _show(result, options.output, options.quiz, options.wrt)
     except (ValueError, OSError) as error:
         parser.error(str(error))
 
 
-def _show(result: Node, path: str | None, quiz: bool) -> None:
+def _show(result: Node, path: str | None, quiz: bool, wrt: str | None) -> None:
     format = None if path is None else format_of(path, STEPPER_FORMATS)
     if quiz and format not in ("html", *FORMATS):
         raise ValueError("--quiz needs a page or a picture to go in: add -o quiz.html")
     if path is None:
-        print(Stepper(result))
-    elif format in FORMATS:
-        (Stepper(result).worksheet() if quiz else draw(result)).save(path)
+        print(Stepper(result, wrt=wrt))
+    elif format in FORMATS and quiz:
+        Stepper(result, wrt=wrt).worksheet().save(path)
+    elif format in FORMATS and wrt is None:
+        draw(result).save(path)
     else:
-        Stepper(result, quiz=quiz).save(path)
+        Stepper(result, wrt=wrt, quiz=quiz).save(path)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -50,6 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument(
         "--quiz", action="store_true", help="hide the gradients in a page or picture"
     )
+    parser.add_argument("--wrt", metavar="NAME", help="use forward mode, by this variable")
     return parser
 
 

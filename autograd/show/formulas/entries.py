@@ -17,7 +17,7 @@ from autograd.base.kinds import Elementwise
 from autograd.base.mode import quiet
 from autograd.ops import elementwise as ops
 from autograd.ops.scalar_lists import total
-from autograd.show.formulas.formula import Formula, Name, derive
+from autograd.show.formulas.formula import Formula, Name, Tangent, derive
 from autograd.show.formulas.notation import ATOM, TEXT
 
 MAX_TERMS = 5000  # in the sum for one entry
@@ -42,6 +42,8 @@ def indexed(name: Any, shape: tuple[int, ...], index: int) -> Name | None:
     ('w[1, 1]', ('L', 'b[2]'))
     """
     where = str([int(i) for i in np.unravel_index(index, shape)]) if shape else ""
+    if isinstance(name, Tangent):
+        return Tangent((name[0] + where, name[1]))
     return name and ((name[0], name[1] + where) if isinstance(name, tuple) else name + where)
 
 
@@ -56,9 +58,11 @@ def evaluate(formula: Formula, value_of: Callable[[Formula], Any]) -> Any:
     """The formula's value, with `value_of(part)` for each part for which that is not None."""
     if (value := value_of(formula)) is not None:
         return value
-    if formula.op is None:
-        return formula.value
     values = [evaluate(arg, value_of) for arg in formula.args]
+    if formula.op is None or all(
+        x is arg.value for x, arg in zip(values, formula.args, strict=True)
+    ):
+        return formula.value
     return formula.op(*values, **formula.params)
 
 
@@ -170,7 +174,7 @@ def _reader(formula: Formula) -> Reader | None:
     def read(index: int) -> list[Term] | None:
         unit, terms = np.zeros(formula.shape), list[Term]()
         unit.flat[index] = 1
-        for k, share in enumerate(derive(probe, Formula(probe.value), Formula(unit), varied)):
+        for k, share in enumerate(derive(probe, probe.value, unit, varied)):
             slope = np.ravel(share.value)
             for j in np.flatnonzero(slope)[: MAX_TERMS + 1].tolist():
                 if is_linear or k > 1:

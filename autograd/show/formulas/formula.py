@@ -15,6 +15,7 @@ import numpy as np
 from autograd.base.primitive import Numeric, Primitive, shape_of
 from autograd.base.symbolic import FORMULAS
 from autograd.graph.operators import ArrayOperators
+from autograd.graph.recording import part
 from autograd.ops import elementwise as ops
 from autograd.ops import logic, reductions, shapes
 from autograd.ops.unbroadcast import unbroadcast
@@ -27,6 +28,10 @@ _OPPOSITES = {
     logic.equal: logic.not_equal,
 }
 _OPPOSITES |= {opposite: op for op, opposite in _OPPOSITES.items()}
+
+
+class Tangent(tuple[str, str]):
+    """The name df/dx. Forward mode follows one variable, so its derivatives are total ones."""
 
 
 class Formula(ArrayOperators):
@@ -81,9 +86,15 @@ class Formula(ArrayOperators):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         raise TypeError("a formula is not an array")
 
-    def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Formula:
+    def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Any:
         args = [as_formula(x) for x in operands]
         value = op(*(x.value for x in args), **params)
+        if type(value) is tuple:
+            call, count = Formula(value, None, op, args, params), len(value)
+            places = ({"place": place, "count": count} for place in range(count))
+            return tuple(
+                Formula(x, None, part, [call], at) for x, at in zip(value, places, strict=True)
+            )
         reasons = [reason for x in args for reason in x.reasons]
         if op is ops.where and not args[0].shape:
             result = args[1] if args[0] else args[2]
@@ -127,8 +138,8 @@ def _simplified(formula: Formula) -> Formula:
 def _facts(condition: Formula) -> list[Formula]:
     """The true comparisons that settle a condition."""
     if condition.op in (logic.both, logic.either):
-        deciding = [part for part in condition.args if bool(part) == bool(condition)]
-        return [fact for part in deciding for fact in _facts(part)]
+        deciding = [x for x in condition.args if bool(x) == bool(condition)]
+        return [fact for x in deciding for fact in _facts(x)]
     if condition.op not in _OPPOSITES or any(np.any(x.value != x.value) for x in condition.args):
         return []
     return [
@@ -167,7 +178,7 @@ def abbreviated(formula: Formula, letters: Iterator[str]) -> tuple[Formula, dict
     return rewrite(formula), meanings
 
 
-def derive(result: Formula, out: Formula, g: Formula, positions: Sequence[int]) -> list[Formula]:
+def derive(result: Formula, out: Any, g: Any, positions: Sequence[int]) -> list[Formula]:
     """What the rules of `result`'s op send to the inputs at `positions`, given the gradient `g`.
 
     `out` is the symbol for the result. With g = 1 these are the local derivatives.
@@ -179,19 +190,10 @@ def derive(result: Formula, out: Formula, g: Formula, positions: Sequence[int]) 
     """
     op: Any = result.op
     inputs = [x.value if x.is_constant else x for x in result.args]
-    if op.variadic:
-        shares = op.rules[0](g, out, *inputs, **result.params)
-        return [as_formula(shares[position]) for position in positions]
-    formulas = []
+    numbers, formulas = (g, out, *inputs), []
+    shares = op.rules[0](*numbers, **result.params) if op.variadic else None
     for position in positions:
-        try:
-            share = op.rules[position](g, out, *inputs, **result.params)
-        except Exception:
-            if not op.custom:
-                raise
-            # A user's rule may call any library, and then it runs on numbers only.
-            numbers = [x.value for x in (g, out, *result.args)]
-            share = Formula(op.rules[position](*numbers, **result.params), f"the rule of {op.name}")
+        share = shares[position] if shares else op.rules[position](*numbers, **result.params)
         wanted = result.args[position].shape
         formulas.append(
             as_formula(share if shape_of(share) == wanted else unbroadcast(share, wanted))

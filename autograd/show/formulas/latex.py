@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.text import SMALL, number
-from autograd.show.formulas.formula import Formula, Name
+from autograd.show.formulas.formula import Formula, Name, Tangent
 from autograd.show.formulas.notation import ATOM, POWER, Notation, Piece
 from autograd.show.render import printable
 
@@ -42,7 +42,8 @@ class Latex(Notation):
 
     def name(self, name: Name) -> str:
         if not isinstance(name, str):
-            return rf"\frac{{\partial {self.name(name[0])}}}{{\partial {self.name(name[1])}}}"
+            d = "d" if isinstance(name, Tangent) else r"\partial"
+            return rf"\frac{{{d} {self.name(name[0])}}}{{{d} {self.name(name[1])}}}"
         if simple := re.fullmatch(f"([a-zA-Z{''.join(_LETTERS)}])([0-9]*)", name):
             letter, digits = simple.groups()
             return _LETTERS.get(letter, letter) + (f"_{{{digits}}}" if digits else "")

@@ -9,7 +9,7 @@ import numpy as np
 
 from autograd.base.kinds import AlongAxes
 from autograd.base.text import SMALL, entries, extent, number, shape_text
-from autograd.show.formulas.formula import Formula, Name
+from autograd.show.formulas.formula import Formula, Name, Tangent
 from autograd.show.render import printable
 
 # How tightly a piece of text holds together.
@@ -108,7 +108,8 @@ class Notation:
     def name(self, name: Name) -> str:
         if isinstance(name, str):
             return printable(name)
-        return f"∂{printable(name[0])}/∂{printable(name[1])}"
+        d = "d" if isinstance(name, Tangent) else "∂"
+        return f"{d}{printable(name[0])}/{d}{printable(name[1])}"
 
     def value(self, x: Any) -> str:
         if np.ndim(x) == 0 or 0 < x.size <= SMALL:

@@ -39,7 +39,7 @@ class Look:
     addressable: bool = False  # give each cell an id and a shape in the SVG, and leave grids empty
 
 
-def card(box: Box, look: Look, scale: float, wide: bool = False) -> str:
+def card(box: Box, look: Look, scene: Scene, wide: bool = False) -> str:
     """A box's table. In a `wide` one, an array's gradient stands beside its value."""
     title = f"<b>{escape(box.name)}</b>{escape(box.detail) if box.detail else ''}"
     cells = {}
@@ -48,7 +48,7 @@ def card(box: Box, look: Look, scale: float, wide: bool = False) -> str:
     if f"{box.id}-sum" in look.cells:
         cells["sum"] = _cell(f"{box.id}-sum", Cell(), look, 62, size=11)
     if box.grad is not None:
-        cells["grad"] = _numbers(f"{box.id}-grad", box.grad, look, scale)
+        cells[scene.word] = _numbers(f"{box.id}-grad", box.grad, look, scene.scale)
     if box.path:
         return _table([f'<td width="26">{title}</td>' + "".join(cells.values())], padding=1)
     rows = [_word(word) + cell for word, cell in cells.items()]
@@ -125,8 +125,8 @@ def _legend(scene: Scene) -> str:
             paint = f'color="{style["color"]}" bgcolor="{style["fillcolor"]}"'
             entries.append((kind, f'border="1" style="{outline}" {paint}'))
     if any(box.grad is not None for box in scene.boxes):
-        entries.append(("grad < 0", f'style="rounded" bgcolor="{colors.NEGATIVE}"'))
-        entries.append(("grad > 0", f'style="rounded" bgcolor="{colors.POSITIVE}"'))
+        entries.append((f"{scene.word} < 0", f'style="rounded" bgcolor="{colors.NEGATIVE}"'))
+        entries.append((f"{scene.word} > 0", f'style="rounded" bgcolor="{colors.POSITIVE}"'))
     if any(box.grad and box.grad.fill == colors.NOT_FINITE for box in scene.boxes):
         entries.append(("NaN or ∞", f'style="rounded" bgcolor="{colors.NOT_FINITE}"'))
     if any(arrow.slope is not None for arrow in scene.arrows):

@@ -77,7 +77,7 @@ class Layout:
         inside: dict[ModuleGroup, None] = {}
         for box in self.scene.boxes:
             if box.group is group:
-                table = card(box, look, self.scene.scale, self._is_wide(box))
+                table = card(box, look, self.scene, self._is_wide(box))
                 parent.node(box.id, f"<{table}>", id=box.id, **_box_style(box, look))
             elif box.group is not None and (group is None or group in box.group.outer):
                 inside[box.group.chain[depth]] = None

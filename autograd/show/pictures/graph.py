@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.mode import quiet
 from autograd.base.primitive import Numeric
 from autograd.base.symbolic import zeros_like
 from autograd.graph.backward import Send, chain_rule, youngest_first
 from autograd.graph.node import Node
-from autograd.graph.passes import gradients, receivers, shares_of
+from autograd.graph.passes import gradients, shares_of
+from autograd.graph.recording import part
 from autograd.graph.zeros.masks import Selected
-from autograd.show.formulas.formula import Formula, derive
+from autograd.show.formulas.formula import Formula
 from autograd.show.pictures.loops import group_turns
 from autograd.show.pictures.modules import find_homes
 from autograd.show.pictures.names import caller_variables, name_modules, variable_names
@@ -31,6 +31,10 @@ class Graph:
         self.leaves.sort(key=lambda leaf: leaf._serial)
         self.inner = self.order[::-1]
         self.nodes = self.leaves + self.inner
+        self.parts: dict[Node, dict[int, Node]] = {}  # the results of each op that has several
+        for node in self.inner:
+            if node.op is part:
+                self.parts.setdefault(node.sources[0], {})[node.params["place"]] = node
         self.homes, self.groups = find_homes(self.inner)
 
         variables = caller_variables(self.root)
@@ -120,11 +124,15 @@ class Graph:
         ]
         return Formula(node.out, None, node.op, args, node.params)
 
-    def rules(self, node: Node, g: Formula) -> dict[int, Formula]:
-        """By position, the formula of what each input receives when `g` arrives at the node."""
-        out, positions = Formula(self.value(node), self.name(node)), receivers(node)
-        formulas = quiet().run(derive, self.definition(node), out, g, positions)
-        return dict(zip(positions, formulas, strict=True))
+    def symbol(self, node: Node) -> Any:
+        """The node by its name. An op with several results has a tuple of symbols."""
+        if not has_parts(node):
+            return Formula(self.value(node), self.name(node))
+        parts, name = self.parts[node], self.name(node)
+        return tuple(
+            self.symbol(parts[place]) if place in parts else Formula(x, f"{name}[{place}]")
+            for place, x in enumerate(node.out)
+        )
 
     def gradients(self, seed: Any = None, send: Send = chain_rule) -> dict[Node, Numeric]:
         """∂root/∂node from a real backward pass, which is stored nowhere."""
@@ -133,7 +141,7 @@ class Graph:
         return {
             node: zeros_like(node) if grads[node] is None else grads[node]
             for node in self.nodes
-            if node.requires_grad
+            if node.requires_grad and not has_parts(node)
         }
 
 
@@ -143,7 +151,20 @@ def sent(node: Node, g: Numeric = None) -> dict[int, Selected]:
         g = np.ones(np.shape(node._data))
     if type(g) is not Selected:
         g = Selected(node.seed(g))
+    if node.op is part:  # on through the op that made it
+        node, g = node.sources[0], shares_of(node, g)[0]
     return shares_of(node, g)
+
+
+def plain(g: Numeric) -> Numeric:
+    """A derivative without its mask, and of its own: the engine shares arrays freely."""
+    value = g.value if type(g) is Selected else g
+    return float(value) if isinstance(value, float) else np.array(value)
+
+
+def has_parts(node: Node) -> bool:
+    """Whether this is an op with several results. It has no number, and each result is a node."""
+    return node.op is not None and type(node.out) is tuple
 
 
 def is_scalar_edge(node: Node, position: int) -> bool:

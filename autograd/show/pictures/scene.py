@@ -16,7 +16,7 @@ from autograd.graph.sources import source_of
 from autograd.show import colors
 from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.folding import Folding, Merged, fold
-from autograd.show.pictures.graph import Graph, is_scalar_edge, sent
+from autograd.show.pictures.graph import Graph, has_parts, is_scalar_edge, sent
 from autograd.show.pictures.grids import Grid
 from autograd.show.pictures.modules import ModuleGroup
 
@@ -78,8 +78,9 @@ class Scene:
         depth: int | None = None,
         limit: float = math.inf,
         kept: Collection[Node] = (),
+        word: str = "grad",
     ) -> None:
-        self.graph, self.grads = graph, grads
+        self.graph, self.grads, self.word = graph, grads, word  # which is what a box calls those
         self.boxes: list[Box] = []
         self.arrows: list[Arrow] = []
         self._shared: dict[Hashable, Box] = {}
@@ -134,7 +135,7 @@ class Scene:
         return self._filled(box, shown or ([] if box.weights else nodes))
 
     def _filled(self, box: Box, shown: list[Node]) -> Box:
-        if shown:
+        if shown := [node for node in shown if not has_parts(node)]:
             box.value = _cell(_gathered([self.graph.value(node) for node in shown]), len(shown))
         if grads := [self.grads[node] for node in shown if node in self.grads]:
             self._gradients.append((box, _gathered(grads), len(shown)))
@@ -147,7 +148,7 @@ class Scene:
             box.name, box.path = graph.short_name(node), graph.parameters[node]
         if node.op is not None:
             box.detail = " = " + self._definition(node)
-        box.remarks += _shape_remarks(np.shape(node._data))
+        box.remarks += _shape_remarks(np.shape(node._data)) * (not has_parts(node))
         if source := source_of(node):
             box.remarks.append(source.place)
         return box

@@ -61,7 +61,7 @@ def _node(scene: Scene, box: Box, item: dict[str, Any]) -> str:
         shortened = box.detail.endswith("(…)")
         definition = LATEX.write(scene.graph.definition(node))
         rows[0] += LATEX.words(box.detail) if shortened else f" = {definition}"
-    numbers = [("value ", box.value), ("grad ", box.grad)]
+    numbers = [("value ", box.value), (f"{scene.word} ", box.grad)]
     shown = [("" if box.path else word, cell) for word, cell in numbers if cell]
     for word, cell in shown:
         is_grid = cell.shape and Grid.of(cell.shape).numbers

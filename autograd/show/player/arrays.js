@@ -15,7 +15,7 @@ function unpack({ shape, data, bytes, logical }) {
 const sizeOf = (shape) => shape.reduce((size, length) => size * length, 1);
 const unravel = (index, shape) => shape.map((n, axis) => Math.floor(index / sizeOf(shape.slice(axis + 1))) % n);
 const ravel = (place, shape) => place.reduce((index, at, axis) => index * shape[axis] + at, 0);
-const entryName = (name, index, shape) => (shape.length ? `${name}[${unravel(index, shape).join(", ")}]` : name);
+const entryName = (name, index, shape) => name.join(shape.length ? `[${unravel(index, shape).join(", ")}]` : "");
 
 // As Python writes the numbers elsewhere on the page.
 function number(x, digits = 4) {

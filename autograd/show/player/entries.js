@@ -105,7 +105,7 @@ function fillPane() {
   const [array, isGradient] = [arrayAt(id), id.endsWith("-grad")];
   const [rows, columns] = [1, ...array.shape].slice(-2);
   const [plane, row, column] = unravel(index, [Infinity, rows, columns]);
-  byId("which").replaceChildren(...known().map((each) => new Option(places[each].name, each, false, each === id)));
+  byId("which").replaceChildren(...known().map((each) => new Option(places[each].name.join(""), each, false, each === id)));
   byId("index").value = unravel(index, array.shape).join(", ");
   byId("shape").textContent = `of ${array.shape.join("×")}`;
 

@@ -16,7 +16,7 @@ function show(index) {
   const [step, asking] = [steps[index], isOpen(index)];
   const state = Object.assign({}, ...steps.slice(0, index + !asking).map((s) => s.changes));
   paintPicture(state, index > 0 ? step.changes : {}, step.lit, asking ? step.question : null);
-  document.body.classList.toggle("backward", !["inputs", "forward"].includes(step.phase));
+  document.body.classList.toggle("backward", step.back);
   byId("title").textContent = step.title;
   byId("text").textContent = asking ? step.question.prompt : step.text;
   byId("text").classList.toggle("listing", ["inputs", "result"].includes(step.phase));

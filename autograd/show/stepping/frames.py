@@ -20,13 +20,6 @@ from autograd.show.stepping.steps import Step
 
 CAPTION_WIDTH = 100
 _CAPTION_LINES = 5
-TITLES = {
-    "inputs": "The inputs",
-    "forward": "Forward pass",
-    "seed": "Backward pass: start at the output",
-    "backward": "Backward pass",
-    "result": "The gradients",
-}
 
 
 class Frame(NamedTuple):
@@ -41,7 +34,7 @@ class Frames:
         self.scene, self.steps = scene, steps
         self._arrows = {(arrow.head.id, arrow.position): arrow for arrow in scene.arrows}
         self._shares: dict[Any, list[Any]] = {}
-        self._summed = {x.source for x in steps if x.before is not None and not np.ndim(x.before)}
+        self._summed = {x.receiver for x in steps if x.before is not None and not np.ndim(x.before)}
         self.frames = [self._frame(step) for step in steps]
         self.frames[0] = Frame(self._blank() | self.frames[0].changes, self.frames[0].lit)
         self.widths: dict[str, int] = {}
@@ -63,7 +56,7 @@ class Frames:
         captions = self._captions
         padding = [""] * (max(map(len, captions)) - len(captions[index]))
         widest = max(len(line) for caption in captions for line in caption)
-        backward = self.steps[index].phase not in ("inputs", "forward")
+        backward = self.steps[index].goes_back
         return Look(
             self.cells(index),
             self.widths | {"caption": widest},
@@ -81,9 +74,9 @@ class Frames:
     def _caption(self, index: int) -> list[str]:
         step = self.steps[index]
         text = wording.as_text(step, TEXT)
-        lines = [f"{index + 1}/{len(self.steps)}  {TITLES[step.phase]}", *text.splitlines()]
+        lines = [f"{index + 1}/{len(self.steps)}  {step.title}", *text.splitlines()]
         lines = [part for line in lines for part in textwrap.wrap(line, CAPTION_WIDTH)]
-        too_long = len(lines) > _CAPTION_LINES and step.phase != "backward"
+        too_long = len(lines) > _CAPTION_LINES and step.receiver is None
         return [*lines[: _CAPTION_LINES - 1], "…"] if too_long else lines
 
     def _blank(self) -> dict[str, Cell]:
@@ -105,26 +98,28 @@ class Frames:
             return Frame({}, [box_of[leaf].id for leaf in step.graph.leaves])
         if step.phase == "forward":
             arrows = [arrow.id for arrow in self.scene.arrows if arrow.head is box]
-            return Frame({f"{box.id}-value": box.value or Cell()}, [box.id, *arrows])
+            return Frame({f"{box.id}-value": box.value} if box.value else {}, [box.id, *arrows])
         if step.phase == "seed":
             return Frame({f"{box.id}-grad": self._gradient(step.total)}, [box.id])
         if step.phase == "result":
             cells = {f"{box_of[x].id}-grad": self._gradient(g) for x, g in step.grads.items()}
             return Frame(cells, [box_of[leaf].id for leaf in step.grads])
         arrow = self._arrows[box.id, step.position]
-        changes = {f"{arrow.tail.id}-grad": self._gradient(step.total)}
+        receiver = box_of[step.receiver].id
+        changes = {f"{receiver}-grad": self._gradient(step.total)}
         if arrow.slope is not None:
             changes[f"{arrow.id}-slope"] = Cell(arrow.slope)
-        if step.source in self._summed:
-            changes[f"{arrow.tail.id}-sum"] = Cell(self._terms(step))
-        return Frame(changes, [arrow.tail.id, arrow.id, box.id])
+        if step.receiver in self._summed:
+            changes[f"{receiver}-sum"] = Cell(self._terms(step))
+        ends = [receiver, arrow.id, box.id, *(box_of[x].id for x in step.senders)]
+        return Frame(changes, list(dict.fromkeys(ends)))
 
     def _gradient(self, g: Any) -> Cell:
         return Cell.of(g, self.scene.scale)
 
     def _terms(self, step: Step) -> str:
         """The shares that have arrived: `3 + 4 − 1`."""
-        shares = self._shares.setdefault(step.source, [])
+        shares = self._shares.setdefault(step.receiver, [])
         shares.append(step.share)
         terms = shares if len(shares) <= 3 else [step.before, step.share]
         return " + ".join(number(term, 3) for term in terms).replace("+ −", "− ")

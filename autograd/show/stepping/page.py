@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd.show import colors
 from autograd.show.formulas.entries import Slot, slots
-from autograd.show.formulas.formula import Formula
+from autograd.show.formulas.formula import Formula, Name, Tangent
 from autograd.show.formulas.notation import ATOM, TEXT, Notation, Piece
 from autograd.show.pictures.cards import Cell, Look
 from autograd.show.pictures.dot import Layout
@@ -18,7 +18,7 @@ from autograd.show.pictures.grids import GAP, Grid
 from autograd.show.player.shell import asset, document
 from autograd.show.render import Picture, as_base64
 from autograd.show.stepping import wording
-from autograd.show.stepping.frames import TITLES, Frame, Frames
+from autograd.show.stepping.frames import Frame, Frames
 from autograd.show.stepping.steps import Step
 
 TITLE = "Backpropagation, step by step"
@@ -91,11 +91,11 @@ class _Script:
 
     def _places(self) -> dict[str, Any]:
         """The name and the layout of each array in the picture."""
-        top, places = self.frames.steps[0].top, {}
+        step, places = self.frames.steps[0], {}
         for box in self.scene.boxes:
-            for row, name in (("value", box.name), ("grad", (top, box.name))):
+            for row, name in (("value", box.name), ("grad", step.derivative(box.name))):
                 if (cell := getattr(box, row)) and cell.shape:
-                    about = {"name": TEXT.name(name), "shape": cell.shape}
+                    about = {"name": _around_index(name), "shape": cell.shape}
                     places[f"{box.id}-{row}"] = about | Grid.of(cell.shape)._asdict()
         return places
 
@@ -103,10 +103,15 @@ class _Script:
         return [cell.text, cell.fill, None if cell.array is None else self._number(cell.array)]
 
     def _step(self, step: Step, frame: Frame) -> dict[str, Any]:
-        box = self.scene.box_of[step.node] if step.phase in ("forward", "backward") else None
+        box = (
+            self.scene.box_of[step.node]
+            if step.phase in ("forward", "backward", "tangent")
+            else None
+        )
         described: dict[str, Any] = {
             "phase": step.phase,
-            "title": TITLES[step.phase],
+            "title": step.title,
+            "back": step.goes_back,
             "text": wording.as_text(step, TEXT),
             "changes": {id: self._cell(cell) for id, cell in frame.changes.items()},
             "lit": frame.lit,
@@ -165,12 +170,15 @@ class _Script:
 
     def _input_places(self, step: Step) -> dict[Any, str]:
         """Where the picture shows each symbol of a step's rule."""
-        box, name = self.scene.box_of[step.node], step.graph.name(step.node)
+        box_of = self.scene.box_of
+        box = box_of[step.node]
         args = step.graph.definition(step.node).args
         arrows = [x for x in self.scene.arrows if x.head is box and x.position is not None]
         places: dict[Any, str] = {args[x.position or 0].name: f"{x.tail.id}-value" for x in arrows}
         places.pop(None, None)
-        return places | {name: f"{box.id}-value", (step.top, name): f"{box.id}-grad"}
+        for result in step.graph.parts.get(step.node, {0: step.node}).values():
+            places[step.name(result)] = f"{box_of[result].id}-value"
+        return places | {x.name: f"{box_of[node].id}-grad" for node, x in step.arriving.items()}
 
 
 class _Template(Notation):
@@ -185,10 +193,15 @@ class _Template(Notation):
         return super().piece(formula, numbers)
 
 
-def _name(x: Formula) -> str | None:
-    if x.op is not None:
-        return TEXT.write(x, at_least=ATOM)
-    return TEXT.name(x.name) if x.name else None
+def _name(x: Formula) -> list[str] | None:
+    name = x.name if x.op is None else TEXT.write(x, at_least=ATOM)
+    return _around_index(name) if name else None
+
+
+def _around_index(name: Name) -> list[str]:
+    """The name, cut where the index of an entry goes."""
+    head = "d" + TEXT.name(name[0]) if isinstance(name, Tangent) else TEXT.name(name)
+    return [head, TEXT.name(name).removeprefix(head)]
 
 
 def _packed(x: Any, room: int) -> dict[str, Any]:

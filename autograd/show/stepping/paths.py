@@ -15,8 +15,8 @@ from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.cards import Look
 from autograd.show.pictures.dot import Layout
 from autograd.show.pictures.drawing import Drawing
-from autograd.show.pictures.graph import sent
-from autograd.show.stepping.steps import Step, plain
+from autograd.show.pictures.graph import plain, sent
+from autograd.show.stepping.steps import Step
 
 MAX_PATHS = 1000
 
@@ -82,21 +82,24 @@ def _follow(target: Node, steps: Sequence[Step], layout: Layout) -> Iterator[Pat
     leading: dict[Node, list[Step]] = {}  # the steps from each node that lead on to the target
     for step in reversed(steps):
         if step.phase == "backward" and counts[step.source]:
-            counts[step.node] += counts[step.source]
-            leading.setdefault(step.node, []).append(step)
+            for sender in step.senders:
+                counts[sender] += counts[step.source]
+                leading.setdefault(sender, []).append(step)
     start = next(step for step in steps if step.phase == "seed")
     if counts[start.node] > MAX_PATHS:
         raise ValueError(
             f"there are {counts[start.node]:,} paths, and at most {MAX_PATHS:,} can be listed; "
             "choose a node nearer the output"
         )
-    waiting: list[tuple[Any, Selected, tuple[Step, ...]]] = [
-        (start.node, Selected(start.total), ())
+    waiting: list[tuple[Any, Selected, tuple[Step, ...], tuple[Node, ...]]] = [
+        (start.node, Selected(start.total), (), ())
     ]
     while waiting:
-        node, g, taken = waiting.pop()
+        node, g, taken, passed = waiting.pop()
         if node is target:
-            yield Path(taken, (node, *(step.node for step in taken[::-1])), plain(g), layout)
+            yield Path(taken, (node, *passed), plain(g), layout)
         elif node in leading:
             shares = sent(node, g)
-            waiting += [(s.source, shares[s.position], (*taken, s)) for s in leading[node]]
+            waiting += [
+                (s.source, shares[s.position], (*taken, s), (node, *passed)) for s in leading[node]
+            ]

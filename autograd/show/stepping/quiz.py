@@ -1,4 +1,4 @@
-"""The question that a quiz asks at a backward step."""
+"""The question that a quiz asks at a step along an edge."""
 
 from __future__ import annotations
 
@@ -87,8 +87,7 @@ def _condensed(formula: Formula) -> Formula:
 def _givens(step: Any, name: str, formula: Formula, whole: Formula, before: float) -> list[str]:
     """The numbers that the student needs and cannot read in the picture."""
     definition = step.graph.definition(step.node)
-    node = step.graph.name(step.node)
-    boxes = {node, (step.top, node), *(arg.name for arg in definition.args)}
+    boxes = {step.name(step.node), *(x.name for x in (*definition.args, *step.arriving.values()))}
     hidden = [
         x for x in slots(formula) if x.array.name not in boxes or not Grid.of(x.array.shape).numbers
     ]

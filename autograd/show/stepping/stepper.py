@@ -7,6 +7,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, overload
 
+from autograd.base.symbolic import zeros_like
 from autograd.base.text import for_print
 from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node
@@ -16,16 +17,17 @@ from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.cards import Look
 from autograd.show.pictures.dot import Layout
 from autograd.show.pictures.drawing import Drawing
-from autograd.show.pictures.graph import Graph, as_node
+from autograd.show.pictures.graph import Graph, as_node, has_parts, plain
 from autograd.show.pictures.scene import Scene
 from autograd.show.pictures.tikz import tikz
 from autograd.show.player.shell import Playable, notebook_bundle
 from autograd.show.render import FORMATS, FilePath, format_of, write
 from autograd.show.stepping import wording
-from autograd.show.stepping.frames import TITLES, Frames
+from autograd.show.stepping.frames import Frames
 from autograd.show.stepping.page import TITLE, StepperPage, frame_height
+from autograd.show.stepping.passes import backward_steps, forward_steps
 from autograd.show.stepping.paths import Paths
-from autograd.show.stepping.steps import Step, plain, record
+from autograd.show.stepping.steps import Step
 
 STEPPER_FORMATS = ("html", "gif", "tex", "txt", *FORMATS)
 MAX_EDGES = 400
@@ -41,8 +43,10 @@ class Stepper(Playable, Sequence[Step]):
     `forward()` and `back()` move. `grads` maps each node to its final gradient.
 
     - `seed`: as for `backward`, the gradient at a result with several numbers.
+    - `wrt`: a node, or its name. The steps are then those of forward mode, and `grads` holds each
+      node's derivative by it. If it has several numbers, `seed` is the direction in which it moves.
     - `quiz`: the player hides each gradient until it is answered.
-    - `forward_pass`: False starts at the backward pass.
+    - `forward_pass`: False leaves out the steps that compute values.
 
     The graph may have up to 400 edges.
 
@@ -53,6 +57,9 @@ class Stepper(Playable, Sequence[Step]):
     >>> Stepper(f)[6]
     ∂f/∂x += ∂f/∂q · ∂q/∂x = −4 · 1 = −4
         ∂q/∂x = 1,  since q = x + y
+    >>> Stepper(f, wrt=x)[5]
+    df/dx += ∂f/∂q · dq/dx = −4 · 1 = −4
+        ∂f/∂q = z = −4,  since f = q · z
     """
 
     def __init__(
@@ -60,6 +67,7 @@ class Stepper(Playable, Sequence[Step]):
         node: Node,
         seed: Any = None,
         *,
+        wrt: Node | str | None = None,
         quiz: bool = False,
         forward_pass: bool = True,
         direction: Literal["LR", "TB"] | None = None,
@@ -68,11 +76,14 @@ class Stepper(Playable, Sequence[Step]):
         self._graph = graph = Graph([node])
         for each in graph.nodes:
             graph.name(each)  # numbers the nameless ones in the order they were made
-        steps, grads = record(graph, graph.name(node) if seed is None else "L", seed)
+        if wrt is None:
+            steps, grads = backward_steps(graph, seed)
+        else:
+            steps, grads = forward_steps(graph, self._find(wrt), seed)
         self.steps = [s for s in steps if forward_pass or s.phase not in ("inputs", "forward")]
-        self.grads = {each: plain(g) for each, g in grads.items()}
+        self.grads = {x: plain(grads[x] if x in grads else zeros_like(x)) for x in self._tracked()}
         self.quiz, self.position = quiz, 0
-        scene = Scene(graph, grads)
+        scene = Scene(graph, grads, word="grad" if wrt is None else f"d/d{steps[0].top}")
         scene.add_slopes()
         self._layout, self._frames = Layout(scene, direction, _ROOM), Frames(scene, self.steps)
 
@@ -126,14 +137,23 @@ class Stepper(Playable, Sequence[Step]):
             x → u → y:  2 · 3 = 6
             x → y:  6
         """
-        names = {each: self._graph.name(each) for each in self.grads}
+        if self[0].is_forward_mode:
+            raise ValueError("paths are those of the backward pass: make the stepper without wrt=")
+        found = self._find(node)
+        return Paths(found, self.steps, self.grads[found], self._layout)
+
+    def _tracked(self) -> list[Node]:
+        return [x for x in self._graph.nodes if x.requires_grad and not has_parts(x)]
+
+    def _find(self, node: Node | str) -> Node:
+        names = {each: self._graph.name(each) for each in self._tracked()}
         by_name = isinstance(node, str)
         found = [each for each in names if (names[each] == node if by_name else each is node)]
         if len(found) != 1:
             problem = "names several nodes" if found else "has no gradient in this graph"
             known = ", ".join(list(names.values())[:20])
             raise ValueError(f"{node!r} {problem}; pass one of the nodes {known}")
-        return Paths(found[0], self.steps, self.grads[found[0]], self._layout)
+        return found[0]
 
     def worksheet(self, key: bool = False) -> Drawing:
         """The graph with its gradients left blank, and lines to work them out on; or the `key`."""
@@ -141,7 +161,7 @@ class Stepper(Playable, Sequence[Step]):
         cells = frames.cells(len(self))
         lines = []
         for step in self:
-            if step.phase == "backward":
+            if step.receiver is not None:
                 question = " ".join(wording.chain_rule(step, TEXT)) + " = " + "_" * 24
                 letters = [f"    with {meaning}" for meaning in wording.abbreviations(step, TEXT)]
                 lines += wording.as_text(step, TEXT).splitlines() if key else [question, *letters]
@@ -204,7 +224,7 @@ class Stepper(Playable, Sequence[Step]):
         """All the steps, written out."""
         lines, title = [], None
         for step in self:
-            heading = TITLES["backward" if step.phase == "seed" else step.phase]
+            heading = step.title.partition(":")[0]
             if heading != title:
                 lines += ["", title := heading]
             lines += [f"  {line}" for line in step.text.splitlines()]

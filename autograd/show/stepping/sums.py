@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +21,7 @@ from autograd.show.formulas.entries import (
 )
 from autograd.show.formulas.formula import Formula
 from autograd.show.formulas.notation import TEXT
-from autograd.show.pictures.graph import sent
+from autograd.show.pictures.graph import plain, sent
 from autograd.show.stepping import wording
 
 _MOST_UNITS = 1000  # entries of a gradient that are sent through a rule one by one
@@ -51,7 +50,8 @@ class Sums:
 
     def __init__(self, step: Any) -> None:
         self.step, self.shape = step, np.shape(step.share)
-        self._upstream = Formula(step.upstream, (step.top, step.graph.name(step.node)))
+        self._arriving = {symbol.name for symbol in step.arriving.values()}
+        self._rows: dict[tuple[Any, int], Any] = {}
         self.expansion = Expansion(self._opened(*wording.short_rule(step)))
 
     def _opened(self, formula: Formula, letters: dict[str, Formula]) -> Formula:
@@ -65,32 +65,36 @@ class Sums:
         return formula
 
     def _holds_upstream(self, formula: Formula) -> bool:
-        return formula.name == self._upstream.name or any(map(self._holds_upstream, formula.args))
+        return formula.name in self._arriving or any(map(self._holds_upstream, formula.args))
 
     def __getitem__(self, index: int) -> EntrySum:
         step, formula = self.step, self.expansion.entry(index)
-        arrays = [slot.array.name for slot in slots(formula)]
-        if arrays and self._upstream.name not in arrays and self._upstream.size <= _MOST_UNITS:
+        arrays = {slot.array.name for slot in slots(formula)}
+        units = sum(symbol.size for symbol in step.arriving.values())
+        if arrays and arrays.isdisjoint(self._arriving) and units <= _MOST_UNITS:
             formula = self._by_slopes(index)
-        name: Any = indexed((step.top, wording.source_name(step)), self.shape, index)
+        name: Any = indexed(step.derivative(step.name(step.receiver)), self.shape, index)
         return EntrySum(TEXT.name(name), formula, float(np.asarray(step.share).flat[index]))
 
     def _by_slopes(self, index: int) -> Formula:
         """A rule that cannot be read still is linear: each entry that arrives, times a slope."""
-        slopes = self._jacobian[:, index]
-        self.expansion.work += np.count_nonzero(slopes)
-        pairs = (
-            (Slot(self._upstream, j), Formula(slopes[j])) for j in np.flatnonzero(slopes).tolist()
-        )
-        return added([Formula(g.value * c.value, None, ops.multiply, [g, c]) for g, c in pairs])
+        step, terms = self.step, []
+        for sender, symbol in step.arriving.items():
+            if step.is_forward_mode:
+                slopes = self._slopes(step.receiver, index)
+            else:
+                slopes = np.array([self._slopes(sender, j)[index] for j in range(symbol.size)])
+            for j in np.flatnonzero(slopes).tolist():
+                factors = [Slot(symbol, j), Formula(slopes[j])]
+                terms.append(Formula(factors[0].value * slopes[j], None, ops.multiply, factors))
+        return added(terms)
 
-    @functools.cached_property
-    def _jacobian(self) -> Any:
-        units = np.eye(self._upstream.size).reshape(-1, *self._upstream.shape)
-        node, position = self.step.node, self.step.position
-        return np.array(
-            [np.ravel(sent(node, unit if unit.ndim else 1.0)[position].value) for unit in units]
-        )
+    def _slopes(self, result: Any, index: int) -> Any:
+        """The derivative of one entry of the op's result by each entry of the step's input."""
+        if (result, index) not in self._rows:
+            unit = np.eye(1, np.size(result._data), index).reshape(np.shape(result._data))
+            self._rows[result, index] = np.ravel(plain(sent(result, unit)[self.step.position]))
+        return self._rows[result, index]
 
     def pattern(self) -> tuple[Formula, list[list[int]]] | None:
         """The first entry's sum, and the strides by which each of its slots moves for the others.
@@ -99,7 +103,7 @@ class Sums:
         """
         first = self.expansion.entry(0)
         found = list(slots(first))
-        if not any(slot.array.name == self._upstream.name for slot in found):
+        if not any(slot.array.name in self._arriving for slot in found):
             return None
         strides = np.zeros((len(found), len(self.shape)), int)
         for axis, length in enumerate(self.shape):

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd.graph.node import Node
 from autograd.ops import elementwise as ops
-from autograd.show.formulas.formula import Formula, abbreviated
-from autograd.show.formulas.notation import TEXT, Notation
-from autograd.show.pictures.graph import Graph
+from autograd.show.formulas.formula import Formula, Name, abbreviated
+from autograd.show.formulas.notation import MAX_TERMS, Notation
+from autograd.show.pictures.graph import Graph, has_parts
 
 _PER_LINE = 4
-_LONGEST_RULE = 80  # characters
+_FEW_OPS, _MOST_OPS = 10, 22  # in a rule that needs no letters, and in one that is written out
 
 
 class Equation(NamedTuple):
@@ -27,55 +27,66 @@ class Equation(NamedTuple):
 
 
 def lines(step: Any, notation: Notation) -> list[Equation]:
-    graph, top = step.graph, step.top
+    graph = step.graph
     if step.phase == "inputs":
-        given = _listing(graph, {leaf: graph.value(leaf) for leaf in graph.leaves}, None, notation)
+        given = _listing(graph, {leaf: graph.value(leaf) for leaf in graph.leaves}, str, notation)
         args = (arg for node in graph.inner for arg in graph.definition(node).args if arg.shape)
         names = set(map(graph.name, graph.nodes))
         data = {arg.name: arg.value for arg in args if arg.name not in names}
         return given + [_equation(notation.name(x), [notation.value(data[x])]) for x in data if x]
     if step.phase == "result":
-        return _listing(graph, step.grads, top, notation)
-    name = graph.name(step.node)
+        return _listing(graph, step.grads, step.derivative, notation)
+    name = step.name(step.node)
     if step.phase == "seed":
-        return [_equation(notation.name((top, name)), [notation.value(step.total)])]
+        return [_equation(notation.name(step.derivative(name)), [notation.value(step.total)])]
+    if step.phase == "forward" and has_parts(step.node):
+        return [_equation(notation.name(name), [notation.write(graph.definition(step.node))])]
     if step.phase == "forward":
         return [_equation(notation.name(name), _evaluated(graph.definition(step.node), notation))]
-    return _backward(step, notation) + [Equation("", notation.words(note)) for note in step.notes]
-
-
-def source_name(step: Any) -> str:
-    return str(step.graph.name_beside(step.source, step.node))
+    return _along_edge(step, notation) + [Equation("", notation.words(note)) for note in step.notes]
 
 
 def chain_rule(step: Any, notation: Notation) -> Equation:
-    """A backward step in symbols alone: ∂f/∂x += ∂f/∂q · ∂q/∂x."""
-    node, source = step.graph.name(step.node), source_name(step)
-    right = short_rule(step)[0]
+    """A step along an edge in symbols alone: ∂f/∂x += ∂f/∂q · ∂q/∂x."""
+    right = _shown_rule(step)[0]
     if step.slope is not None:
-        right = _times(
-            Formula(step.upstream, (step.top, node)), Formula(step.slope, (node, source))
-        )
-    return Equation(
-        notation.name((step.top, source)), f"{notation.sign('+=')} {notation.write(right)}"
-    )
+        slope = Formula(step.slope, (step.name(step.node), step.name(step.source)))
+        right = _chained(step, *step.arriving.values(), slope)
+    left = notation.name(step.derivative(step.name(step.receiver)))
+    return Equation(left, f"{notation.sign('+=')} {notation.write(right)}")
 
 
 def short_rule(step: Any) -> tuple[Formula, dict[str, Formula]]:
     """The rule. A long one between arrays has letters for its repeated parts."""
-    if step.slope is not None or len(TEXT.write(step.rule)) <= _LONGEST_RULE:
+    if step.slope is not None or _size(step.rule, {}) <= _FEW_OPS:
         return step.rule, {}
     return abbreviated(step.rule, step.graph.spare_letters())
 
 
+def _shown_rule(step: Any) -> tuple[Formula, dict[str, Formula]]:
+    """A rule that is too long to read even with letters goes by its name."""
+    rule, letters = short_rule(step)
+    is_long = sum(_size(part, {}) for part in (rule, *letters.values())) > _MOST_OPS
+    return (step.named_rule(), {}) if is_long else (rule, letters)
+
+
+def _size(formula: Formula, known: dict[int, int]) -> int:
+    """How many ops it takes to write the formula, whose parts may be shared."""
+    if id(formula) not in known:
+        known[id(formula)] = bool(formula.args) + sum(
+            _size(x, known) for x in formula.args[:MAX_TERMS]
+        )
+    return known[id(formula)]
+
+
 def abbreviations(step: Any, notation: Notation) -> list[str]:
     """What the letters in `chain_rule` stand for."""
-    meanings = short_rule(step)[1].items()
+    meanings = _shown_rule(step)[1].items()
     return [f"{notation.name(letter)} = {notation.write(part)}" for letter, part in meanings]
 
 
 def origin(step: Any, notation: Notation) -> str:
-    """The op that the step goes back through: q = x + y."""
+    """The op that the step goes through: q = x + y."""
     name = notation.name(step.graph.name(step.node))
     definition = step.graph.definition(step.node)
     inputs = [x for x in step.node.sources if x is not None]
@@ -91,8 +102,8 @@ def _within(place: str, notation: Notation) -> str:
     return notation.words(f",  in {place}") if place else ""
 
 
-def _backward(step: Any, notation: Notation) -> list[Equation]:
-    node, source = step.graph.name(step.node), source_name(step)
+def _along_edge(step: Any, notation: Notation) -> list[Equation]:
+    node, source = step.name(step.node), step.name(step.source)
     left, symbols = chain_rule(step, notation)
     share = notation.value(step.share)
     facts = [origin(step, notation), *dict.fromkeys(map(notation.write, step.rule.reasons))]
@@ -104,7 +115,7 @@ def _backward(step: Any, notation: Notation) -> list[Equation]:
             pair = notation.words(",  ").join(letters[start : start + 2])
             found.append(Equation("", notation.words("and " if start else "with ") + pair))
     else:
-        product = notation.write(_times(Formula(step.upstream), Formula(step.slope)))
+        product = notation.write(_chained(step, Formula(step.upstream), Formula(step.slope)))
         local = _equation(
             notation.name((node, source)), _evaluated(step.rule, notation, step.slope)
         )
@@ -120,8 +131,10 @@ def _backward(step: Any, notation: Notation) -> list[Equation]:
     return found
 
 
-def _times(left: Formula, right: Formula) -> Formula:
-    return Formula(None, None, ops.multiply, [left, right])
+def _chained(step: Any, arriving: Formula, slope: Formula) -> Formula:
+    """In both modes, the factor that is nearer the output comes first."""
+    factors = [slope, arriving] if step.is_forward_mode else [arriving, slope]
+    return Formula(None, None, ops.multiply, factors)
 
 
 def _evaluated(formula: Formula, notation: Notation, value: Any = None) -> list[str]:
@@ -141,16 +154,14 @@ def _equation(left: str, sides: Iterable[str]) -> Equation:
 
 
 def _listing(
-    graph: Graph, values: dict[Node, Any], top: str | None, notation: Notation
+    graph: Graph, values: dict[Node, Any], called: Callable[[str], Name], notation: Notation
 ) -> list[Equation]:
     """x = 1, y = 2 and so on, or their gradients. Short ones of one module share a line."""
     found = []
     for place, group in itertools.groupby(values, graph.place):
         named = [(graph.short_name(node), values[node]) for node in group]
         short = all(np.ndim(x) == 0 and len(name) < 12 for name, x in named)
-        shown = [
-            (notation.name((top, name) if top else name), notation.value(x)) for name, x in named
-        ]
+        shown = [(notation.name(called(name)), notation.value(x)) for name, x in named]
         width = _PER_LINE if short else 1
         for start in range(0, len(shown), width):
             (name, value), *others = shown[start : start + width]
@@ -162,8 +173,8 @@ def _listing(
 
 
 def as_text(step: Any, notation: Notation) -> str:
-    """What explains a backward step is indented under it, and the rows of a matrix line up."""
-    indent, texts = "    " * (step.phase == "backward"), list[str]()
+    """What explains a step along an edge is indented under it, and the rows of a matrix line up."""
+    indent, texts = "    " * (step.receiver is not None), list[str]()
     for left, right in lines(step, notation):
         text = indent * bool(texts) + (f"{left} {right}" if left else right)
         texts.append(re.sub(r"\n(?= +\[)", "\n" + " " * max(text.find("[["), 0), text))

@@ -1,0 +1,191 @@
+"""Take notes of the engine's real walks, backward and in forward mode, and make steps of them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from autograd.base.mode import quiet
+from autograd.base.primitive import Numeric
+from autograd.base.text import number
+from autograd.graph.fast.pieces import whole
+from autograd.graph.node import Node
+from autograd.graph.passes import add_share, shares_of
+from autograd.graph.recording import part
+from autograd.graph.zeros.masks import Selected
+from autograd.show.formulas.formula import Formula, as_formula, derive
+from autograd.show.pictures.graph import Graph, has_parts, is_scalar_edge, plain, sent
+from autograd.show.stepping.steps import Step
+from autograd.transforms.tangents import push_forward, tangent
+
+Derivatives = dict[Node, Numeric]
+
+
+def backward_steps(graph: Graph, seed: Any) -> tuple[list[Step], Derivatives]:
+    """All the steps of backpropagation, and the gradient of every node."""
+    root, sends = graph.root, list[tuple[Node, Numeric, dict[int, Numeric]]]()
+    top = graph.name(root) if seed is None else "L"
+
+    def watched(record: Any, g: Numeric, grads: Derivatives) -> None:
+        node, shares = getattr(record, "node", record), shares_of(record, g := whole(g))
+        if node is root:
+            sends.clear()  # a pass that ends in a NaN is done again, and only the last one counts
+        sends.append((node, g, shares))
+        for position, share in shares.items():
+            add_share(grads, node.sources[position], share)
+
+    grads = graph.gradients(seed, watched)
+    steps = [Step("inputs", graph, top, root)]
+    steps += [Step("forward", graph, top, node) for node in graph.inner]
+    steps.append(Step("seed", graph, top, root, total=grads[root]))
+    totals: Derivatives = {}
+    for node, g, shares in sends:
+        for position, share in shares.items() if node.op is not part else ():
+            step = Step("backward", graph, top, node, node.sources[position], position)
+            step.receiver, step.share = step.source, plain(share)
+            if has_parts(node):
+                results = graph.parts[node].items()
+                step.senders = {x: plain(g[place]) for place, x in results if g[place] is not None}
+                step.upstream = tuple(step.senders.values())
+            else:
+                step.senders = {node: plain(g)}
+                step.upstream = step.senders[node]
+            steps.append(_completed(step, totals, _backward_rule))
+            step.notes += _selections(step, g)
+    leaves = {leaf: grads[leaf] for leaf in graph.leaves if leaf in grads}
+    return [*steps, Step("result", graph, top, root, grads=leaves)], grads
+
+
+def forward_steps(graph: Graph, wrt: Node, seed: Any) -> tuple[list[Step], Derivatives]:
+    """All the steps of forward mode, and the derivative of each node that depends on `wrt`."""
+    root, top = graph.root, graph.short_name(wrt) if seed is None else "t"
+    if seed is None and np.size(wrt._data) != 1:
+        raise ValueError(
+            f"forward mode follows one direction at a time, and {graph.name(wrt)} has "
+            f"{np.size(wrt._data)} numbers: pass seed=, an array of shape {np.shape(wrt._data)}"
+        )
+    arrivals: dict[Node, Any] = {}
+    later = [node for node in graph.order if node._serial > wrt._serial]
+    found = push_forward(
+        {wrt: wrt.seed(seed)}, later, [root], watch=lambda x, given, _: arrivals.update({x: given})
+    )
+    tangents = {x: plain(t) for x, t in found.items() if t is not None and not has_parts(x)}
+    if root not in tangents:
+        raise ValueError(f"no derivative flows from {graph.name(wrt)} to {graph.name(root)}")
+
+    def new(phase: Any, node: Node, *edge: Any, **fields: Any) -> Step:
+        return Step(phase, graph, top, node, *edge, is_forward_mode=True, **fields)
+
+    steps, totals = [new("inputs", root)], dict[Node, Numeric]()
+    for receiver in graph.nodes:
+        steps += [new("forward", receiver)] * (receiver.op is not None)
+        if receiver is wrt:
+            steps.append(new("seed", wrt, total=tangents[wrt]))
+        elif receiver in tangents:
+            node = receiver.sources[0] if receiver.op is part else receiver
+            edges = [(i, t) for i, t in enumerate(arrivals[node]) if t is not None]
+            for position, t in edges:
+                step = new("tangent", node, node.sources[position], position, receiver=receiver)
+                step.upstream = tangents[node.sources[position]]
+                step.senders = {node.sources[position]: step.upstream}
+                alone = (
+                    _pushed(step, node.op, t, node.out, node.values)
+                    if edges[1:]
+                    else found[receiver]
+                )
+                step.share = plain(alone)
+                steps.append(_completed(step, totals, _forward_rule))
+            steps[-1].total = tangents[receiver]
+    return [*steps, new("result", root, grads={root: tangents[root]})], tangents
+
+
+def _pushed(step: Step, op: Any, t: Numeric, out: Any, values: Any) -> Numeric:
+    """The receiver's tangent if only the step's input had one, which is `t`."""
+    node: Any = step.node
+    given = [t if position == step.position else None for position in range(len(values))]
+    with np.errstate(all="ignore"):
+        found = tangent(op, given, out, values, node.params)
+    if has_parts(node):
+        found = found[step.receiver.params["place"]]
+    return np.zeros_like(step.receiver._data) if found is None else found
+
+
+def _completed(step: Step, totals: Derivatives, rule: Callable[[Step], Formula]) -> Step:
+    """Add the running total, the formula, and the conventions that it follows."""
+    node: Any = step.node
+    step.before = totals.get(step.receiver)
+    added = (
+        step.share if step.before is None else plain(quiet().run(np.add, step.before, step.share))
+    )
+    step.total = totals[step.receiver] = added
+    if is_scalar_edge(node, step.position):
+        step.slope = float(sent(node)[step.position].value)
+    try:
+        step.rule = quiet().run(rule if step.slope is None else _backward_rule, step)
+    except Exception:  # a user's rule may call any library, and then it runs on numbers only
+        step.rule = step.named_rule()
+    step.notes = list(_conventions(step))
+    return step
+
+
+def _backward_rule(step: Step) -> Formula:
+    graph, node = step.graph, step.node
+    if has_parts(node):
+        parts = [graph.parts[node].get(place) for place in range(len(node.out))]
+        g: Any = tuple(step.arriving.get(x) for x in parts)
+    else:
+        g = step.arriving[node] if step.slope is None else Formula(1.0)
+    return derive(graph.definition(node), graph.symbol(node), g, [step.position])[0]
+
+
+def _forward_rule(step: Step) -> Formula:
+    (t,) = step.arriving.values()
+    args = [x.value if x.is_constant else x for x in step.graph.definition(step.node).args]
+    op: Any = copy.copy(step.node.op)
+    op.composite = op.is_derived  # a row's own rule reads better than the inside of its kernel
+    return as_formula(_pushed(step, op, t, step.graph.symbol(step.node), args))
+
+
+def _kinks(node: Any) -> Any:
+    return np.asarray(node.op.kink(*node.values, **node.params) if node.op.kink else False)
+
+
+def _conventions(step: Any) -> Iterator[str]:
+    """Say so wherever the share is more than a plain derivative."""
+    node, op = step.node, step.node.op
+    if (uses := sum(x is step.source for x in node.sources)) > 1:
+        times = "twice" if uses == 2 else f"{uses} times"
+        name, source = step.name(node), step.name(step.source)
+        yield f"{name} takes {source} {times}, and each edge sends a share of its own."
+    if op.custom and step.slope is not None:
+        product = float(step.upstream) * step.slope
+        if abs(product - step.share) > 1e-5 * abs(product):
+            yield f"The rule of {op.name} does not return g times a slope, so this is no product."
+    if (kinks := _kinks(node)).any():
+        place = f"at {kinks.sum()} of {kinks.size} entries" if kinks.size > 1 else "here"
+        slope = (
+            "its rule picks a slope" if step.slope is None else f"the slope is {number(step.slope)}"
+        )
+        choice = op.convention or slope
+        yield f"A kink: {op.name} has no derivative {place}. By convention, {choice}."
+
+
+def _selections(step: Any, g: Numeric) -> list[str]:
+    """Say where a backward step sends an exact 0 because something was not selected."""
+    node, op = step.node, step.node.op
+    name, source = step.name(node), step.name(step.source)
+    if type(g) is Selected and not np.any(g.live):
+        return [f"{name} is on a branch that was not selected: it sends 0, whatever its slope."]
+    if type(g) is Selected and not np.all(g.live):
+        return [f"The entries of {name} that were not selected send 0, whatever their slope."]
+    live = True if has_parts(node) else getattr(sent(node)[step.position], "live", True)
+    if np.all(live) or _kinks(node).all():
+        return []
+    if np.any(live):
+        return [f"The entries of {source} that were not selected by {op.name} get exactly 0."]
+    if step.rule.is_constant and not step.rule.reasons and op.has_rule(0):
+        return [f"{op.name} is flat here, so {source} gets exactly 0."]
+    return [f"{source} was not selected by {op.name}, so it gets exactly 0."]
