@@ -1,7 +1,8 @@
 """Augmentation: the same examples turned, moved or blurred by noise, anew each time.
 
 Each function returns a *transform*, which takes a batch and gives a changed copy of it. Images
-are rows of pixels with `shape=(height, width)`, or else an array (rows, height, width).
+are rows of pixels with `shape=(height, width)`, or else an array (rows, height, width) or (rows,
+channels, height, width).
 Transforms draw from the library's generator, so `autograd.seed` repeats them.
 """
 
@@ -61,14 +62,16 @@ def compose(*transforms: Transform) -> Transform:
 def _warp(max_angle: float, max_shift: float, shape: ImageShape, fill: float) -> Transform:
     def warp(x: Any) -> Array:
         batch = as_finite(x)
-        size = batch.shape[1:] if shape is None else tuple(shape)
-        if len(size) != 2 or size[0] * size[1] != batch[0].size:
+        size = batch.shape[1:][-2:] if shape is None else tuple(shape)
+        channels = batch.shape[1] if batch.ndim == 4 else 1
+        if len(size) != 2 or channels * size[0] * size[1] != batch[0].size:
             raise ValueError(
                 f"a batch of shape {batch.shape} does not hold images of shape={shape}; "
                 "pass shape=(height, width), whose product is the number of columns"
             )
         angles = generator().uniform(-max_angle, max_angle, len(batch))
         moves = generator().uniform(-max_shift, max_shift, (len(batch), 2))
+        angles, moves = angles.repeat(channels), moves.repeat(channels, 0)
         return warped(batch.reshape(-1, *size), angles, moves, fill).reshape(batch.shape)
 
     return warp

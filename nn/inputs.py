@@ -11,6 +11,7 @@ from autograd.base.primitive import Numeric, shape_of
 from autograd.base.symbolic import Symbolic
 from autograd.graph.tensor import Tensor
 from autograd.ops.shapes import astype
+from autograd.transforms.batching import Batched
 
 
 def in_precision(x: Any, dtype: np.dtype[Any] | None) -> Numeric:
@@ -35,7 +36,11 @@ def wrong_width(layer: object, expected: int | str, x: Numeric) -> ValueError:
 
 def require(valid: Any, values: Any, rule: str, error: type[Exception] = ValueError) -> None:
     """Raise unless all of `valid` holds, naming the first of `values` for which it does not."""
-    if not (valid.all() if shape_of(valid) else valid):
+    if isinstance(valid, Batched):  # under vmap, the examples are checked together
+        require(valid.examples, getattr(values, "examples", None), rule, error)
+    elif not (valid.all() if shape_of(valid) else valid):
+        if values is None:
+            raise error(rule)
         at = int(np.argmin(np.asarray(valid)))
         found = np.ravel(values.data if isinstance(values, Symbolic) else values)[at]
         row = f" in row {np.unravel_index(at, valid.shape)[0]}" if shape_of(valid) else ""

@@ -10,7 +10,7 @@ import numpy as np
 from autograd import random
 from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric
-from autograd.graph.state import data_of, is_node
+from autograd.graph.state import data_of
 from autograd.graph.tensor import Tensor
 from autograd.ops.elementwise import detach, where
 from nn.inputs import require
@@ -62,7 +62,7 @@ class Embedding(Module):
 
     def forward(self, ids: Any) -> Numeric:
         ids = as_operand(np.asarray(ids) if isinstance(ids, Integral | float) else ids)
-        ids, last = data_of(ids) if is_node(ids) else ids, self.num_embeddings - 1
+        ids, last = data_of(ids), self.num_embeddings - 1
         rule = f"with num_embeddings={last + 1} an id is a whole number from 0 to {last}"
         require((ids >= 0) & (ids <= last), ids, rule, IndexError)
         if ids.dtype.kind not in "iu":  # as ids are in a table that has measurements too

@@ -12,7 +12,7 @@ from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.tensor import Tensor
 from autograd.ops import windows
 from autograd.ops.shapes import reshape
-from autograd.ops.windows import Padding, Pair
+from autograd.ops.windows import Padding, Pair, Window
 from nn.init import Initialiser, draw, uniform
 from nn.inputs import in_precision
 from nn.layers.module import Module, built_in
@@ -29,21 +29,25 @@ def _pair(name: str, value: Any, least: int = 1) -> Pair:
     return whole_number(name, both[0], least), whole_number(name, both[1], least)
 
 
-def _images(x: Any, dtype: Any, size: Pair, padding: Padding, dilation: Pair) -> Numeric:
-    """x as floats, if it holds images that the window fits into."""
+def _images(x: Any, dtype: Any) -> Numeric:
     x = in_precision(x, dtype)
     if x.ndim not in (3, 4):
         raise ValueError(
             f"images must have the shape (images, channels, height, width), but got {x.shape}; "
             "write x.reshape(-1, 1, height, width) for rows of grey pixels"
         )
-    span = tuple(gap * (k - 1) + 1 for k, gap in zip(size, dilation, strict=True))
-    if any(x.shape[axis] + sum(padding[axis]) < span[axis] for axis in (-2, -1)):
+    return x
+
+
+def _window(x: Numeric, size: Pair, stride: Pair, dilation: Pair, padding: Padding) -> Window:
+    window = Window(x.shape[-2:], size, stride, dilation, padding)
+    span = [gap * (k - 1) + 1 for k, gap in zip(size, dilation, strict=True)]
+    if any(window.length(axis) < span[axis] for axis in (-2, -1)):
         raise ValueError(
             f"a window of {span[0]} × {span[1]} does not fit into images of shape {x.shape}; "
             "add padding, or take a smaller kernel_size or fewer layers"
         )
-    return x
+    return window
 
 
 def conv2d(
@@ -69,14 +73,15 @@ def conv2d(
         )
     stride, dilation = _pair("stride", stride), _pair("dilation", dilation)
     border = _border(padding, weight.shape[2:], stride, dilation)
-    x, channels = _images(input, weight.dtype, weight.shape[2:], border, dilation), weight.shape[1]
+    x, channels = _images(input, weight.dtype), weight.shape[1]
     if x.shape[-3] != channels * groups:
         remedy = "x[:, None] adds the axis" if x.ndim == 3 else "they come before height and width"
         raise ValueError(
             f"this convolution takes images of {channels * groups} channels, "
             f"but got shape {x.shape}; {remedy}"
         )
-    return windows.conv2d(x, weight, bias, stride=stride, padding=border, dilation=dilation)
+    window = _window(x, weight.shape[2:], stride, dilation, border)
+    return windows.conv2d(x, weight, bias, groups=groups, window=window)
 
 
 def _border(padding: Any, size: Pair, stride: Pair, dilation: Pair) -> Padding:
@@ -135,7 +140,7 @@ class Conv2d(Module):
     def forward(self, x: Any) -> Numeric:
         padding = self.padding
         if self.padding_mode != "zeros":
-            x = _images(x, self.weight.dtype, self.kernel_size, self._border, self.dilation)
+            x = _images(x, self.weight.dtype)
             rows, columns = (
                 np.pad(np.arange(n), ends, _PADDING_MODES[self.padding_mode])
                 for n, ends in zip(x.shape[-2:], self._border, strict=True)
@@ -180,17 +185,16 @@ class Pool2d(Module):
         if any(2 * pad > k for pad, k in zip(self.padding, self.kernel_size, strict=True)):
             raise ValueError(f"{padding=} must be at most half of {kernel_size=}")
 
-    def _framed(self, x: Any) -> tuple[Numeric, Padding]:
-        """The images and their border, which `ceil_mode` widens for a last, partial window."""
-        x, border = in_precision(x, None), []
+    def _framed(self, x: Any) -> tuple[Numeric, Window]:
+        """The images and the window. `ceil_mode` pads further, for a last, partial one."""
+        x, border = _images(x, None), []
         for axis in (-2, -1):
-            pad, step, length = self.padding[axis], self.stride[axis], (0, 0, *x.shape)[axis]
+            pad, step, length = self.padding[axis], self.stride[axis], x.shape[axis]
             room = length + 2 * pad - self.dilation[axis] * (self.kernel_size[axis] - 1) - 1
             more = -room % step if self.ceil_mode else 0
             starts_inside = room + more < length + pad
             border.append((pad, pad + more * starts_inside))
-        padding = border[0], border[1]
-        return _images(x, None, self.kernel_size, padding, self.dilation), padding
+        return x, _window(x, self.kernel_size, self.stride, self.dilation, (border[0], border[1]))
 
     def config(self) -> dict[str, Any]:
         names = ("kernel_size", "stride", "padding", "ceil_mode", *self._options)
@@ -228,10 +232,8 @@ class MaxPool2d(Pool2d):
         self.dilation = _pair("dilation", dilation)
 
     def forward(self, x: Any) -> Numeric:
-        x, padding = self._framed(x)
-        return windows.max_pool2d(
-            x, size=self.kernel_size, stride=self.stride, padding=padding, dilation=self.dilation
-        )
+        x, window = self._framed(x)
+        return windows.max_pool2d(x, window=window)
 
 
 @built_in
@@ -259,11 +261,11 @@ class AvgPool2d(Pool2d):
             self.divisor_override = whole_number("divisor_override", divisor_override)
 
     def forward(self, x: Any) -> Numeric:
-        x, padding = self._framed(x)
+        x, window = self._framed(x)
         counts = []
         for axis in (-2, -1):
             length, size, pad = x.shape[axis], self.kernel_size[axis], self.padding[axis]
-            starts = np.arange(-pad, length + padding[axis][1] - size + 1, self.stride[axis])
+            starts = np.arange(-pad, window.length(axis) - pad - size + 1, self.stride[axis])
             counted = pad * self.count_include_pad
             counts.append(
                 np.minimum(starts + size, length + counted) - np.maximum(starts, -counted)
@@ -271,9 +273,7 @@ class AvgPool2d(Pool2d):
         count: Any = self.divisor_override or np.outer(*counts).astype(x.dtype)
         if np.ptp(count) == 0:
             count = float(np.max(count))
-        return windows.avg_pool2d(
-            x, count, size=self.kernel_size, stride=self.stride, padding=padding
-        )
+        return windows.avg_pool2d(x, count, window=window)
 
 
 @built_in

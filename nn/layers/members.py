@@ -11,6 +11,7 @@ import numpy as np
 
 from autograd.base.foreign import missing
 from autograd.base.mode import current_mode
+from autograd.graph.fields import noted
 from autograd.graph.node import Node
 from autograd.graph.state import data_of
 from autograd.graph.tensor import Tensor
@@ -76,6 +77,24 @@ def may_hold_nodes(item: Any) -> bool:
 def leaves_in(item: Any) -> list[Node]:
     """Those of `nodes_in` that no op has made."""
     return [node for node in nodes_in(item) if node.op is None]
+
+
+def leaves_behind(output: object) -> Iterable[Node]:
+    """The tracked leaves that an output was computed from."""
+    seen: dict[Node, None] = {}
+    pending = [output]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Node) and node.requires_grad and node not in seen:
+            seen[node] = None
+            pending += node.inputs
+    return {node: None for node in seen if node.op is None}
+
+
+def comes_from_weights(result: Node, module: Any) -> bool:
+    """Whether a parameter of this module, or of another, went into the result."""
+    own = set(module.parameters())
+    return any(leaf in own or noted(leaf, "parameter") for leaf in leaves_behind(result))
 
 
 def holds_trainable(item: Any) -> bool:

@@ -87,6 +87,8 @@ class Module:
                 vars(self)["_set_in_forward"] = {**self._set_in_forward, name: is_activation}
         elif members.holds_trainable(old):
             members.check_replacement(self, name, old, new)
+        elif isinstance(new, Node) and new.op and not members.comes_from_weights(new, self):
+            members.refuse_results(self, name, new)  # a loss may be kept, but this is a new weight
         if isinstance(new, Node) and new.op is None and new.requires_grad:
             mark_as_parameter(new)
         if isinstance(new, Node) and new.label == members.UNNAMED:

@@ -9,7 +9,7 @@ import numpy as np
 
 from autograd.base.primitive import Numeric, shape_of
 from autograd.ops import elementwise as ops
-from autograd.ops import reductions
+from autograd.ops import entropy, reductions
 from autograd.ops.shapes import astype, reshape, transpose
 from nn.inputs import in_precision, require
 from nn.losses.reduction import as_numbers, check_reduction, like_prediction, row_weights
@@ -38,9 +38,12 @@ def cross_entropy(
     1.0986
     """
     z, y, n = _table(logits, target, sample_weight, label_smoothing, weight, ignore_index, axis)
-    return like_prediction(
-        _picked(reductions.log_softmaxed(z, axis=(-1,)), y, n, reduction), logits
-    )
+    if check_reduction(reduction) == "none":
+        return like_prediction(entropy.surprise(reductions.log_softmax(z), y), logits)
+    if type(y) is np.ndarray and (y.sum(-1) == 1).all() and np.array_equal(y, y == 1):
+        y = y.astype(np.int8)  # plain labels, for which the rule reads as in the textbook
+    loss = entropy.cross_entropy(z, y, n if reduction == "mean" else 1.0)
+    return like_prediction(loss, logits)
 
 
 def nll_loss(
@@ -59,7 +62,10 @@ def nll_loss(
     2.0
     """
     log_p, y, n = _table(log_probabilities, target, sample_weight, 0.0, weight, ignore_index, axis)
-    return like_prediction(_picked(log_p, y, n, reduction), log_probabilities)
+    loss = entropy.surprise(log_p, y)
+    if check_reduction(reduction) != "none":
+        loss = reductions.sum(loss) / (n if reduction == "mean" else 1.0)
+    return like_prediction(loss, log_probabilities)
 
 
 def class_axis(scores: tuple[int, ...], target: tuple[int, ...], axis: int | None = None) -> int:
@@ -146,11 +152,3 @@ def _table(
         y, counts = y * rows, counts * rows
     total = reductions.sum(counts)
     return z, y, ops.where(total > 0, total, 1.0)  # a batch in which nothing counts teaches nothing
-
-
-def _picked(log_p: Numeric, y: Numeric, n: Numeric, reduction: str) -> Numeric:
-    check_reduction(reduction)
-    losses = -reductions.sum(y * ops.where((y == 0) & (log_p == -np.inf), 0.0, log_p), -1)
-    if reduction == "none":
-        return losses
-    return reductions.sum(losses) / n if reduction == "mean" else reductions.sum(losses)

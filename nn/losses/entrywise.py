@@ -26,6 +26,7 @@ def mse_loss(
 ) -> Numeric:
     """The mean of (prediction − target)².
 
+    >>> from autograd import Value
     >>> mse_loss([Value(1.0), Value(4.0)], [1, 2]).data
     2.0
     """

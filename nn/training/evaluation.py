@@ -19,6 +19,7 @@ from nn.layers.module import Module
 from nn.losses.categorical import class_axis
 
 CHUNK_ROWS = 8192  # so that the hidden layers' memory does not grow with the data
+CHUNK_ENTRIES = 2**18  # of x, for images: their hidden layers are many times their size
 
 
 def predict(model: Module, x: Any) -> Array:
@@ -53,8 +54,8 @@ def inputs_for(model: Module, x: Any) -> Array:
 def outputs(model: Callable[[Array], Any], x: Array) -> Array:
     """`model(x)` as a new array, for clean rows and in the mode that the model is in."""
     with changed_mode(recording=False):
-        starts = range(0, len(x), CHUNK_ROWS)
-        return np.concatenate([plain(model(x[start : start + CHUNK_ROWS])) for start in starts])
+        rows = min(CHUNK_ROWS, max(64, CHUNK_ENTRIES // x[0].size))
+        return np.concatenate([plain(model(x[i : i + rows])) for i in range(0, len(x), rows)])
 
 
 def plain(numbers: Any) -> Array:

@@ -18,7 +18,7 @@ from nn.data.columns import Columns, in_order
 from nn.data.tables import as_inputs, paired
 from nn.layers.module import Module
 from nn.training.batches import Rows
-from nn.training.evaluation import inputs_for, outputs, plain, predict
+from nn.training.evaluation import CHUNK_ENTRIES, inputs_for, outputs, plain, predict
 
 
 class TrainingLoss:
@@ -83,9 +83,21 @@ class TrainingLoss:
         if sample_weight is not None:
             rows = (*rows, as_weights(sample_weight, len(inputs), dtype))
         # Showing the loss every target now finds a bad label before any weight has moved.
-        any_outputs = Tensor(np.broadcast_to(first[0], (len(inputs), *first.shape[1:])))
+        size = max(2, 16 * CHUNK_ENTRIES // first[0].size)
+        for start in range(0, len(inputs), size):
+            try:
+                self._try_loss(first[0], *(part[start : start + size] for part in rows[1:]))
+            except ValueError as error:
+                if start:
+                    raise ValueError(f"counting from row {start}: {error}") from None
+                raise
+        return rows
+
+    def _try_loss(self, output: Array, y: Array, *weights: Array) -> None:
         with changed_mode(recording=True):
-            loss = self.compare(any_outputs, *rows[1:])
+            loss = self.compare(
+                Tensor(np.broadcast_to(output, (len(y), *output.shape))), y, *weights
+            )
         if not is_tracked(loss):
             raise ValueError(
                 "the loss does not depend on the model's output; compute it from the output "
@@ -95,7 +107,6 @@ class TrainingLoss:
             raise ValueError(
                 f"the loss must be one number, but has shape {loss.shape}; take its mean"
             )
-        return rows
 
     def balance(self, rows: Rows) -> None:
         """Make each mini-batch count in proportion to its sample weights.

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from autograd import random
 from autograd.base.inputs import as_operand
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import data_of
+from nn.layers.members import leaves_behind
 from nn.layers.module import Module
 from nn.training.batches import Rows
 from nn.training.problem import TrainingLoss
@@ -37,7 +36,7 @@ class Audit:
         self.names = {node: name for name, node in objective.model.named_parameters()}
         start = next_serial()
         with random.rewound():
-            used = _leaves(as_operand(objective.model(rows[0][:2])))
+            used = leaves_behind(as_operand(objective.model(rows[0][:2])))
         held = set(optimizer.parameters)
         own = [node for node in self.names if node.requires_grad]
         self.idle = {node: data_of(node) for node in own if node in held and node not in used}
@@ -74,15 +73,3 @@ class Audit:
             for node in nodes[:6]
         ]
         return ", ".join(shown) + f" and {len(nodes) - 6} more" * (len(nodes) > 6)
-
-
-def _leaves(output: object) -> Iterable[Node]:
-    """The tracked leaves that an output was computed from."""
-    seen: dict[Node, None] = {}
-    pending = [output]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Node) and node.requires_grad and node not in seen:
-            seen[node] = None
-            pending += node.inputs
-    return {node: None for node in seen if node.op is None}

@@ -4,7 +4,7 @@ import numpy as np
 
 import autograd as ag
 from autograd.base.primitive import PRIMITIVES, Primitive
-from autograd.ops import indexing, shapes
+from autograd.ops import entropy, indexing, shapes, windows
 
 rng = np.random.default_rng(0)
 
@@ -19,6 +19,11 @@ def reduction(function, **extra):
         (lambda x: function(x, axis=0, **extra), array(3, 2)),
         (lambda x: function(x, axis=(0, 2), keepdims=True, **extra), array(2, 2, 3)),
     ]
+
+
+def sliding(op, **settings):
+    window = windows.Window((2, 3), (2, 2), (1, 2), (1, 1), ((1, 0), (0, 1)))
+    return lambda *inputs: op(*inputs, window=window, **settings)
 
 
 def normaliser(function):
@@ -100,6 +105,19 @@ WRITTEN = {
     ],
     "@": [(ag.matmul, array(*left), array(*right)) for left, right in PRODUCTS],
     "linear": [(ag.linear, array(*rows, 3), array(2, 3), array(2)) for rows in [(), (2,), (2, 2)]],
+    "conv2d": [(sliding(windows.conv2d, groups=2), array(1, 2, 2, 3), array(2, 1, 2, 2), array(2))],
+    "conv_transpose2d": [
+        (sliding(windows.conv_transpose2d, groups=1), array(1, 2, 2), array(1, 1, 2, 2))
+    ],
+    "correlate2d": [(sliding(windows.correlate2d, groups=1), array(1, 2, 3), array(1, 2, 2))],
+    "max_pool2d": [(sliding(windows.max_pool2d), array(1, 2, 3))],
+    "max_unpool2d": [(sliding(windows.max_unpool2d), array(1, 2, 2), array(1, 2, 3))],
+    "avg_pool2d": [(lambda x: sliding(windows.avg_pool2d)(x, 4.0), array(1, 2, 3))],
+    "spread2d": [(sliding(windows.spread2d), array(1, 2, 2))],
+    "cross_entropy": [
+        (lambda z: entropy.cross_entropy(z, np.eye(2, 3, dtype=np.int8), 2.0), array(2, 3)),
+        (entropy.cross_entropy, array(2, 3), array(2, 3), 1.5),
+    ],
     "Σ": [(lambda x, y: ag.sum([x, 2.0, y, x]), 0.3, -0.7)],
     "dot": [
         (lambda x, y, z: ag.dot([x, y], [z, 2.0]), 0.3, -0.7, 1.2),

@@ -1,5 +1,8 @@
 """Convolution, pooling, embedding and the loss classes, against PyTorch's."""
 
+import re
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -143,6 +146,60 @@ def test_second_order_methods_and_per_sample_jacobians(make, x):
         model, x, y, optim.LevenbergMarquardt(model.parameters()), nn.MSELoss(), 8, progress=False
     )
     assert history.loss[-1] < history.loss[0] / 3
+
+
+def test_vmap_gives_each_samples_gradient(torch):
+    def loss(F):
+        def one(w, table, ids, label):
+            image = table[ids][None]
+            out = F.avg_pool2d(F.max_pool2d(F.conv2d(image, w, padding=1), 2), 2)
+            return F.cross_entropy(out.reshape(-1), label)
+
+        return one
+
+    random = np.random.default_rng(0)
+    args = random.normal(size=(3, 1, 3, 3)), random.normal(size=(6, 4))
+    args += random.choice(6, (5, 4)), random.choice(3, 5)
+    axes = (None, None, 0, 0)
+    theirs = torch.vmap(torch.func.grad(loss(torch.nn.functional), (0, 1)), axes)
+    ours = autograd.vmap(autograd.grad(loss(nn.functional), (0, 1)), axes)
+    for run in (ours, autograd.jit(ours)):
+        for found, expected in zip(run(*args), theirs(*map(torch.tensor, args)), strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-12)
+    layer = nn.Embedding(6, 2)
+    np.testing.assert_equal(autograd.vmap(layer)(args[2]).data, layer(args[2]).data)
+    with pytest.raises(ValueError, match="from 0 to 2"):
+        ours(*args[:3], args[3] + 2)
+
+
+def test_pictures_show_one_box_for_each_layer_and_for_the_loss():
+    loss = nn.cross_entropy(convnet()(MODELS[0][1]), [0, 1, 1, 0, 1])
+    steps = "\n".join(map(str, autograd.Stepper(loss)))
+    assert re.search(r"\(softmax\(\w+, axis=1\) − \w+\) / 5", steps)
+    assert "conv_transpose2d(" in steps and "scatter" not in steps
+    boxes = re.findall(r"= (\w+)\(", re.sub("<.*?>", "", autograd.draw(loss).svg()))
+    assert [boxes.count(op) for op in ("conv2d", "max_pool2d", "cross_entropy")] == [2, 1, 1]
+
+
+def test_augmentation_moves_an_images_channels_together():
+    images = np.random.default_rng(0).normal(size=(3, 1, 5, 5)).repeat(2, 1)
+    with autograd.random.rewound():
+        grey = nn.augment.rotate(30)(images[:, 0])
+    np.testing.assert_equal(nn.augment.rotate(30)(images), np.stack([grey, grey], 1))
+
+
+def test_large_data_is_checked_and_predicted_in_pieces():
+    model = nn.Sequential(nn.Conv2d(1, 8, 3), nn.MaxPool2d(26), nn.Flatten())
+    images, ids = np.zeros((3000, 1, 28, 28)), np.zeros((5000, 2), int)
+    tracemalloc.start()
+    try:
+        nn.predict(model, images)
+        assert tracemalloc.get_traced_memory()[1] < 3000 * 8 * 26 * 26 * 8  # one hidden layer
+    finally:
+        tracemalloc.stop()
+    with pytest.raises(ValueError, match=r"from row 4194: .* got 500 in row 805"):
+        labels = np.where(np.arange(5000)[:, None] == 4999, 500, ids)
+        nn.fit(nn.Embedding(1, 500), ids, labels, loss=nn.cross_entropy)
 
 
 def test_second_derivatives():

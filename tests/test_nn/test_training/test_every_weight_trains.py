@@ -43,6 +43,14 @@ def test_a_computed_weight_is_refused_when_the_module_is_built(make):
         module(lambda self: setattr(self, "w", make()))
 
 
+def test_a_computed_weight_is_refused_later_too_but_a_loss_may_be_kept():
+    layer, other = nn.Linear(2, 1), nn.Tanh()
+    with pytest.raises(TypeError, match=r"nn\.Parameter"):
+        layer.gain = scaled()
+    layer.loss = other.loss = layer(X).sum()
+    assert list(layer.state_dict()) == ["weight", "bias"]
+
+
 def test_a_parameter_made_from_a_result_trains_and_is_saved():
     model = module(lambda s: setattr(s, "w", nn.Parameter(scaled())), lambda s, x: x @ s.w)
     fit(model, X, Y, optim.LBFGS(model.parameters()), epochs=20)
