@@ -1,4 +1,4 @@
-"""Time the fifteen headline workloads beside the peers.
+"""Time the headline workloads beside the peers.
 
     python -m benchmarks.run [ROW ...] [--write]
 
@@ -12,6 +12,7 @@ import functools
 import os
 import platform
 import re
+import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -21,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import convolution, scalars, second_order, steps
+from benchmarks import convolution, loops, scalars, second_order, steps
 from benchmarks.timing import OURS, Contestants, best_peer, first_calls, race, shown
 
 ROOT = Path(__file__).parent.parent
@@ -70,6 +71,7 @@ def rows() -> Iterator[Row]:
     yield Row(10, f"`jit` step, {named(LARGE)}, float32", 0.9, None, step(LARGE, True, "jax torch"))
     yield Row(11, "new process to first compiled step", 2, 4, new_processes)
     yield from (Row(*row) for row in second_order.ROWS)
+    yield from (Row(*row) for row in loops.ROWS)
     yield from (Row(*row) for row in convolution.ROWS)
 
 
@@ -94,6 +96,15 @@ def measure(row: Row) -> Measured:
     cells = [row.number, row.work, show(figures[OURS]), f"{peer}: {show(figures[peer])}"]
     cells += [f"**{ratio:.2f}**" + " (short)" * (ratio < row.must), row.must, row.aim or "", first]
     return Measured(row, peer, ratio, "| " + " | ".join(map(str, cells)) + " |")
+
+
+def means(results: list[Measured]) -> Iterator[Measured]:
+    """The lines that sum up row 18."""
+    for work, lines, must, aim in loops.MEANS:
+        ratio = statistics.geometric_mean(result.ratio for result in results[lines])
+        shown_ratio = f"**{ratio:.2f}**" + " (short)" * (ratio < must)
+        line = f"| 18 | {work} | | JAX | {shown_ratio} | {must} | {aim} | |"
+        yield Measured(Row(18, work, must, aim, None), "JAX", ratio, line)
 
 
 def machine() -> str:
@@ -142,6 +153,9 @@ def main() -> None:
         if row.number in options.rows or not options.rows:
             results.append(measure(row))
             print(results[-1].line, flush=True)
+            if row.work == loops.ROWS[-1][1]:
+                results += means([result for result in results if result.row.number == 18])
+                print(results[-2].line, results[-1].line, sep="\n")
     if options.write:
         page = ROOT / "docs" / "performance.md"
         table = "\n".join([*lines, *(r.line for r in results), "", f"Measured on {machine()}."])

@@ -33,7 +33,8 @@ def call_first(contestants: Contestants) -> list[Any]:
 def race(contestants: Contestants, rounds: int = 15, sample: float = 0.04) -> dict[str, float]:
     """Each contestant's median seconds a call, over `rounds` turns or as many as fit in 10 s.
 
-    A contestant may have a `prepare` attribute, which is called before each of its turns.
+    A contestant may have a `prepare` attribute, which is called before each of its turns. One
+    with `times_itself` is called once a turn, and returns its seconds.
     """
     samples: dict[str, list[float]] = {name: [] for name in contestants}
     gc.collect()
@@ -44,6 +45,9 @@ def race(contestants: Contestants, rounds: int = 15, sample: float = 0.04) -> di
             break
         for name, function in contestants.items():
             getattr(function, "prepare", lambda: None)()
+            if hasattr(function, "times_itself"):
+                samples[name].append(function())
+                continue
             # Untimed calls fill the caches, and let the last contestant's idle threads fall asleep.
             calls, deadline = 0, time.perf_counter() + sample
             while calls == 0 or time.perf_counter() < deadline:
