@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import operator
 import struct
 import sys
@@ -101,21 +102,27 @@ class Executable:
             plan.steps, [plan.floats_in.buffer, plan.floats_out.buffer], header
         )
         self.constants = [buffer for buffer in buffers if buffer.contents is not None]
-        entry_points: list[Kernel] = [driver.Run(), driver.Repeat(), driver.Bind(), driver.Stop()]
+        entry_points: list[Kernel] = [driver.Run(), driver.Bind(), driver.Stop()]
         steps = [part for step in plan.steps for part in (step, *step.pieces)]
         kernels = [step.kernel for step in steps if not isinstance(step.kernel, Call)]
         kernels += [kernel for step in steps if step.chain for kernel in step.chain.kernels()]
         self.code = machine_code([*entry_points, *kernels])
         self.run: Callable[..., int] = RUN(self.code[driver.Run()].address)
-        self.repeat: Callable[..., int] = REPEAT(self.code[driver.Repeat()].address)
-        if any(step.pieces for step in steps):
-            self.run, self.repeat = with_helpers(self.run), with_helpers(self.repeat)
+        self._is_shared = any(step.pieces for step in steps)
+        if self._is_shared:
+            self.run = with_helpers(self.run)
         self.uniform_draws = plan.uniform_draws
         self.calls: list[tuple[Step, int]] = []  # each with the place on the tape that follows it
         self.tape = array("q")
         self._write_tape(plan.steps)
         self.draws = self.uniform_draws or any(not step.kernel.floats for step, _ in self.calls)
         self.idle: list[tuple[Any, memoryview]] = []
+
+    @functools.cached_property
+    def repeat(self) -> Callable[..., int]:
+        self.code |= machine_code([driver.Repeat()])
+        native = REPEAT(self.code[driver.Repeat()].address)
+        return with_helpers(native) if self._is_shared else native
 
     def _write_tape(self, steps: Sequence[Step]) -> None:
         def put(kernel: Any, words: Sequence[int], rest: bytes = b"") -> None:
