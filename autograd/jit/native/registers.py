@@ -20,7 +20,6 @@ from autograd.jit.native.lowering import COSTS, is_elementwise, lower
 from autograd.jit.native.routines import GUARD_FAILED
 from autograd.jit.program.loop import Scan
 from autograd.jit.program.terms import REDUCTIONS, Term
-from autograd.jit.program.views import View
 from autograd.ops.shapes import Shape
 
 MAX_WORK = 3000  # instructions in a turn; LLVM's time grows faster than their number
@@ -37,18 +36,16 @@ MOVES: dict[str, Callable[..., Any]] = {
 OTHERS = {"input", "constant", "guard", "@", "assemble", "gather", *REDUCTIONS}
 
 
-def register_loop(scan: Scan, operands: Sequence[View]) -> RegisterLoop | None:
+def register_loop(scan: Scan) -> RegisterLoop | None:
     """The kernel, if the body is quicker one number at a time than as kernels on vectors."""
-    fixed = dict(zip(scan.inputs, operands[1:], strict=False))
-    for term in scan.inputs[: scan.carries + scan.sliced]:
-        del fixed[term]
+    fixed = set(scan.inputs[scan.carries + scan.sliced :])
     work = budget = 0
     for term in scan.body.terms:
         if not (term.op in MOVES or term.op in OTHERS or is_elementwise(term.op)):
             return None
         args = term.args
         if term.op == "gather":  # it reads its table from memory
-            if args[0] not in fixed or not fixed[args[0]].is_contiguous:
+            if args[0] not in fixed:
                 return None
             args = args[1:]
         sizes = [math.prod(x.shape) for x in ((term, *args) if term not in fixed else ())]
@@ -68,7 +65,7 @@ def register_loop(scan: Scan, operands: Sequence[View]) -> RegisterLoop | None:
         for t in number
     )
     outputs = tuple([number[term] for term in scan.body.outputs])
-    return RegisterLoop((text, outputs, scan[2:6]), tuple(v.strides for v in operands), work, scan)
+    return RegisterLoop((text, outputs, scan[2:6]), work, scan)
 
 
 def _spelled(term: Term) -> Any:
@@ -77,10 +74,10 @@ def _spelled(term: Term) -> Any:
 
 @dataclass(frozen=True)
 class RegisterLoop:
-    """The operands are the term's arguments, and then its results."""
+    """The operands are the term's arguments and then its results, all contiguous but for the step
+    from row to row of a sliced one. Then come those steps."""
 
     text: Any  # the body, in a form that can be compared
-    strides: tuple[Shape, ...]
     work: int
     scan: Scan = field(compare=False)
 
@@ -91,10 +88,16 @@ class RegisterLoop:
 class _TurnWriter:
     def __init__(self, kernel: RegisterLoop, code: Code) -> None:
         self.kernel, self.scan, self.code = kernel, kernel.scan, code
-        places = [(code.operand(i), strides) for i, strides in enumerate(kernel.strides)]
-        self.turns = code.read("i64", places[0][0])
-        self.places = dict(zip(self.scan.inputs, places[1:], strict=False))
-        self.results = places[1 + len(self.scan.inputs) :]
+        count = len(self.scan.inputs)
+        self.turns, *places = map(code.operand, range(1 + count + len(self.scan.forms)))
+        self.turns = code.read("i64", self.turns)
+        self.places, self.results = (
+            dict(zip(self.scan.inputs, places, strict=False)),
+            places[count:],
+        )
+        self.steps = [
+            code.read("i64", "%words", 2 + 2 * len(places) + i) for i in range(self.scan.sliced)
+        ]
         self.values: dict[Term, Any] = {}
 
     def write(self) -> None:
@@ -103,7 +106,7 @@ class _TurnWriter:
         read = {x for t in scan.body.terms for x in t.args[t.op == "gather" :]}
         for term in scan.inputs:
             if term in carries or (term not in rows and term in {*read, *scan.body.outputs}):
-                self.values[term] = self._load(term, *self.places[term])
+                self.values[term] = self._load(term, self.places[term])
 
         def take(state: Sequence[Lanes]) -> None:
             numbers = iter(state)
@@ -120,32 +123,30 @@ class _TurnWriter:
             take(state)
             if scan.reverse:
                 index = code.put(f"add i64 {self.turns}, {code.put(f'xor i64 {index}, -1')}")
-            for term in rows:
-                address, (step, *strides) = self.places[term]
-                self.values[term] = self._load(term, code.at(address, index, step), strides)
+            for term, step in zip(rows, self.steps, strict=True):
+                row = code.at(self.places[term], code.put(f"mul i64 {index}, {step}"))
+                self.values[term] = self._load(term, row)
             for term in scan.body.terms:
                 if term.op != "input":
                     self.values[term] = self._compute(term)
             outputs = [self.values[term] for term in scan.body.outputs]
-            for row, (address, strides) in zip(outputs[count:], self.results[count:], strict=True):
-                self._store(row, code.at(address, index, strides[0]), strides[1:])
+            for row, address in zip(outputs[count:], self.results[count:], strict=True):
+                self._store(row, code.at(address, index, row.size * row.flat[0].dtype.itemsize))
             return [x for value in outputs[:count] for x in value.flat]
 
         take(code.loop_while(goes_on, turn, [x for t in carries for x in self.values[t].flat]))
         for term, place in zip(carries, self.results, strict=False):
-            self._store(self.values[term], *place)
+            self._store(self.values[term], place)
 
-    def _addresses(self, shape: Shape, address: str, strides: Sequence[int]) -> list[str]:
-        offsets = (sum(map(int.__mul__, index, strides)) for index in np.ndindex(shape))
-        return [self.code.at(address, offset) for offset in offsets]
+    def _load(self, term: Term, address: str) -> Any:
+        places = [
+            self.code.at(address, i, term.dtype.itemsize) for i in range(math.prod(term.shape))
+        ]
+        return _array([self.code.load(at, term.dtype, 1) for at in places], term.shape)
 
-    def _load(self, term: Term, address: str, strides: Sequence[int]) -> Any:
-        addresses = self._addresses(term.shape, address, strides)
-        return _array([self.code.load(at, term.dtype, 1) for at in addresses], term.shape)
-
-    def _store(self, value: Any, address: str, strides: Sequence[int]) -> None:
-        for x, at in zip(value.flat, self._addresses(value.shape, address, strides), strict=True):
-            self.code.store(x, at)
+    def _store(self, value: Any, address: str) -> None:
+        for i, x in enumerate(value.flat):
+            self.code.store(x, self.code.at(address, i, x.dtype.itemsize))
 
     def _compute(self, term: Term) -> Any:
         code, op, dtype = self.code, term.op, term.dtype
@@ -159,7 +160,7 @@ class _TurnWriter:
         if op == "constant":
             entries = [code.constant([term.param.item()], dtype)]
         elif op == "gather":
-            table = self.places[term.args[0]][0]
+            table = self.places[term.args[0]]
             addresses = [code.at(table, i.lane(0)[4:], dtype.itemsize) for i in args[1].flat]
             entries = [code.load(at, dtype, 1) for at in addresses]
         elif op == "assemble":

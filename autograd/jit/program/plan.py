@@ -337,13 +337,18 @@ class Planner:
         for position, number in enumerate(numbers):
             if number in used:
                 results[position] = self._result(used[number])
-        operands = [turns, *args, *results]
-        if kernel := register_loop(scan, operands):
-            self.steps.append(Step(kernel, operands))
+        end = scan.carries + scan.sliced
+        xs = [x if x.row.is_contiguous else self._contiguous(x) for x in args[scan.carries : end]]
+        if kernel := register_loop(scan):
+            init, fixed = (
+                map(self._contiguous, part) for part in (args[: scan.carries], args[end:])
+            )
+            operands = [turns, *init, *xs, *fixed, *results]
+            self.steps.append(Step(kernel, operands, [x.strides[0] for x in xs]))
             return
         count = None if scan.conditional else number_of(term.args[0])
         runs = None if count is None or self._runs is None else count * self._runs
-        self._turns(scan, turns, list(args), results, runs)
+        self._turns(scan, turns, [*args[: scan.carries], *xs, *args[end:]], results, runs)
 
     def _turns(
         self, scan: Scan, turns: View, args: list[View], results: list[View], runs: int | None
@@ -351,7 +356,7 @@ class Planner:
         """A loop on the tape. The carries stay where they will end up, and rows are copied."""
         count, end = scan.carries, scan.carries + scan.sliced
         state = [self._copy(x, carry) for x, carry in zip(args[:count], results, strict=False)]
-        xs = [x if x.row.is_contiguous else self._contiguous(x) for x in args[count:end]]
+        xs = args[count:end]
         rows = [dense(x.shape[1:], x.dtype) for x in xs]
         fixed = [x if x.shape else self._copy(x, dense((), x.dtype)) for x in args[end:]]
         counters = dense((2,), INT)
