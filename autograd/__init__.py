@@ -89,6 +89,8 @@ from autograd.transforms.custom import primitive
 from autograd.transforms.forward import jacfwd, jvp
 from autograd.transforms.functional import elementwise_grad, grad, hvp, value_and_grad, vjp
 from autograd.transforms.jacobian import hessian, jacobian
+from autograd.transforms.loops.ode import IntegrationError, odeint
+from autograd.transforms.loops.scan import scan, while_loop
 
 # Public too, but left out of `import *`, where they would hide Python's own.
 _NOT_STARRED = ["abs", "max", "min", "random", "sum"]
@@ -97,6 +99,7 @@ _NOT_STARRED = ["abs", "max", "min", "random", "sum"]
 __all__ = [
     "EagerWarning",
     "GradcheckError",
+    "IntegrationError",
     "Node",
     "Stepper",
     "Tensor",
@@ -150,6 +153,7 @@ __all__ = [
     "negative",
     "no_grad",
     "norm",
+    "odeint",
     "power",
     "primitive",
     "prod",
@@ -157,6 +161,7 @@ __all__ = [
     "record_sources",
     "relu",
     "reshape",
+    "scan",
     "seed",
     "sigmoid",
     "sign",
@@ -180,5 +185,6 @@ __all__ = [
     "vjp",
     "vmap",
     "where",
+    "while_loop",
 ]
 # fmt: on

@@ -80,9 +80,9 @@ def has_derivative(x: Numeric) -> bool:
 
 
 def innermost(x: Numeric) -> Numeric:
-    """The array or stand-in under all levels. That of a batch holds every example."""
-    while isinstance(x, Symbolic) and x._level >= 0:
-        x = x._inner()
+    """The array, stand-in or number of a loop under all levels. That of a batch holds every example."""
+    while isinstance(x, Symbolic) and x._level >= 0 and (inner := x._inner()) is not x:
+        x = inner
     return x
 
 

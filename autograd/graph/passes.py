@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd.base.hooks import read, run_rules
+from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative, innermost, shape_of
 from autograd.graph.backward import Grads, Nodes, Send, chain_rule, walk
 from autograd.graph.fast.pieces import Pieces, whole
@@ -109,12 +110,22 @@ def _passes(
     grads = dict.fromkeys(grads)
     grads |= {root: g if type(g) is Selected else Selected(g) for root, g in seeds.items()}
     walk(inner, grads, careful(seeds, as_nodes, send))
-    return {node: unmasked(whole(g)) for node, g in grads.items()}
+    grads = {node: unmasked(whole(g)) for node, g in grads.items()}
+    confirm_nans(inner, map(grads.get, leaves))
+    return grads
 
 
-def careful(roots: Iterable[Any], as_nodes: bool = False, send: Send = chain_rule) -> Send:
+def confirm_nans(inner: Nodes, numbers: Iterable[Numeric]) -> None:
+    """Leave it to an uncompiled call to say whether a NaN from a compiled loop is really one."""
+    if any(node.op.hides_zeros for node in inner) and has_nan(numbers):
+        raise current_mode().tracer.refusal("a derivative through a loop has a NaN")
+
+
+def careful(
+    roots: Iterable[Any], as_nodes: bool = False, send: Send = chain_rule, known: Any = ()
+) -> Send:
     """The step of a walk on `Selected` gradients, in which the zeros of `zeros/` stay zero."""
-    marks = marks_of(roots)
+    marks = marks_of(roots, known)
 
     def step(node: Any, g: Numeric, grads: Grads) -> None:
         if type(node.out) is not tuple:

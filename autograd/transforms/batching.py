@@ -94,7 +94,7 @@ def _with_axes(function: Callable[[Any, Any], Any], tree: Any, axes: Any, name: 
     """`function(leaf, axis)` on each leaf, where one axis may stand for a whole branch."""
     if axes is None or isinstance(axes, int | np.integer):
         if axes is not None and name == "in_axes":
-            tree = _lists_as_arrays(tree)
+            tree = lists_as_arrays(tree)
         return tree_map(lambda leaf: function(leaf, axes), tree)
     if isinstance(axes, dict) and isinstance(tree, dict) and axes.keys() == tree.keys():
         return {key: _with_axes(function, tree[key], axes[key], name) for key in tree}
@@ -105,14 +105,14 @@ def _with_axes(function: Callable[[Any, Any], Any], tree: Any, axes: Any, name: 
     raise ValueError(f"{name}={axes!r} does not fit {count}; give an axis or None for each")
 
 
-def _lists_as_arrays(tree: Any) -> Any:
+def lists_as_arrays(tree: Any) -> Any:
     """A list of single numbers has no axis to map but its own."""
     if type(tree) is list and tree and not any(np.ndim(x) or x is None for x in leaves_of(tree)):
         is_whole = all(isinstance(x, int | np.integer) for x in leaves_of(tree))
         return np.array(tree) if is_whole else as_operand(tree)
     if type(tree) in (list, tuple):
-        return type(tree)(map(_lists_as_arrays, tree))
-    return {key: _lists_as_arrays(x) for key, x in tree.items()} if type(tree) is dict else tree
+        return type(tree)(map(lists_as_arrays, tree))
+    return {key: lists_as_arrays(x) for key, x in tree.items()} if type(tree) is dict else tree
 
 
 def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable[..., Any]:

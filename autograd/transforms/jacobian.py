@@ -104,7 +104,7 @@ def jacobians(
     rows, columns = sum(map(size_of, outputs)), sum(map(size_of, call.variables))
     refuse_if_too_large(rows, columns)
     moving = [y for y in outputs if call.is_own(y) and size_of(y) and columns]
-    forward = forward or columns < rows or any(getattr(n.op, "forward_only", 0) for n in call.order)
+    forward = forward or columns < rows or any(n.params.get("forward_only") for n in call.order)
     found = _by_columns(call, moving) if forward and moving else [_by_rows(call, y) for y in moving]
     blocks = dict(zip(map(id, moving), found, strict=True))
 

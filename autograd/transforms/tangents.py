@@ -27,7 +27,7 @@ from autograd.base.symbolic import (
 )
 from autograd.graph.backward import Grads, Nodes
 from autograd.graph.operators import ArrayOperators
-from autograd.graph.passes import Record, has_nan, record_of, shares_of
+from autograd.graph.passes import Record, confirm_nans, has_nan, record_of, shares_of
 from autograd.graph.recording import part
 from autograd.graph.state import data_of
 from autograd.graph.zeros.marks import ieee, marked_inputs, marks_of
@@ -188,27 +188,36 @@ def push_forward(
     """
 
     def walk(inner: Nodes, marks: Any) -> Grads:
-        tangents = {
-            leaf: unmasked(t) if marks is None else _selected(t) for leaf, t in seeds.items()
-        }
-        watch and watch(None, (), None)
-        for node in reversed(inner):
-            given = [tangents.get(source) for source in node.sources]
-            if node.op is part:
-                tangents[node] = given[0] and given[0][node.params["place"]]
-            elif marks is None:
-                record = record_of(node, True) if as_nodes else node
-                tangents[node] = tangent(node.op, given, record.out, record.values, node.params)
-            else:
-                tangents[node] = _careful_step(node, given, marks, as_nodes)
-            watch and watch(node, given, tangents[node])
+        tangents = walk_forward(seeds, inner, marks, as_nodes, watch)
         return {node: unmasked(t) for node, t in tangents.items()}
 
     def passes(inner: Nodes) -> Grads:
         tangents = walk(inner, None)
-        return walk(inner, marks_of(outputs)) if has_nan(map(tangents.get, outputs)) else tangents
+        if has_nan(map(tangents.get, outputs)):
+            tangents = walk(inner, marks_of(outputs))
+            confirm_nans(inner, map(tangents.get, outputs))
+        return tangents
 
     return run_rules(passes, inner, as_nodes)  # type: ignore[no-any-return]
+
+
+def walk_forward(
+    seeds: Grads, inner: Nodes, marks: Any, as_nodes: bool = False, watch: Any = None
+) -> Grads:
+    """One such walk, oldest node first. With `marks`, its tangents are `Selected`."""
+    tangents = {leaf: unmasked(t) if marks is None else _selected(t) for leaf, t in seeds.items()}
+    watch and watch(None, (), None)
+    for node in reversed(inner):
+        given = [tangents.get(source) for source in node.sources]
+        if node.op is part:
+            tangents[node] = given[0] and given[0][node.params["place"]]
+        elif marks is None:
+            record = record_of(node, True) if as_nodes else node
+            tangents[node] = tangent(node.op, given, record.out, record.values, node.params)
+        else:
+            tangents[node] = _careful_step(node, given, marks, as_nodes)
+        watch and watch(node, given, tangents[node])
+    return tangents
 
 
 def _selected(t: Numeric) -> Selected:

@@ -80,9 +80,9 @@ class Marked(ArrayOperators):
         return out if op.discrete else _marked(op, inputs, params, out)
 
 
-def marks_of(roots: Iterable[Any]) -> dict[Any, Any]:
+def marks_of(roots: Iterable[Any], known: Any = ()) -> dict[Any, Any]:
     """A `Marked` for each inner node of the whole graph, whichever level differentiates it."""
-    marks: dict[Any, Any] = {}
+    marks: dict[Any, Any] = dict(known)
     for node in reversed(youngest_first(roots)[0]):
         if node.op is part:
             marks[node] = marks[node.sources[0]][node.params["place"]]

@@ -18,11 +18,14 @@ from autograd.base.kinds import Elementwise, Moves
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, dtype_of, shape_of, zeros_like
 from autograd.graph.node import Node, next_serial
+from autograd.jit.capture.loops import loop_terms, run_loop
 from autograd.jit.capture.stand_in import STAND_INS, ArrayStandIn, StandIn, concrete
 from autograd.jit.program.simplify import Builder
 from autograd.jit.program.terms import Term, Untraceable
 from autograd.jit.program.translate import form_of, translate
 from autograd.ops import logic, shapes
+from autograd.transforms.loops.body import Stage
+from autograd.transforms.loops.row import repeat
 
 Slot = tuple[Node, Field]
 
@@ -42,6 +45,8 @@ class Trace:
         self.written: dict[Slot, None] = {}  # their arrays that the call changes in place
         self.reshaped: dict[Node, Any] = {}  # the old data of those that get another shape
         self.draws = False
+        self.refusal = watch.refusal
+        self.stage: Stage | None = None  # the loop's body that is being written down
         self._lent: dict[tuple[int, Field], tuple[Node, ArrayStandIn]] = {}
         self._generator = self._generator_before = random.get_state()
 
@@ -62,7 +67,7 @@ class Trace:
     def apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         with self.watch.unwatched:
             if not operands:
-                return self._draw(op, params)
+                return self.stage.draw(op, params) if self.stage else self._draw(op, params)
             values = [x.value if isinstance(x, StandIn) else x for x in operands]
             if int in map(type, values):
                 values = _without_ints(op, values)
@@ -75,6 +80,8 @@ class Trace:
             ]
             if op.composite:
                 term = self._inside(op, values, args, params, out)
+            elif op is repeat:
+                term = loop_terms(self, params["loop"], args, values)
             else:
                 term = translate(self.build, op, args, values, params, out)
             if type(out) is tuple:
@@ -98,6 +105,8 @@ class Trace:
                 self.build.cast(self.term(x), dtype_of(y)) for x, y in zip(inner, out, strict=True)
             ]
         return self.build.cast(self.term(inner), dtype_of(out))
+
+    run_loop = run_loop
 
     def _draw(self, op: Primitive, params: dict[str, Any]) -> Numeric:
         self.check_generator()
@@ -140,6 +149,8 @@ class Trace:
         self._store(node, field, value._frozen(weak=False) if isinstance(value, StandIn) else value)
 
     def _store(self, node: Node, field: Field, value: Numeric) -> None:
+        if self.stage and node._serial < self.stage.start:
+            raise self.refusal("a loop's body changes a node from outside; put that in the carry")
         if node._serial > self.start:
             return setattr(node, field, value)
         if field == "_data" and (shape_of(value), dtype_of(value)) != (node.shape, node.dtype):

@@ -1,0 +1,238 @@
+"""A loop's body, written down once as a list of ops that can be run again on any numbers.
+
+Whatever the body computes from outside numbers alone never gets here: it happens before the loop,
+in the usual way. The outside numbers that do meet the loop's own become further inputs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from autograd import random
+from autograd.base.inputs import keeping_integers
+from autograd.base.kinds import Elementwise
+from autograd.base.mode import changed_mode, current_mode
+from autograd.base.primitive import Primitive
+from autograd.base.symbolic import Numeric, Symbolic, has_derivative, innermost, is_float, shape_of
+from autograd.graph.node import next_serial
+from autograd.graph.operators import ArrayOperators
+from autograd.graph.state import data_of
+from autograd.ops import logic
+from autograd.ops.elementwise import where
+from autograd.ops.shapes import cast, to_scalar
+from autograd.transforms.batching import Batched
+
+BRANCHES = "an `if` in a loop's body goes different ways in different turns; use np.where"
+
+
+class Place(int):
+    """Stands for one of the body's numbers, where anything else is a constant."""
+
+
+class Line(NamedTuple):
+    function: Callable[..., Any]  # a row, `data_of`, `anywhere` or `_expect`
+    args: Sequence[Any]
+    params: dict[str, Any]
+    results: Sequence[Place]
+    differentiated: bool
+
+
+class Body(NamedTuple):
+    """`examples` has a plain number for each place: the one that it held in the first turn."""
+
+    inputs: Sequence[Place]
+    lines: Sequence[Line]
+    outputs: Sequence[Place]
+    examples: Sequence[Any]
+
+    def run(self, inputs: Sequence[Numeric]) -> list[Numeric]:
+        examples = self.examples
+        found = {
+            place: like(x, examples[place]) for place, x in zip(self.inputs, inputs, strict=True)
+        }
+        for function, args, params, results, differentiated in self.lines:
+            values = [found[x] if type(x) is Place else x for x in args]
+            if not differentiated:
+                values = list(map(data_of, values))
+            out = function(*values, **params)
+            found.update(zip(results, out if type(out) is tuple else (out,), strict=False))
+        return [like(found[place], examples[place]) for place in self.outputs]
+
+    def spread(self, flags: Sequence[bool], carries: int, derivative: bool) -> list[bool]:
+        """Which inputs have a derivative, or else a batch axis, in some turn, if these do at first."""
+        while True:
+            reached = {place for place, flag in zip(self.inputs, flags, strict=True) if flag}
+            for line in self.lines:
+                passes = line.differentiated if derivative else line.function is not anywhere
+                if passes and any(type(x) is Place and x in reached for x in line.args):
+                    reached.update(line.results)
+            later = [place in reached for place in self.outputs[:carries]] + [False] * len(flags)
+            grown = [
+                (flag or then) and (not derivative or is_real(self.examples[place]))
+                for flag, then, place in zip(flags, later, self.inputs, strict=False)
+            ]
+            if grown == flags:
+                return grown
+            flags = grown
+
+
+def dtype_in(x: Numeric) -> np.dtype[Any]:
+    return getattr(x, "dtype", None) or np.dtype(type(x))
+
+
+def is_real(x: Numeric) -> bool:
+    return dtype_in(x).kind == "f"
+
+
+def like(x: Numeric, example: Any) -> Numeric:
+    """`x` as a float or as an array of some precision, whichever the example is."""
+    if type(example) is float:
+        return x if is_float(x) else to_scalar(x)
+    dtype = dtype_in(example)
+    return x if dtype_in(x) == dtype and not is_float(x) else cast(x, dtype=dtype)
+
+
+def example_of(x: Numeric) -> Any:
+    """The plain number under all levels, or that of a batch's first example."""
+    if type(x) is Staged:
+        return x.example
+    if type(x) is Batched:
+        first = example_of(x.examples)[0]
+        return float(first) if x._is_float else first
+    if isinstance(x, Symbolic):
+        return example_of(x._inner()) if x._level >= 0 else x.value  # type: ignore[attr-defined]
+    return x
+
+
+class Staged(ArrayOperators):
+    """What a body gets while it is written down: a number that differs from turn to turn."""
+
+    __slots__ = ("_level", "example", "place", "requires_grad", "stage")
+
+    def __init__(self, stage: Stage, example: Any, requires_grad: bool) -> None:
+        self.stage, self.example, self._level = stage, example, stage.level
+        self.requires_grad = requires_grad and is_real(example)
+        self.place = Place(len(stage.examples))
+        stage.examples.append(example)
+
+    shape = property(lambda self: shape_of(self.example))  # type: ignore[assignment]
+    dtype = property(lambda self: dtype_in(self.example))  # type: ignore[assignment]
+    _is_float = property(lambda self: type(self.example) is float)  # type: ignore[assignment]
+    data = property(data_of)
+
+    def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
+        with self.stage.tracer.watch.unwatched:
+            if isinstance(op, Elementwise):
+                operands = keeping_integers(operands)
+            out = op(*map(example_of, operands), **params)
+            return self.stage.add(op, operands, params, out, current_mode().recording)
+
+    def _inner(self) -> Numeric:
+        return self
+
+    def _detached(self) -> Numeric:
+        return self.stage.add(data_of, [self], {}, self.example, False)
+
+    def _numbers(self, how: str) -> Any:
+        raise self.stage.refusal(
+            f"a number of a loop's body leaves the graph through {how}; to go through a NumPy "
+            "array, pass it to scan as xs"
+        )
+
+    def _without_level(self) -> Numeric:
+        return self._numbers("a Value or a Tensor")
+
+    def __bool__(self) -> bool:
+        self.stage.add(_expect, [self, bool(self.example)], {}, (), False)
+        return bool(self.example)
+
+    def __repr__(self) -> str:
+        return repr(self._numbers("printing"))
+
+
+class Stage:
+    """A body that is being written down. Meanwhile the tracer hands it any draws."""
+
+    def __init__(self, level: int) -> None:
+        mode = current_mode()
+        self.level, self.tracer, self.recording = level, mode.tracer, mode.recording
+        self.start, self.is_open = next_serial(), True
+        self.lines: list[Line] = []
+        self.examples: list[Any] = []
+        self.captured: dict[int, tuple[Numeric, Place]] = {}
+        self.draws: list[tuple[Primitive, Staged]] = []
+        self.refusal = self.tracer.refusal
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        outer, self.tracer.stage = self.tracer.stage, self
+        try:
+            with changed_mode(level=self.level, batches=()):
+                yield
+        finally:
+            self.tracer.stage = outer
+
+    def draw(self, op: Primitive, params: dict[str, Any]) -> Numeric:
+        """The numbers for all turns will be drawn before the loop."""
+        with random.rewound():
+            self.draws.append((op, Staged(self, op.array(**params), False)))
+        return self.draws[-1][1]
+
+    def place_of(self, x: Numeric) -> Place:
+        if type(x) is Staged and x.stage is self:
+            return x.place
+        if type(x) is Staged and not x.stage.is_open:
+            x._numbers("a variable outside it")
+        if id(x) not in self.captured:
+            self.captured[id(x)] = x, Staged(self, example_of(x), False).place
+        return self.captured[id(x)][1]
+
+    def add(self, function: Any, args: Any, params: Any, out: Any, recording: bool) -> Numeric:
+        if not self.is_open:
+            raise self.refusal("a number of a loop's body is used after the loop; return it")
+        # A rule's own loop is written down while nothing records, and may be differentiated later.
+        differentiated = function is not data_of and (recording or not self.recording)
+        active = differentiated and any(map(has_derivative, args))
+        args = [
+            self.place_of(x)
+            if isinstance(x, Symbolic)
+            else x.copy()
+            if type(x) is np.ndarray
+            else x
+            for x in args
+        ]
+        results = [Staged(self, x, active) for x in (out if type(out) is tuple else (out,))]
+        self.lines.append(Line(function, args, params, [x.place for x in results], differentiated))
+        return tuple(results) if type(out) is tuple else results[0]
+
+    def close(self, given: Sequence[Staged], results: Sequence[Numeric]) -> tuple[Body, list[Any]]:
+        """The body without the lines that nothing needs, and the outside numbers that it takes."""
+        outputs, self.is_open = list(map(self.place_of, results)), False
+        needed, lines = set(outputs), []
+        for line in reversed(self.lines):
+            if line.function is _expect or not needed.isdisjoint(line.results):
+                needed.update(x for x in line.args if type(x) is Place)
+                lines.append(line)
+        captured = [pair for pair in self.captured.values() if pair[1] in needed]
+        inputs = [x.place for x in given] + [place for _, place in captured]
+        return Body(inputs, lines[::-1], outputs, self.examples), [x for x, _ in captured]
+
+
+def anywhere(condition: Numeric) -> Numeric:
+    """Whether the condition holds for any example of any running `vmap`.
+
+    It is a line of its own in a body, which may be run on a batch later.
+    """
+    x = innermost(condition)
+    x = logic.any_true(x) if shape_of(x) else x
+    return x.stage.add(anywhere, [x], {}, x.example, False) if type(x) is Staged else x
+
+
+def _expect(x: Numeric, truth: bool) -> tuple[()]:
+    if anywhere(logic.equal(x, 0.0) if truth else logic.not_equal(x, 0.0)):
+        raise current_mode().tracer.refusal(BRANCHES)
+    return ()

@@ -1,0 +1,193 @@
+"""`scan` and `while_loop`. Uncompiled they are plain loops, and under `jit` one op each."""
+
+from __future__ import annotations
+
+import operator
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from autograd.base.inputs import as_operand
+from autograd.base.mode import current_mode
+from autograd.base.symbolic import Numeric, Symbolic, shape_of
+from autograd.base.tree import leaves_of, rebuilt, tree_map
+from autograd.graph.rehearsal import rehearsal
+from autograd.ops import logic, shapes
+from autograd.ops.elementwise import where
+from autograd.transforms.batching import lists_as_arrays
+from autograd.transforms.loops.body import anywhere, dtype_in
+from autograd.transforms.loops.row import Schedule, Turn, numbers_in, refilled, traced_loop
+
+ENDLESS = 2**52  # turns
+
+
+def scan(
+    body: Turn, init: Any, xs: Any = None, length: int | None = None, reverse: bool = False
+) -> tuple[Any, Any]:
+    """Run `carry, y = body(carry, x)` for each row x of `xs`. Gives the last carry, and all y.
+
+    `init`, `xs` and y may be nested tuples, lists and dicts of arrays, or None. Without `xs`, give
+    the `length`. With `reverse` the last row comes first, and the y still line up with `xs`.
+    Under `jit` the body is traced once, so compiling takes the same time at any length.
+
+    >>> scan(lambda total, x: (total + x, total * x), 0.0, np.array([1.0, 2.0, 3.0]))[1]
+    array([0., 2., 9.])
+    """
+    xs = tree_map(_as_number, lists_as_arrays(xs))
+    lengths = [shape_of(x)[0] if shape_of(x) else None for x in numbers_in(xs)]
+    lengths += [] if length is None else [operator.index(length)]
+    if len(set(lengths)) != 1 or lengths[0] is None or lengths[0] < 0:
+        raise ValueError(
+            f"scan needs one length, but got the shapes {[shape_of(x) for x in numbers_in(xs)]} in "
+            f"xs and length={length}; give arrays whose first axes agree, or just a length"
+        )
+    init = tree_map(_as_number, init)
+    ys: list[Any] = []
+
+    def turn(carry: Any, x: Any) -> tuple[Any, Any]:
+        result = called(body, carry, x)
+        if not (type(result) in (tuple, list) and len(result) == 2):
+            raise TypeError(
+                "the body of scan must return a pair (carry, y); return (carry, None) to keep no y"
+            )
+        y = tree_map(_as_number, result[1])
+        ys[:] = ys or [y]
+        return _checked(result[0], init, "scan's carry"), _checked(y, ys[0], "scan's y")
+
+    if not lengths[0]:  # only the body knows the shapes of its y
+        with rehearsal(), np.errstate(all="ignore"):
+            y = turn(init, refilled(xs, [np.zeros(x.shape[1:], x.dtype) for x in numbers_in(xs)]))[
+                1
+            ]
+        return init, refilled(y, [np.zeros((0, *shape_of(x)), dtype_in(x)) for x in numbers_in(y)])
+    return run_loop(turn, init, xs, np.array(lengths[0]), Schedule(lengths[0], reverse))
+
+
+def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
+    """Run `carry = body(carry)` as long as `cond(carry)` holds, and give the last carry.
+
+    Under `vmap` each example stops by itself. Under `jit` it has only forward mode, as in `jacfwd`.
+
+    >>> while_loop(lambda x: x < 100, lambda x: 2 * x, 3.0)
+    192.0
+    """
+    init = tree_map(_as_number, init)
+
+    def state(carry: Any) -> tuple[Numeric, Numeric, Any]:
+        holds = _as_number(called(cond, carry))
+        if holds is None or isinstance(holds, tuple | dict) or np.size(holds) != 1:
+            raise ValueError(
+                "the cond of while_loop must return one truth value; reduce it with .any() or .all()"
+            )
+        holds = shapes.reshape(holds, ()) if shape_of(holds) else holds
+        holds = holds if dtype_in(holds).kind == "b" else logic.not_equal(holds, 0)
+        return anywhere(holds), holds, carry
+
+    def turn(old: Any, _: None) -> tuple[Any, None]:
+        new = _checked(called(body, old[2]), init, "while_loop's carry")
+        if isinstance(running := old[1], Symbolic):  # some examples of a batch may have ended
+            pairs = zip(numbers_in(new), numbers_in(old[2]), strict=True)
+            new = refilled(init, [where(running, *pair) for pair in pairs])
+        return state(new), None
+
+    return run_loop(turn, state(init), None, np.array(ENDLESS), Schedule(0, conditional=True))[0][2]
+
+
+def run_loop(turn: Turn, init: Any, xs: Any, turns: Numeric, schedule: Schedule) -> tuple[Any, Any]:
+    if current_mode().tracer is not None:
+        return traced_loop(turn, init, xs, turns, schedule)
+    carry, y, sliced, rows = init, None, numbers_in(xs), []
+    for i in range(turns)[:: -1 if schedule.reverse else 1]:
+        if schedule.conditional and not carry[0]:
+            break
+        carry, y = turn(carry, xs if xs is None else refilled(xs, [x[i] for x in sliced]))
+        if y is not None:
+            rows.append(numbers_in(y))
+    columns = zip(*(rows[::-1] if schedule.reverse else rows), strict=True)
+    return carry, refilled(y, map(_stacked, columns))
+
+
+def _stacked(column: Any) -> Numeric:
+    return (
+        shapes.stack(column) if any(isinstance(x, Symbolic) for x in column) else np.array(column)
+    )
+
+
+def _as_number(x: Any) -> Numeric:
+    return x if x is None or type(x) in (int, float) else as_operand(x)
+
+
+def _checked(tree: Any, first: Any, name: str) -> Any:
+    """`tree` with clean numbers, if it has the structure and the shapes of `first`."""
+    tree = tree_map(_as_number, tree)
+    before, now = (tree_map(lambda x: None if x is None else np.shape(x), t) for t in (first, tree))
+    if before != now:
+        before, now = (tree_map(_Shown, t) for t in (first, tree))
+        raise ValueError(
+            f"{name} must keep its structure and shapes, but it goes from {before} to {now}. Start "
+            "it as it will go on, with np.zeros(shape), say. To collect results, use scan's y."
+        )
+    return rebuilt(first, leaves_of(tree, first))
+
+
+class _Shown:
+    def __init__(self, x: Numeric) -> None:
+        self.text = "None" if x is None else f"shape {shape_of(x)}" if shape_of(x) else "number"
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def called(function: Callable[..., Any], *args: Any) -> Any:
+    """A call that cannot change its arguments, and under `jit` has changed nothing else."""
+    args = tree_map(_own, args)
+    if (tracer := current_mode().tracer) is None:
+        return function(*args)
+    with tracer.watch.unwatched:
+        before = list(_surroundings(function, 4))
+    result = function(*args)
+    with tracer.watch.unwatched:
+        after = list(_surroundings(function, 4))
+    same = (a is b or (type(a) is bytes and a == b) for a, b in zip(before, after, strict=False))
+    if len(before) != len(after) or not all(same):
+        raise tracer.refusal("a loop's body changes a variable from outside; put that in the carry")
+    return result
+
+
+def _own(x: Numeric) -> Numeric:
+    if isinstance(x, Symbolic) and x._level < 0:
+        return x._frozen(weak=False)
+    return x.copy() if type(x) is np.ndarray else x
+
+
+def _surroundings(x: Any, depth: int) -> Iterator[Any]:
+    """What a function could change in the call that it is traced in. `jit` watches the rest."""
+    yield (
+        object()
+        if isinstance(x, Iterator)
+        else getattr(x, "term", x)
+        if isinstance(x, Symbolic)
+        else x
+    )
+    inside: Any = ()
+    if type(x) is np.ndarray and x.size <= 1 << 16:
+        yield x.tobytes()
+    elif isinstance(x, types.FunctionType):
+        inside = [*(x.__defaults__ or ()), *map(_contents, x.__closure__ or ())]
+    elif isinstance(x, types.MethodType):
+        inside = x.__self__, x.__func__
+    elif isinstance(x, dict | list | tuple | set):
+        inside = x.values() if isinstance(x, dict) else x
+    elif not isinstance(x, type | types.ModuleType | Symbolic) and not hasattr(x, "__wrapped__"):
+        inside = getattr(x, "__dict__", {}).values()
+    for item in inside if depth else ():
+        yield from _surroundings(item, depth - 1)
+
+
+def _contents(cell: Any) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # it is not set yet
+        return None
