@@ -183,7 +183,7 @@ def first(problem: Any, *sizes: int) -> Contestants:
 
 GRADBENCH = {ode: (100, 100), llsq: (1024, 128), gmm: (10, 25, 1000), lstm: (2, 1024)}
 ROWS = [
-    (16, "`jit` gradient of a Python loop, first call", 1, 3, partial(first, python_pendulum, 20_000)),
+    (16, "gradient of a Python loop, first call", 1, 3, partial(first, python_pendulum, 20_000)),
     (17, "the same with `scan`, first call", 0.5, 2, partial(first, pendulum, 20_000)),
     (17, "the same with `scan`", 1, 2, partial(steady, pendulum, 20_000)),
     *[

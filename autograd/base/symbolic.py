@@ -80,7 +80,7 @@ def has_derivative(x: Numeric) -> bool:
 
 
 def innermost(x: Numeric) -> Numeric:
-    """The array, stand-in or number of a loop under all levels. That of a batch holds every example."""
+    """The array, stand-in or loop's number under all levels. A batch's holds every example."""
     while isinstance(x, Symbolic) and x._level >= 0 and (inner := x._inner()) is not x:
         x = inner
     return x

@@ -22,7 +22,6 @@ from autograd.graph.node import next_serial
 from autograd.graph.operators import ArrayOperators
 from autograd.graph.state import data_of
 from autograd.ops import logic
-from autograd.ops.elementwise import where
 from autograd.ops.shapes import cast, to_scalar
 from autograd.transforms.batching import Batched
 
@@ -63,7 +62,7 @@ class Body(NamedTuple):
         return [like(found[place], examples[place]) for place in self.outputs]
 
     def spread(self, flags: Sequence[bool], carries: int, derivative: bool) -> list[bool]:
-        """Which inputs have a derivative, or else a batch axis, in some turn, if these do at first."""
+        """The inputs that ever have a derivative, or else a batch axis, if these start with one."""
         while True:
             reached = {place for place, flag in zip(self.inputs, flags, strict=True) if flag}
             for line in self.lines:

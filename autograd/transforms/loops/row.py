@@ -1,7 +1,7 @@
 """The row that stands for a whole loop under `jit`.
 
 It needs no table of rules. A batch of loops is a loop over a batched body, a loop's tangent is a
-loop that carries tangents, and its gradient is a loop that walks the body backward, last turn first.
+loop that carries tangents, and its gradient is a loop that walks the body backward, in reverse.
 """
 
 from __future__ import annotations

@@ -79,7 +79,7 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
         holds = _as_number(called(cond, carry))
         if holds is None or isinstance(holds, tuple | dict) or np.size(holds) != 1:
             raise ValueError(
-                "the cond of while_loop must return one truth value; reduce it with .any() or .all()"
+                "the cond of while_loop must return one truth value; use .any() or .all()"
             )
         holds = shapes.reshape(holds, ()) if shape_of(holds) else holds
         holds = holds if dtype_in(holds).kind == "b" else logic.not_equal(holds, 0)

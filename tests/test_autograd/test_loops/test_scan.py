@@ -204,20 +204,35 @@ def test_a_users_op_inside_a_loop(wrap):
 
 TIMES = np.array([0.0, 2.0, 8.0])
 ZEROS = {
-    "a constant zero in xs": (lambda d: scan(lambda c, t: (c + np.sqrt(2 * d * t), None), 0.0, TIMES)[0], 3),
+    "a constant zero in xs": (
+        lambda d: scan(lambda c, t: (c + np.sqrt(2 * d * t), None), 0.0, TIMES)[0],
+        3,
+    ),
     "a carried constant zero": (
-        lambda d: scan(lambda c, _: ((c[0] + 2, c[1] + np.sqrt(2 * d * c[0])), None), (0.0, 0.0), length=2)[0][1],
+        lambda d: scan(
+            lambda c, _: ((c[0] + 2, c[1] + np.sqrt(2 * d * c[0])), None), (0.0, 0.0), length=2
+        )[0][1],
         1,
     ),
     "an unselected branch": (
-        lambda d: scan(lambda c, t: (c + np.where(t > 0, d / t, 0.0), None), 0.0, TIMES)[0], 0.625
+        lambda d: scan(lambda c, t: (c + np.where(t > 0, d / t, 0.0), None), 0.0, TIMES)[0],
+        0.625,
     ),
-    "unselected later turns": (lambda d: scan(lambda c, _: (np.exp(c), c), d, length=9)[1][1], np.e),
+    "unselected later turns": (
+        lambda d: scan(lambda c, _: (np.exp(c), c), d, length=9)[1][1],
+        np.e,
+    ),
     "a missing measurement": (
-        lambda d: scan(lambda c, y: (c * d, (c - y) ** 2), d, np.array([0, np.nan, 0]))[1][::2].sum(), 8
+        lambda d: scan(lambda c, y: (c * d, (c - y) ** 2), d, np.array([0, np.nan, 0]))[1][
+            ::2
+        ].sum(),
+        8,
     ),
-    "saturation": (lambda d: scan(lambda c, t: (c + 1 / (1 + np.exp(d * t * 400)), None), d, TIMES)[0], 1),
-}  # fmt: skip
+    "saturation": (
+        lambda d: scan(lambda c, t: (c + 1 / (1 + np.exp(d * t * 400)), None), d, TIMES)[0],
+        1,
+    ),
+}
 
 
 @both
