@@ -125,3 +125,16 @@ def test_in_firefox(firefox):
     page = firefox.show(stepper.html(), "phone")
     page.press("End", "ArrowLeft", "e", "ArrowDown", "ArrowRight")
     assert page.evaluate("sum.textContent") == str(stepper[-2].entry(1, 1))
+
+
+def test_in_forward_mode_an_entry_lights_the_tangents_that_it_came_from(show):
+    a, x = np.array([[1.0, 2.0], [3.0, 4.0]]), Tensor([5.0, 6.0])
+    y = a @ x
+    page = show(Stepper(y, [1.0, -1.0], wrt=x).html())
+    for key in ("End", "e", "ArrowRight"):
+        page.keyboard.press(key)
+    assert page.inner_text("#sum").splitlines() == [
+        "dy[1]/dt += a[1, 0] · dx[0]/dt + a[1, 1] · dx[1]/dt",
+        "    = 3 · 1 + 4 · (−1) = −1",
+    ]
+    assert [mark[0] for mark in sorted(page.evaluate(MARKS))] == ["a", "a", "x", "x"]

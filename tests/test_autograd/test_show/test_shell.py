@@ -62,3 +62,8 @@ def test_bad_input(arguments, message, capsys):
         main(arguments)
     assert stop.value.code == 2
     assert message in capsys.readouterr().err
+
+
+def test_forward_mode(capsys):
+    main(["x * y", "x=2", "y=5", "--wrt", "x"])
+    assert capsys.readouterr().out.endswith("df/dx = 5\n")

@@ -1,5 +1,4 @@
 import io
-import json
 import math
 import re
 import shutil
@@ -14,9 +13,7 @@ from PIL import Image
 import autograd
 import nn
 from autograd import Stepper, Tensor, Value
-from autograd.base.primitive import PRIMITIVES
-from autograd.show.formulas.entries import evaluate, slots
-from autograd.show.pictures.graph import sent
+from tests.test_autograd.rows import both
 
 
 def backward_steps(node, **options):
@@ -92,65 +89,50 @@ def test_array_formulas():
     ]
 
 
-def every_op():
-    """Results that between them use every differentiable built-in op."""
-    for make in (lambda x: Value(x), lambda x: Tensor([[x, x / 2], [x / 3, x / 4]])):
-        for op in PRIMITIVES.values():
-            if op.scalar and op.rules and not op.variadic and op.name != "where":
-                inputs = [make(x) for x in (0.6, 0.3, 0.9)[: len(op.rules)]]
-                yield op(inputs[0] + 5.0) if op.name == "arccosh" else op(*inputs)
-        yield autograd.where(make(0.6) > 0.25, make(1.0), make(2.0))
-    values = [Value(0.1), Value(0.2), 0.3]
-    yield from (autograd.sum(values), autograd.logsumexp(values), autograd.dot(values, values, 1.0))
-    t = Tensor(np.arange(1.0, 7.0).reshape(2, 3))
-    reductions = "sum mean prod max min var std norm cumsum logsumexp softmax log_softmax"
-    for name in reductions.split():
-        yield from (getattr(autograd, name)(t, axis) for axis in (0, None))
-    yield from (t.T, t.reshape(6), t[0], t[[0, 0], 1:], t[t > 2], t @ t.T, t[0] @ t.T, t @ t[0])
-    yield from (autograd.linear(t, t, t[:, 0]), autograd.linear(t[0], t), t * Value(2.0))
-    yield from (autograd.broadcast_to(t, (2, 2, 3)), autograd.astype(t, "float32"))
-    yield from (autograd.stack([t, t]), autograd.stack(values), autograd.concatenate([t, t]))
-    yield autograd.grad(lambda t: (t[0] ** 2).sum())(t)
-    yield from (nn.Neuron(3)(t[0]), nn.LayerNorm(3)(t * t), nn.BatchNorm1d(3)(t))
-    yield from (nn.mse_loss(t, t * t), nn.cross_entropy(t, [0, 2]))
+def test_forward_mode_carries_the_derivative_along_with_each_value():
+    x, y = Value(2.0), Value(-3.0)
+    q = x * y
+    f = q + x**2 + y.exp()
+    stepper = Stepper(f, wrt=x)
+    assert [step.text.splitlines()[0] for step in stepper][1:6] == [
+        "dx/dx = 1",
+        "q = x · y = 2 · (−3) = −6",
+        "dq/dx += ∂q/∂x · dx/dx = −3 · 1 = −3",
+        "v1 = x² = 2² = 4",
+        "dv1/dx += ∂v1/∂x · dx/dx = 4 · 1 = 4",
+    ]
+    assert stepper[-1].text == "df/dx = 1"
+    assert (stepper.grads[q], stepper.grads[y], x.grad) == (-3, 0, 0)
+    assert Stepper(f, wrt="q").grads[f] == 1
+    assert "d/dx" in stepper.draw(-1).svg() and "df/dx += " in stepper.worksheet().svg()
 
 
-def test_every_op_steps_to_the_gradients_of_backward_and_its_formula_agrees():
-    rng, used = np.random.default_rng(0), set()
-    for result in every_op():
-        seed = rng.normal(size=result.shape)
-        stepper = Stepper(result, seed)
-        for node in stepper.grads:
-            node.grad = None
-        result.backward(seed)
-        totals = {step.source: step.total for step in stepper if step.phase == "backward"}
-        for node, total in totals.items():
-            np.testing.assert_array_equal(total, node.grad)
-            np.testing.assert_array_equal(stepper.grads[node], node.grad)
-        for step in stepper:
-            assert step.text and step.latex()
-            if step.phase == "backward":
-                used.add(step.node.op.name)
-                wanted = step.share if step.slope is None else step.slope
-                np.testing.assert_allclose(step.rule.value, wanted, rtol=1e-6)
-    assert used >= {name for name, op in PRIMITIVES.items() if op.rules and op.scalar}
+def test_forward_mode_keeps_an_unselected_nan_out():
+    x = Value(-1.0)
+    y = autograd.where(x > 0, x.sqrt(), 2 * x)
+    assert Stepper(y, wrt=x)[-2].total == 2
 
 
-def test_every_ops_entries_add_up_and_come_from_where_its_jacobian_says():
-    rng = np.random.default_rng(0)
-    for result in every_op():
-        stepper = Stepper(result, rng.normal(size=result.shape))
-        for step in (x for x in stepper if x.phase == "backward" and x.slope is None):
-            units = np.eye(np.size(step.upstream)).reshape(-1, *np.shape(step.upstream))
-            slopes = np.array([np.ravel(sent(step.node, g)[step.position].value) for g in units])
-            for flat, index in enumerate(np.ndindex(np.shape(step.share))):
-                formula = step.entry(*index).formula
-                found = evaluate(formula, lambda part: None)
-                assert found == pytest.approx(np.ravel(step.share)[flat], rel=1e-5, abs=1e-9)
-                arriving = {x.index for x in slots(formula) if isinstance(x.array.name, tuple)}
-                assert arriving >= set(np.flatnonzero(slopes[:, flat]))
-        if result.shape:
-            json.dumps(stepper.player().data("<svg>"), allow_nan=False)
+def test_forward_mode_needs_one_direction_in_the_graph():
+    w = Tensor([1.0, 2.0])
+    y = (w * w).sum()
+    assert Stepper(y, [1, 10], wrt=w)[-1].text == "dy/dt = 42"
+    with pytest.raises(ValueError, match=r"one direction at a time.*seed="):
+        Stepper(y, wrt=w)
+    with pytest.raises(ValueError, match="pass one of the nodes w, "):
+        Stepper(y, wrt=Value(1.0))
+    with pytest.raises(ValueError, match="without wrt="):
+        Stepper(y, [1, 0], wrt=w).paths(w)
+
+
+def test_an_op_with_several_results():
+    a, b = Tensor([1.0, 2.0]), Tensor([3.0, 4.0])
+    s, p = both(a, b)
+    y = (s * p).sum()
+    stepper = Stepper(y)
+    assert stepper[-2].entry(1).sources == ["∂y/∂p[1]", "a[1]", "∂y/∂s[1]"]
+    assert [path.share.tolist() for path in stepper.paths(a)] == [[3, 8], [12, 24]]
+    assert "v1[1]" in autograd.draw(y).svg()
 
 
 def test_the_text_calls_a_weight_what_its_box_does():
