@@ -64,9 +64,11 @@ def rows() -> Iterator[Row]:
         yield Row(6, f"eager step, {named(work)}", 2.5, 4, step(work, False, "torch"))
     for work in SMALL:
         yield Row(7, f"`jit` step, {named(work)}", 2, 3, step(work, True, "jax"))
-    for work, batches, epochs in zip(SMALL, (1, 32), (20_000, 625), strict=True):
-        fit = functools.partial(steps.fit_contestants, work, batches, epochs)
-        yield Row(8, f"step inside `nn.fit`, {named(work)}", 1.2, 2, fit, batches * epochs)
+    for run in (20_000, 2_000):
+        for work, batches in zip(SMALL, (1, 32), strict=True):
+            epochs, name = run // batches, f"step inside `nn.fit` of {run:,} steps, {named(work)}"
+            fit = functools.partial(steps.fit_contestants, work, batches, epochs)
+            yield Row(8, name, 1.8, 3, fit, batches * epochs)
     yield Row(9, f"`jit` step, {named(MEDIUM)}", 1.3, 2, step(MEDIUM, True, "jax"))
     yield Row(10, f"`jit` step, {named(LARGE)}, float32", 0.9, None, step(LARGE, True, "jax torch"))
     yield Row(11, "new process to first compiled step", 2, 4, new_processes)

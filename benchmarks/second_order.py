@@ -22,7 +22,7 @@ from autograd.per_sample import parameter_jacobian
 from benchmarks.timing import Contestants, call_first
 from optim.parameters import Parameters
 
-STEPS = 20  # a Levenberg-Marquardt call makes this many steps, always from the same start
+STEPS = 20  # a Levenberg-Marquardt call makes a new optimizer and this many steps, from one start
 
 
 def problem(sizes: tuple[int, ...], rows: int) -> tuple[Any, Parameters, Any, Any]:
@@ -54,11 +54,11 @@ def jax_residuals(flat: Parameters, x: Any, y: Any) -> Callable[..., Any]:
 
 
 def our_steps(model: Any, flat: Parameters, x: Any, y: Any) -> Callable[[], float]:
-    start, opt = flat.vector(), optim.LevenbergMarquardt(model.parameters())
+    start = flat.vector()
 
     def run() -> float:
         flat.assign(start)
-        opt.reset()
+        opt = optim.LevenbergMarquardt(model.parameters())
         for _ in range(STEPS):
             opt.step(lambda: model(x) - y)
         assert opt.status is None  # every step was a real one
@@ -179,7 +179,7 @@ def lbfgs() -> Contestants:
 
 
 ROWS = [
-    (12, "Levenberg-Marquardt step, 1-10-1 × 200", 1, 2, lm_small, STEPS),
+    (12, "Levenberg-Marquardt step of a new optimizer, 1-10-1 × 200", 1, 2, lm_small, STEPS),
     (13, "Levenberg-Marquardt step, 5-20-1 × 1,500", 2, 4, lm_medium, STEPS),
     (14, "Levenberg-Marquardt step, 5-20-20-1 × 1,500", 1.3, 2, lm_large, STEPS),
     (15, "BFGS to a loss, 5-20-1 × 1,500", 1.5, 2, bfgs),

@@ -72,6 +72,8 @@ class Parameters:
     (10.0, array([[20., 30.]]))
     """
 
+    _fixed = True  # nothing here changes once it is made, so `jit` need not check on every call
+
     def __init__(self, params: Any) -> None:
         self.nodes: list[Any] = distinct_leaves(params)
         self.shapes = [node.shape for node in self.nodes]

@@ -6,7 +6,7 @@ import functools
 import sys
 import types
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,13 +16,13 @@ from autograd.base.tree import leaves_of, tree_map
 from autograd.graph.node import Node
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
-from autograd.jit import policy
+from autograd.jit import cache, policy
+from autograd.jit.capture.guards import MISS
 from autograd.jit.program.terms import Untraceable
 
 if TYPE_CHECKING:
     from autograd.jit.replay import Replay
 
-MISS = object()  # what a replay returns if one of its guards fails
 MAX_TRACES = 32
 KEEPS_CHANGING = (
     "its shapes, branches or captured values keep changing; pass what changes as a float or array "
@@ -88,9 +88,15 @@ class Compiled:
                 self._prefer(replay)
                 return result
         self._misses += 1
-        if self._patience and self._misses.bit_count() == 1:  # looking has its price too
+        if self._misses.bit_count() == 1 or self._may_trace():  # looking has its price too
             family = policy.family_of([self.__wrapped__, *args])
-            self._budget = policy.pooled_budget(family, self._patience)
+            if self._patience:
+                self._budget = policy.pooled_budget(family, self._patience)
+            for trace in cache.traces_of(family):
+                bound = trace.bound_to(self.__wrapped__, args, kwargs)
+                if bound is not None and (result := bound.run(args, kwargs)) is not MISS:
+                    self._adopt(bound, family)
+                    return result
         self._budget.earn(self._calls)
         self._calls = 0
         if self._may_trace():
@@ -117,9 +123,14 @@ class Compiled:
 
         replay = record(self.__wrapped__, args, kwargs)
         self._budget.spend(replay.size)
-        self.eager_reason = None
-        self._prefer(replay)
+        self._adopt(replay, policy.family_of([self.__wrapped__, *args]))
         return replay
+
+    def _adopt(self, replay: Replay, family: Hashable) -> None:
+        self.eager_reason, self._misses = None, 0
+        self._prefer(replay)
+        if replay.unbound is not None:
+            cache.keep(family, replay.unbound)
 
     def _prefer(self, replay: Replay) -> None:
         others = [other for other in self._replays if other is not replay]
@@ -151,7 +162,7 @@ class Compiled:
     def program(self, *args: Any, **kwargs: Any) -> str:
         """The simplified program for these arguments, as text. Nothing is run or changed.
 
-        >>> print(jit(lambda x: (x * 1 + 2) ** 2).program(1.0))
+        >>> print(jit(lambda x: (x * 1 + 2) * (x + 2)).program(1.0))
         v0: float64 = input argument 0
         v1: float64 = v0 + 2.0
         v2: float64 = v1 * v1

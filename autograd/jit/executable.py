@@ -231,7 +231,7 @@ def _run_call(call: Call, operands: list[Any]) -> bool:
     values = [x.item() if is_float else x for x, is_float in zip(args, call.floats, strict=True)]
     try:
         result = call.op.compute(values, call.params)
-    except IndexError:
+    except Exception:
         return False  # the plain call will raise it, from the user's own line
     for x, out in zip(result if type(result) is tuple else [result], outputs, strict=True):
         if np.shape(x) != out.shape or np.result_type(x) != out.dtype:

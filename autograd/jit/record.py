@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import gc
+import sys
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+import numpy as np
 
 from autograd.base.mode import changed_mode
 from autograd.graph.node import Node
+from autograd.graph.tensor import Tensor
+from autograd.graph.value import Value
 from autograd.jit.capture.arguments import Arguments
-from autograd.jit.capture.captured import Captured
-from autograd.jit.capture.guards import Guards
-from autograd.jit.capture.origin import Origin, origin_of
+from autograd.jit.capture.guards import same_items
+from autograd.jit.capture.known import Author, author_of
+from autograd.jit.capture.lookups import Lookups
 from autograd.jit.capture.trace import Trace
 from autograd.jit.capture.watch import Watch
 from autograd.jit.native.machine import compiler
@@ -21,56 +26,71 @@ from autograd.jit.program.terms import Untraceable
 from autograd.jit.replay import Replay
 from autograd.jit.source import Source
 
+T = TypeVar("T")
+
 
 def record(function: Callable[..., Any], args: Any, kwargs: Any) -> Replay:
     compiler()  # without one, tracing would be a waste
-    with _without_collector():
-        return Replay(_source(function, args, kwargs, set()))
+    return _apart(lambda: Replay(_source(function, args, kwargs, set())))
 
 
 def describe(function: Callable[..., Any], args: Any, kwargs: Any) -> str:
-    return str(_source(function, args, kwargs, set()).program)
+    return _apart(lambda: str(_source(function, args, kwargs, set()).program))
 
 
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """The collector would rescan a growing trace for nothing, and run finalizers in the watch."""
+def _apart(work: Callable[[], T]) -> T:
+    """Run in a context of its own, so that not even Ctrl-C can leave the tracer switched on."""
     was_on = gc.isenabled()
-    gc.disable()
     try:
-        yield
+        gc.disable()  # it would rescan a growing trace for nothing, and run finalizers in the watch
+        # At a debugger's prompt Python calls no hooks, unless it is told to.
+        return copy_context().run(sys.call_tracing, work, ())
     finally:
         if was_on:
             gc.enable()
 
 
 def _source(function: Callable[..., Any], args: Any, kwargs: Any, pinned: set[Node]) -> Source:
-    captured = Captured(Guards())
+    captured = Lookups()
     watch = Watch(captured)
     trace = Trace(watch)
     arguments = Arguments(trace, captured, pinned)
-    captured.add(function, "the function")
+    captured.add(function, "function", "the function", live=False)
+    for kind in (Value, Tensor):  # a method that the user has given them is code like any other
+        captured.add_object(kind, kind.__name__)
     stand_ins = arguments.replace_all(args, kwargs)
     try:
         try:
             with changed_mode(tracer=trace):
+                settings = [*copy_context().values()]
+                watch.check_error_state()
                 result = watch.call(function, *stand_ins)
+                if not same_items([*copy_context().values()], settings):
+                    raise Untraceable("it changes a setting, as np.seterr does")
             trace.check_generator()
             trace.check_sharing([*arguments.arrays.values(), *captured.arrays])
         finally:
-            change = captured.undo_changes()
+            change = captured.changes.undo()
         if change is not None:
             raise change
-        twice = arguments.doubles.keys() & (captured.nodes | trace.outside.keys())
+        twice = arguments.doubles.keys() & {**captured.nodes, **trace.outside}
         if not twice:
+            captured.guard_classes(
+                None if any(term.shape for term in trace.build.terms) else Tensor
+            )
+            if watch.handles_errors:
+                captured.guards.require(f"{captured.guards.name(np.geterr)}() == {np.geterr()}")
             return Source(arguments, result)
+    except KeyboardInterrupt:
+        captured.changes.undo()  # again, in case that is what it has interrupted
+        raise
     except Exception as error:
         # A stand-in can do less than an array. If the error is real, the plain call raises it too.
         twice = arguments.doubles.keys() & captured.nodes
         if not twice:
             frames = traceback.extract_tb(error.__traceback__)
             own = [
-                (f.filename, f.lineno or 0) for f in frames if origin_of(f.filename) is Origin.USER
+                (f.filename, f.lineno or 0) for f in frames if author_of(f.filename) is Author.USER
             ]
             reason = f"tracing it raised {type(error).__name__}: {error}"
             raise Untraceable(reason, own[-1] if own else None) from None

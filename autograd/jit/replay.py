@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import math
 import struct
+import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from autograd.jit.capture.origin import GENERATED
-from autograd.jit.compiled import MISS
+from autograd.jit.capture.guards import MISS
+from autograd.jit.capture.known import GENERATED
 from autograd.jit.executable import Executable, Recycled
 from autograd.jit.program.plan import Plan
 from autograd.jit.program.terms import Term
@@ -36,18 +38,28 @@ def run(args, kwargs{more}):
     {commit}
     return {result}
 """
-RUN_ONCE = """{allocate}
+BIND = """
+def bind(function, args, kwargs):
+    try:
+        {binding}
+    except (AttributeError, LookupError, ValueError):
+        return MISS
+    return locals()
+"""
+_ONCE = """{allocate}
     arrays = (workspace, {inputs}{outputs})
     status = native(arrays)
     if status and finish(status, arrays):
         give_back(frame)
         return MISS"""
 # For `scan`, which passes a function that runs the program many times and returns its outputs.
-RUN_MANY = """outputs = runner(frame, (workspace, {inputs}))
+_MANY = """outputs = runner(frame, (workspace, {inputs}))
     if outputs is None:
         give_back(frame)
         return MISS
     [{outputs}] = outputs"""
+RUN_ONCE = TEMPLATE.replace("{more}", "").replace("{run}", _ONCE)
+RUN_MANY = TEMPLATE.replace("{more}", ", runner").replace("{run}", _MANY)
 
 
 def _split(items: list[tuple[Term, str, bool]]) -> tuple[list[tuple[Term, str]], ...]:
@@ -82,14 +94,15 @@ class Replay:
         outs = {name: i for items in groups[2:] for i, (_, name) in enumerate(items)}
         self.argument_places = [ins[term] for term in source.arguments]
         self.carried = [(*ins[term], outs.get(x)) for term, x in source.carried.items() if term]
-        self.written = source.written
+        self._written = source.written
         self.result_place = outs.get(source.number or "")
 
-        name = source.guards.name
+        guards, name = source.guards, source.guards.name
         load = f"pack(raw, {plan.floats_in.buffer.start}, {_names(floats_in)})"
         unload = f"{_names(floats_out)} = unpack(raw, {plan.floats_out.buffer.start})"
         self._parts = {
-            "guards": "\n        ".join(source.guards.lines),
+            "guards": "\n        ".join(guards.lines),
+            "binding": "\n        ".join([*guards.binding, guards.distinctness()]),
             "load": load if floats_in else "",
             "allocate": "; ".join(f"{x} = {_new_array(t, name)}" for t, x in arrays_out),
             "inputs": _names(arrays_in),
@@ -98,9 +111,8 @@ class Replay:
             "commit": "\n    ".join(source.commit),
             "result": source.result,
         }
-        self._namespace = source.guards.namespace | HELPERS
-        self._namespace.update(
-            MISS=MISS,
+        self._constants = guards.constants | HELPERS
+        self._constants.update(
             empty=np.empty,
             pack=struct.Struct(f"{len(floats_in)}d").pack_into,
             unpack=struct.Struct(f"{len(floats_out)}d").unpack_from,
@@ -110,15 +122,44 @@ class Replay:
             native=executable.run_drawing if executable.draws else executable.run,
             finish=executable.finish,
         )
-        self.run = self._define(RUN_ONCE, "")
+        self._codes: dict[str, types.CodeType] = {}
+        self._variables = list(guards.variables)
+        arrays = [x for x in guards.constants.values() if type(x) is np.ndarray]
+        outputs = [8 * math.prod(term.shape) for term, _ in arrays_out]
+        self.bytes = executable.size + sum(x.nbytes for x in arrays) + 3 * sum(outputs)
+        self.unbound = copy.copy(self) if guards.can_rebind else None
+        self._bind(guards.variables)
+
+    def bound_to(self, function: Any, args: Any, kwargs: Any) -> Replay | None:
+        """This trace on the objects of another call, if they have the structure that it needs."""
+        found = types.FunctionType(self._code(BIND), self._constants)(function, args, kwargs)
+        if found is MISS:
+            return None
+        replay = object.__new__(Replay)
+        vars(replay).update(vars(self), unbound=self)
+        replay._bind({name: found[name] for name in self._variables})
+        return replay
+
+    def _bind(self, variables: dict[str, Any]) -> None:
+        self._namespace = self._constants | variables
+        self.run = self._define(RUN_ONCE)
 
     @functools.cached_property
     def run_with(self) -> Callable[..., Any]:
         """Like `run`, with a third argument that runs the program and returns its output arrays."""
-        return self._define(RUN_MANY, ", runner")
+        return self._define(RUN_MANY)
 
-    def _define(self, run: str, more: str) -> Callable[..., Any]:
-        text = TEMPLATE.format(run=run.format(**self._parts), more=more, **self._parts)
-        defined: dict[str, Callable[..., Any]] = {}
-        exec(compile(text, GENERATED, "exec"), self._namespace, defined)
-        return defined["run"]
+    @property
+    def written(self) -> list[tuple[int, str, bool]]:
+        """The fields that a call sets: which node's, which field, and whether to None."""
+        return [(id(self._namespace.get(name)), *rest) for name, *rest in self._written]
+
+    def _define(self, text: str) -> Callable[..., Any]:
+        # A copy, since Python tunes a piece of code to the one namespace that it runs in.
+        return types.FunctionType(self._code(text).replace(), self._namespace)
+
+    def _code(self, text: str) -> types.CodeType:
+        if text not in self._codes:
+            module = compile(text.format(**self._parts), GENERATED, "exec")
+            self._codes[text] = next(c for c in module.co_consts if isinstance(c, types.CodeType))
+        return self._codes[text]

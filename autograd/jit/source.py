@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from autograd.base.primitive import Primitive
 from autograd.graph.node import Node
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
-from autograd.jit.capture.arguments import Arguments
-from autograd.jit.capture.captured import CONSTANT
+from autograd.jit.capture.arguments import Arguments, is_named_tuple
+from autograd.jit.capture.guards import is_value
 from autograd.jit.capture.stand_in import StandIn, concrete
 from autograd.jit.capture.trace import Slot
 from autograd.jit.program.terms import FLOAT, Program, Term, Untraceable
@@ -71,14 +72,23 @@ class Source:
         self.number = self._number(result)
         writes = {slot: self._write(*slot) for slot in self._trace.writes}
         self.carried = {self._trace.reads.get(slot): value for slot, value in writes.items()}
-        self.written = [(id(node), field, x == "None") for (node, field), x in writes.items()]
+        self.written = [
+            (self._node(node), field, x == "None") for (node, field), x in writes.items()
+        ]
         self.carried.pop(None, None)
         self.arguments = [term for term, _, _ in arguments.inputs]
         self.inputs = self._inputs()
         self.outputs = [(term, x, owner == "float") for (term, owner), x in self._outputs.items()]
         self.program = Program(self._trace.build.terms, [term for term, _ in self._outputs])
+        calls = [term.param for term in self.program.terms if term.op == "call"]
+        # An op that this call made, or an op's settings, could hold on to this call's objects.
+        for call in (call for call in calls if call.op.custom):
+            is_known = any(call.name in (op.name, f"∂{op.name}") for op in arguments.captured.ops)
+            self.guards.can_rebind &= is_known and is_value(tuple(call.params.values()))
 
     def _node(self, node: Node) -> str:
+        if not (id(node) in self._arguments.locals or self._arguments.captured.holds(node)):
+            raise Untraceable("it comes to a node in a way that has no guard")
         return self._arguments.locals.get(id(node)) or self.guards.name(node)
 
     def _inputs(self) -> list[tuple[Term, str, bool]]:
@@ -89,6 +99,8 @@ class Source:
             guards.require(
                 f"{'' if node.requires_grad else 'not '}{self._node(node)}.requires_grad"
             )
+            if "label" in self._arguments.captured.users_names:
+                guards.require_same(f"{self._node(node)}.label", node.label)
             if isinstance(node, Tensor) and trace.reads.get((node, "_data")) is None:
                 data = trace.reshaped.get(node, node._data)  # the program may use its shape
                 guards.require(f"{self._node(node)}._data.shape == {data.shape}")
@@ -110,9 +122,7 @@ class Source:
         overlap = guards.name(np.may_share_memory)
         for node, field in self._trace.written:
             if isinstance(node, Tensor) and node in self._trace.outside:
-                arrays = [*arguments.arrays]
-                if id(node) in arguments.locals:  # a later call may pass another node
-                    arrays += map(guards.name, arguments.captured.arrays)
+                arrays = [*arguments.arrays, *map(guards.name, arguments.captured.arrays)]
                 lent = f"{self._node(node)}._lent{field}"
                 if shared := " or ".join(f"{overlap}({lent}, {x})" for x in arrays):
                     private = f"{lent} is None or {lent} is not {self._node(node)}.{field}"
@@ -173,12 +183,12 @@ class Source:
             return self._arguments.locals[id(x)]
         if isinstance(x, Node | StandIn):
             if isinstance(x, Node) and x._serial < trace.start:
-                return name(x)
+                return self._node(x)
             if id(x) not in self._made:
                 self._made[id(x)] = f"r{len(self._made)}"
                 self.commit.append(f"{self._made[id(x)]} = {self._new_result(x)}")
             return self._made[id(x)]
-        if isinstance(x, CONSTANT) or self._arguments.captured.holds(x):
+        if is_value(x) or isinstance(x, enum.Enum) or self._arguments.captured.holds(x):
             return name(x)
         if type(x) is np.ndarray and x.dtype != object:
             return f"{name(x.copy())}.copy()"
@@ -188,7 +198,7 @@ class Source:
                 + ", ".join(f"{self._expression(k)}: {self._expression(v)}" for k, v in x.items())
                 + "}"
             )
-        if type(x) in (list, tuple) or (isinstance(x, tuple) and hasattr(x, "_fields")):
+        if type(x) in (list, tuple) or is_named_tuple(x):
             items = "".join(f"{self._expression(item)}, " for item in x)
             return (
                 f"[{items}]"

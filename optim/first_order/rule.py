@@ -33,6 +33,8 @@ class Pack:
     All that changes lives in nodes, which is how a compiled step reads and writes it.
     """
 
+    _fixed = True
+
     def __init__(self, parameters: Parameters, places: list[int]) -> None:
         self.parameters = parameters
         self.places = places  # in the optimizer's list

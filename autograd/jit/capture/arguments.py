@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import types
-from collections.abc import Container
+from collections.abc import Collection, Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ import numpy as np
 from autograd.graph.node import Node
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
-from autograd.jit.capture.captured import Captured
-from autograd.jit.capture.contents import ABSENT
-from autograd.jit.capture.guards import Guards
+from autograd.jit.capture import known
+from autograd.jit.capture.changes import ABSENT, attribute_of
+from autograd.jit.capture.lookups import Lookups
 from autograd.jit.capture.trace import Trace
 from autograd.jit.program.terms import Term
 
@@ -23,6 +23,10 @@ def is_input_array(x: Any) -> bool:
     return is_array and x.dtype.isnative and (x.dtype.kind in "biu" or x.dtype.char in "fd")
 
 
+def is_named_tuple(x: Any) -> bool:
+    return isinstance(x, tuple) and hasattr(x, "_fields") and not getattr(x, "__dict__", None)
+
+
 class Arguments:
     """Replaces arguments for the trace, and writes the guards that find them in a later call.
 
@@ -30,9 +34,9 @@ class Arguments:
     is also reached in another way, and has to be that very node.
     """
 
-    def __init__(self, trace: Trace, captured: Captured, pinned: Container[Node]) -> None:
+    def __init__(self, trace: Trace, captured: Lookups, pinned: Container[Node]) -> None:
         self.trace, self.captured, self.pinned = trace, captured, pinned
-        self.guards: Guards = captured.guards
+        self.guards = captured.guards
         self.inputs: list[tuple[Term, str, bool]] = []  # term, its local, whether it is a float
         self.locals: dict[int, str] = {}  # for each replacement, the local that holds the original
         self.doubles: dict[Node, Node] = {}
@@ -40,19 +44,20 @@ class Arguments:
 
     def replace_all(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
         guards = self.guards
-        guards.require(f"len(args) == {len(args)}")
         guards.require(f"list(kwargs) == {list(kwargs)}" if kwargs else "not kwargs")
-        return (
-            [self.replace(x, f"args[{i}]", f"argument {i}") for i, x in enumerate(args)],
-            {key: self.replace(x, f"kwargs[{key!r}]", key) for key, x in kwargs.items()},
-        )
+        positional = self._replace_each(args, "args", map("argument {}".format, range(len(args))))
+        named = self._replace_each(kwargs.values(), "kwargs.values()", kwargs) if kwargs else []
+        self.captured.settle()
+        return positional, dict(zip(kwargs, named, strict=True))
 
-    def replace(self, x: Any, path: str, name: str) -> Any:
+    def _replace_each(self, items: Collection[Any], path: str, names: Iterable[str]) -> list[Any]:
+        return list(map(self._replace, items, self.guards.unpack(path, len(items)), names))
+
+    def _replace(self, x: Any, local: str, name: str) -> Any:
         guards, trace = self.guards, self.trace
-        local = guards.local(path)
         guards.require(f"type({local}) is {guards.name(type(x))}")
-        if isinstance(x, float) or is_input_array(x):
-            is_float = isinstance(x, float)
+        is_float = type(x) in (float, np.float64)
+        if is_float or is_input_array(x):
             if not is_float:
                 guards.require(f"{local}.shape == {x.shape}")
                 self.arrays[local] = x
@@ -72,8 +77,8 @@ class Arguments:
             if isinstance(new, Tensor):
                 new._lent_data, new._lent_grad = x._lent_data, x._lent_grad
             trace.outside[new] = None
-            self.captured.watch_flags(new, name)
-        elif type(x) in (list, tuple, dict) or (isinstance(x, tuple) and hasattr(x, "_fields")):
+            self.captured.changes.watch_flags(new, name)
+        elif type(x) in (list, tuple, dict) or is_named_tuple(x):
             new = self._container(x, local, name)
         else:
             self._fix(x, local, name)
@@ -82,18 +87,19 @@ class Arguments:
         return new
 
     def _container(self, x: Any, local: str, name: str) -> Any:
-        guards = self.guards
-        new: Any
+        captured, new = self.captured, x
         if type(x) is dict:
-            guards.require(f"same_items({local}, {guards.name(tuple(x))})" if x else f"not {local}")
-            new = {k: self.replace(x[k], f"{local}[{guards.name(k)}]", f"{name}[{k!r}]") for k in x}
+            captured.add_items(list(x), local, name)
+            items = self._replace_each(
+                x.values(), f"{local}.values()", (f"{name}[{k!r}]" for k in x)
+            )
+            new = dict(zip(x, items, strict=True))
         else:
-            guards.require(f"len({local}) == {len(x)}")
-            items = [
-                self.replace(item, f"{local}[{i}]", f"{name}[{i}]") for i, item in enumerate(x)
-            ]
-            new = type(x)._make(items) if hasattr(x, "_fields") else type(x)(items)
-        self.captured.add_container(new, name, guarded=False)
+            items = self._replace_each(x, local, (f"{name}[{i}]" for i in range(len(x))))
+            new = items if type(x) is list else tuple.__new__(type(x), items)
+            captured.add_object(type(x), name)
+        if not isinstance(new, tuple):
+            captured.changes.watch_container(new, type(new), name)
         return new
 
     def _fix(self, x: Any, path: str, name: str, depth: int = 0) -> None:
@@ -102,30 +108,29 @@ class Arguments:
         `opt.step(lambda: loss)` makes a new function each time, and `model.loss` a new method.
         They count as the same if they have the same code and hold the same things.
         """
-        guards = self.guards
-        if isinstance(x, types.MethodType):
-            guards.require(f"{path}.__func__ is {guards.name(x.__func__)}")
-            guards.require(f"{path}.__self__ is {guards.name(x.__self__)}")
-        elif isinstance(x, types.FunctionType) and not (x.__kwdefaults__ or vars(x) or depth > 3):
-            guards.require(f"{path}.__code__ is {guards.name(x.__code__)}")
-            guards.require(f"{path}.__globals__ is {guards.name(x.__globals__)}")
-            self._fix(x.__defaults__, f"{path}.__defaults__", name)
+        captured = self.captured
+        is_function = type(x) is types.FunctionType and not known.is_constant(x)
+        if type(x) is types.MethodType:
+            captured.add(x.__func__, f"{path}.__func__", name)
+            captured.add(x.__self__, f"{path}.__self__", name)
+        elif is_function and not (x.__kwdefaults__ or vars(x) or depth > 3):
+            captured.add_code_of(x, path)
+            self.guards.require_same(f"{path}.__globals__", x.__globals__)
+            captured.add(x.__defaults__, f"{path}.__defaults__", name)
             for i, cell in enumerate(x.__closure__ or ()):
                 variable = x.__code__.co_freevars[i]
-                contents = self.captured.watch_cell(cell, variable)
-                if contents is not ABSENT:
-                    self._fix(
-                        contents, f"{path}.__closure__[{i}].cell_contents", variable, depth + 1
-                    )
-            return
+                captured.changes.watch_attribute(cell, "cell_contents", variable)
+                if (held := attribute_of(cell, "cell_contents")) is not ABSENT:
+                    self._fix(held, f"{path}.__closure__[{i}].cell_contents", variable, depth + 1)
         else:
-            guards.require_same(path, x)
-        self.captured.add(x, name)
+            captured.add(x, path, name)
 
     def require_distinct_nodes(self) -> None:
         """Two names for one node would make the order of the program's writes matter."""
         if self.doubles:
-            doubles = set(self.doubles.values())
-            names = ", ".join(self.locals[id(double)] for double in doubles)
-            others = self.guards.name(self.captured.nodes | self.trace.outside.keys() - doubles)
-            self.guards.require(f"len({{{names}}} - {others}) == {len(doubles)}")
+            guards, nodes = self.guards, self.captured.nodes
+            names = ", ".join(self.locals[id(double)] for double in self.doubles.values())
+            others = guards.variable(
+                set(nodes), f"set([{', '.join(map(guards.name, nodes))}])", False
+            )
+            guards.require(f"len({{{names}}} - {others}) == {len(self.doubles)}")

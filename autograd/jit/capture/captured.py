@@ -1,349 +1,221 @@
 """Everything that a traced function can reach besides its arguments.
 
-Starting from the function, we follow closures, the globals that its code loads, the items of
-containers, and the attributes whose names occur in code that ran. Each link is noted before that
-code runs. It becomes a guard, and it shows afterwards whether the function changed anything.
+Starting from the function, we follow closures, the items of containers, and the names that its code
+looks up. Each link is noted before that code runs, and becomes a guard. An object of a kind that is
+not listed here ends the trace.
 """
 
 from __future__ import annotations
 
 import enum
 import functools
+import gc
 import operator
-import os
 import random
 import types
-from collections import deque
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+import weakref
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from autograd.base.primitive import Primitive
 from autograd.graph.node import Node
-from autograd.graph.tensor import Tensor
-from autograd.graph.value import Value
-from autograd.jit.capture.contents import (
-    ABSENT,
-    attribute_of,
-    imported_modules,
-    is_plain_object,
-    mentions,
-    parts_of,
-    slots_of,
-)
-from autograd.jit.capture.disguise import BUILT_INS, is_replacement
-from autograd.jit.capture.guards import (
-    VALUE_TYPES,
-    Guards,
-    same_array,
-    same_items,
-    same_state,
-    same_value,
-)
-from autograd.jit.capture.origin import Origin, is_users, origin_of
+from autograd.jit.capture import known
+from autograd.jit.capture.changes import ABSENT, Changes, attribute_of
+from autograd.jit.capture.guards import Guards, is_value
 from autograd.jit.program.terms import Untraceable
 
-Place = tuple[str, int] | None
-MAX_LINKS = 1_000_000
-ANY_NAME = frozenset({"getattr", "setattr", "vars", "__dict__", "attrgetter", "__getattribute__"})
-CONSTANT = (*VALUE_TYPES, types.NoneType, types.EllipsisType, slice, enum.Enum, os.PathLike)
-
-
-class Link(NamedTuple):
-    """Something that the function could change, and how to tell and to put it back."""
-
-    name: str
-    unchanged: Callable[[], bool]
-    restore: Callable[[], object]
+CONTAINERS = (tuple, frozenset, list, set, deque, dict, OrderedDict, defaultdict)
+C_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
+# What a wrapper holds, as expressions in it. None of these can be reassigned.
+PARTS: dict[Any, tuple[str, ...]] = {
+    types.MethodType: ("{}.__func__", "{}.__self__"),
+    functools.partial: ("{}.func", "{}.args", "{}.keywords"),
+    functools.cached_property: ("{}.func",),
+    property: ("{}.fget", "{}.fset", "{}.fdel"),
+    operator.itemgetter: ("{}.__reduce__()[1]",),
+    **dict.fromkeys((staticmethod, classmethod), ("{}.__func__",)),
+    **dict.fromkeys(C_METHODS, ("{}.__self__", "{}.__name__")),
+    **dict.fromkeys(map(type, ({}.keys(), {}.values(), {}.items(), vars(int))), ("held({})[0]",)),
+}
+UNROLLED = 32  # the items of a longer container are compared in a loop
 
 
 class Captured:
-    def __init__(self, guards: Guards) -> None:
-        self.guards = guards
-        self.nodes: set[Node] = set()
+    """What there is to each kind of object. `Lookups` adds what is found by name."""
+
+    def __init__(self) -> None:
+        self.guards, self.changes = Guards(), Changes()
+        self.guards.constants["held"] = gc.get_referents
+        self.nodes: dict[Node, None] = {}
         self.arrays: list[Any] = []
+        self.ops: list[Primitive] = []  # the user's own
+        self.codes: set[int] = set()  # of the functions whose globals and closures we follow
         self._seen: dict[int, Any] = {}
-        self._followed: set[tuple[int, str]] = set()
-        self._objects: list[Any] = []
-        self._attributes: set[str] = set()
-        self._every_attribute = False
-        self._places: dict[str, Place] = {}
-        self._links: list[Link] = []
-        self._importers: list[tuple[types.CodeType, dict[str, Any]]] = []
-        self._pending: deque[tuple[Any, str]] = deque()
-        self._add_generator(np.random, "np.random")
+        self._pending: deque[Callable[[], None]] = deque()
+        self.changes.watch_generator(np.random, "np.random")
+
+    def add_object(self, thing: Any, name: str) -> None:
+        """Follow the attributes of an instance, a class or a module."""
+        raise NotImplementedError
 
     def holds(self, thing: Any) -> bool:
         return id(thing) in self._seen
 
-    def add(self, thing: Any, name: str) -> None:
-        """Note everything that can be reached from `thing`."""
-        self._pending.append((thing, name))
+    def add(self, thing: Any, path: str, name: str, live: bool = True, fixed: bool = False) -> None:
+        """Guard that the expression `path` gives `thing`, which `settle` then looks into.
+
+        A container that is `fixed` belongs to an object that never changes it.
+        """
+        guards = self.guards
+        if is_value(thing) or self.holds(thing):
+            guards.require_same(path, thing, live)
+            return
+        if (explore := self.explorer(thing)) is None:
+            reason = f"it can reach '{name}', a {type(thing).__name__} that cannot be guarded"
+            raise Untraceable(reason, self.changes.places.get(name))
+        self._seen[id(thing)] = thing
+        if known.is_constant(thing):
+            guards.require_same(path, thing, live)
+        else:
+            variable = guards.variable(thing, path)
+            guards.require(f"type({variable}) is {guards.name(type(thing))}", live=False)
+            guards.lines += [f"if {path} is not {variable}: return MISS"] * live
+        if fixed and type(thing) in CONTAINERS:
+            explore = functools.partial(self._add_container, fixed=True)
+        self._pending.append(functools.partial(explore, thing, name))
+
+    def settle(self) -> None:
         while self._pending:
-            thing, name = self._pending.popleft()
-            if isinstance(thing, Node):
-                self._add_node(thing, name)
-            elif not isinstance(thing, CONSTANT) and id(thing) not in self._seen:
-                self._seen[id(thing)] = thing
-                self._explore(thing, name)
+            self._pending.popleft()()
 
-    def add_code(self, code: types.CodeType, scope: dict[str, Any], origin: Origin) -> None:
-        """This code is about to run for the first time."""
-        if origin is Origin.ENGINE:
-            return
-        # No code mentions `__mul__` or `__iter__`, but they have closures and defaults too.
-        new = {code.co_name} if origin is Origin.USER and code.co_name.startswith("__") else set()
-        for instruction, name, line in mentions(code):
-            if origin is Origin.USER and (name not in self._places or "STORE" in instruction):
-                self._places[name] = (code.co_filename, line)
-            if name in ANY_NAME or instruction == "MATCH_CLASS":
-                self._follow_every_attribute()
-            if instruction.endswith(("_ATTR", "_METHOD", "_FROM")):
-                new.add(name)
-            elif origin is Origin.USER and instruction.endswith(("_GLOBAL", "LOAD_NAME")):
-                for key in list(scope) if name == "globals" else [name]:
-                    self._follow_global(scope, key)
-            elif origin is Origin.USER and instruction == "IMPORT_NAME":
-                self._importers.append((code, scope))
-        self.add_imported()
-        if new := new - self._attributes:
-            self._attributes |= new
-            for thing in self._objects:
-                self._follow_attributes(thing, new)
-        self.add(None, "")
-
-    def add_imported(self) -> None:
-        """Note the modules that the code imports. Called again whenever one has been loaded."""
-        for importer in self._importers:
-            for module in imported_modules(*importer):
-                self.add(module, "a module")
-
-    def watch_flags(self, node: Node, name: str) -> None:
-        """Freezing or renaming a node is an effect that no program has."""
-        flags = node.requires_grad, node.label
-
-        def restore() -> None:
-            node.requires_grad, node.label = flags
-
-        self._link(name, lambda: (node.requires_grad, node.label) == flags, restore)
-
-    def undo_changes(self) -> Untraceable | None:
-        """Put back whatever the function changed. If there was anything, it cannot be replayed."""
-        changed = [link for link in self._links if not link.unchanged()]
-        for link in changed:
-            link.restore()
-        if not changed:
+    def explorer(self, thing: Any) -> Callable[[Any, str], None] | None:
+        """The method that looks into a thing of this kind, or None if the kind is not known."""
+        kind = type(thing)
+        if isinstance(thing, Node):
+            return self._add_node
+        if kind is np.ndarray:
+            return self._add_array if thing.dtype == object or not thing.dtype.hasobject else None
+        if isinstance(thing, Primitive):
+            return self._add_rules
+        if known.is_inert(thing):
+            return lambda *_: None
+        if kind is types.FunctionType:
+            return self._add_function
+        if kind in (np.random.Generator, np.random.RandomState, random.Random):
+            return self.changes.watch_generator
+        if kind is types.MethodType and not self.explorer(thing.__func__):
             return None
-        name = changed[-1].name
-        place = self._places.get(name.rpartition(".")[2])
-        return Untraceable(f"it changes the state of '{name}', which cannot be replayed", place)
-
-    def _explore(self, thing: Any, name: str) -> None:
-        if isinstance(thing, types.CodeType):
-            return
-        if isinstance(thing, operator.attrgetter):
-            self._follow_every_attribute()
-        elif isinstance(thing, np.random.Generator | np.random.RandomState | random.Random):
-            self._add_generator(thing, name)
-        elif isinstance(thing, np.ndarray):
-            self._add_array(thing, name)
-        elif isinstance(thing, tuple | frozenset | list | deque | set | dict):
-            self.add_container(thing, name)
-            if hasattr(thing, "__dict__"):
-                self._add_object(thing)
-        elif isinstance(thing, types.FunctionType):
-            self._add_function(thing)
-        elif isinstance(thing, types.ModuleType | type):
-            if is_users(thing):
-                self._add_object(thing)
-        elif (parts := parts_of(thing)) is not None:
-            self._pending.extend((part, name) for part in parts)
-        elif not isinstance(thing, Iterator) and is_plain_object(thing):
-            self._add_object(thing)
-        elif not (callable(thing) and not is_users(type(thing))):
-            kind = type(thing).__name__
-            reason = f"it can reach '{name}', a {kind} whose state cannot be guarded"
-            raise Untraceable(reason, self._places.get(name))
-
-    def _link(
-        self, name: str, unchanged: Callable[[], bool], restore: Callable[[], object]
-    ) -> None:
-        if len(self._links) > MAX_LINKS:
-            raise Untraceable(f"it can reach more than {MAX_LINKS:,} Python objects")
-        self._links.append(Link(name, unchanged, restore))
-
-    def _follow_every_attribute(self) -> None:
-        if not self._every_attribute:
-            self._every_attribute = True
-            for thing in self._objects:
-                self._follow_attributes(thing, set())
+        if kind in PARTS or kind is weakref.ref:
+            return self._add_parts if kind not in C_METHODS or known.is_pure_c(thing) else None
+        if isinstance(thing, CONTAINERS):
+            return self._add_container if known.is_plain_class(kind, *CONTAINERS) else None
+        if isinstance(thing, type):
+            is_known = issubclass(thing, enum.Enum | BaseException) or known.is_pure_c(thing)
+            is_known = is_known or known.is_plain_class(thing, *CONTAINERS)
+        else:
+            is_known = isinstance(thing, types.ModuleType | enum.Enum) or kind in known.GETTERS
+            is_known = is_known or known.is_plain_class(kind)
+        return self.add_object if is_known else None
 
     def _add_node(self, node: Node, name: str) -> None:
-        if node not in self.nodes:
-            self.nodes.add(node)
-            self.watch_flags(node, name)
-            if type(node) not in (Value, Tensor) and hasattr(node, "__dict__"):
-                self._add_object(node)  # a subclass with attributes of its own
-
-    def _add_generator(self, generator: Any, name: str) -> None:
-        """Only a generator that was really used stands in the way, and its state tells."""
-        read: Callable[[], Any]
-        write: Callable[[Any], object]
-        if isinstance(generator, random.SystemRandom):
-            return  # it has no state, and the watch sees each draw
-        if isinstance(generator, random.Random):
-            read, write = generator.getstate, generator.setstate
-        elif isinstance(generator, np.random.Generator):
-            read = functools.partial(getattr, generator.bit_generator, "state")
-            write = functools.partial(setattr, generator.bit_generator, "state")
+        self.nodes[node] = None
+        self.changes.watch_flags(node, name)
+        if node.op is None:
+            self.guards.require(f"{self.guards.name(node)}.op is None", live=False)
         else:
-            read, write = functools.partial(generator.get_state, legacy=False), generator.set_state
-        state = read()
-        self._link(name, lambda: same_state(read(), state), lambda: write(state))
+            self.guards.can_rebind = False
+        if hasattr(node, "__dict__"):
+            self.add_object(node, name)  # a subclass with attributes of its own
 
     def _add_array(self, array: Any, name: str) -> None:
         # NumPy may have computed anything from it outside the graph, so the contents are guarded.
-        before, guards = array.copy(), self.guards
+        guards, before = self.guards, array.copy()
         self.arrays.append(array)
-        guards.require(f"same_array({guards.name(array)}, {guards.name(before)})")
-        self._link(name, lambda: same_array(array, before), lambda: np.copyto(array, before))
+        self.changes.watch_array(array, before, name)
+        itself = guards.name(array)
         if array.dtype == object:
-            self._pending.extend((item, name) for item in array.flat)
-
-    def add_container(self, container: Any, name: str, guarded: bool = True) -> None:
-        is_dict = isinstance(container, dict)
-        keys, values = tuple(container), tuple(container.values()) if is_dict else ()
-        self._seen[id(container)] = container
-        if guarded:
-            self._pending.extend((item, name) for item in keys + values if type(item) is not float)
-        if isinstance(container, tuple | frozenset):
-            return
-
-        def restore() -> None:
-            container.clear()
-            add = container.update if isinstance(container, set | dict) else container.extend
-            add(dict(zip(keys, values, strict=True)) if is_dict else keys)
-
-        def unchanged() -> bool:
-            return same_items(container, keys) and (
-                not is_dict or same_items(container.values(), values)
-            )
-
-        self._link(name, unchanged, restore)
-        if guarded:
-            self.guards.require_items(container)
-
-    def _add_function(self, function: types.FunctionType) -> None:
-        code = function.__code__
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            self._follow(cell, "cell_contents", name)
-        if origin_of(code.co_filename) is Origin.USER:
-            for attribute in ("__defaults__", "__kwdefaults__"):
-                if getattr(function, attribute):
-                    self._follow(function, attribute, function.__name__)
-            self._objects.append(function)
-            if not {"<locals>", "<lambda>"} & set(code.co_qualname.split(".")):
-                self._follow(function, "__code__", function.__name__)  # as %autoreload changes it
-            self._follow_attributes(function, self._attributes)
-
-    def watch_cell(self, cell: types.CellType, name: str) -> Any:
-        """What a closure's cell holds. The caller guards it; we only notice if it is rebound."""
-        value = attribute_of(cell, "cell_contents")
-        self._link(
-            name,
-            lambda: same_value(attribute_of(cell, "cell_contents"), value),
-            lambda: setattr(cell, "cell_contents", value),
-        )
-        return value
-
-    def _add_object(self, thing: Any) -> None:
-        self._objects.append(thing)
-        if not isinstance(thing, types.ModuleType | type):
-            if is_users(type(thing)):
-                self._pending.append((type(thing), type(thing).__name__))
-            if hasattr(thing, "__dict__"):  # a new attribute could hide one of the class
-                self.guards.require(f"len({self.guards.name(vars(thing))}) == {len(vars(thing))}")
-                self._note_new_attributes(thing)
-        self._follow_attributes(thing, self._attributes)
-
-    def _note_new_attributes(self, thing: Any) -> None:
-        attributes, known = vars(thing), set(vars(thing))
-        self._link(
-            type(thing).__name__,
-            lambda: attributes.keys() <= known,
-            lambda: [attributes.pop(name) for name in attributes.keys() - known],
-        )
-
-    def _follow_attributes(self, thing: Any, names: set[str]) -> None:
-        if isinstance(thing, type):
-            self._pending.extend((base, base.__name__) for base in thing.__bases__)
-        own = set(getattr(thing, "__dict__", ())) | slots_of(type(thing))
-        is_scope = isinstance(thing, types.ModuleType | type | types.FunctionType)
-        if isinstance(thing, type):  # a class could come to hide what it inherits from the user's
-            inherited = {
-                name for base in thing.__mro__[1:] if is_users(base) for name in vars(base)
-            }
-            for name in sorted(inherited & names - own):
-                if (id(thing), name) not in self._followed:
-                    self._followed.add((id(thing), name))
-                    self.guards.require(f"{name!r} not in {self.guards.name(vars(thing))}")
-        if self._every_attribute and isinstance(thing, types.ModuleType):
-            size = sum(not is_replacement(value) for value in vars(thing).values())
-            self.guards.require(f"len({self.guards.name(vars(thing))}) == {size}")
-        if self._every_attribute:
-            # `getattr(config, name)` could read anything but, in a module or class, its machinery.
-            names = {name for name in own if not (is_scope and name.startswith(("__", "_abc_")))}
-        elif isinstance(thing, type):
-            names = names | {"__call__", "__getitem__"}
-        for name in sorted(own & names - {"__dict__", "__weakref__"}):
-            self._follow(thing, name, name)
-
-    def _follow(self, owner: Any, attribute: str, name: str) -> None:
-        if (id(owner), attribute) in self._followed:
-            return
-        self._followed.add((id(owner), attribute))
-        guards = self.guards
-        scope = getattr(owner, "__dict__", {})
-        if attribute in scope:
-            read = functools.partial(scope.get, attribute, ABSENT)
-            direct = attribute.isidentifier() and not isinstance(owner, type)
-            direct = direct and not hasattr(type(owner), attribute)
+            guards.require(f"{itself}.shape == {array.shape} and {itself}.dtype == object")
+            self.add_items(list(array.flat), f"{itself}.ravel()", name)
         else:
-            read, direct = functools.partial(attribute_of, owner, attribute), True
-        value = read()
-        if is_replacement(value):
-            return
+            guards.require(f"same_array({itself}, {guards.name(before)})")
 
-        def restore() -> None:
-            if value is ABSENT:
-                delattr(owner, attribute)
-            elif attribute in scope and type(scope) is dict:
-                scope[attribute] = value
-            else:
-                setattr(owner, attribute, value)
-
-        self._link(name, lambda: same_value(read(), value), restore)
-        if value is not ABSENT:
-            path = (
-                f"{guards.name(owner)}.{attribute}"
-                if direct
-                else f"{guards.name(scope)}[{attribute!r}]"
-            )
-            guards.require_same(path, value)
-            self._pending.append((value, name))
-
-    def _follow_global(self, scope: dict[str, Any], name: str) -> None:
-        if (id(scope), name) in self._followed:
-            return
-        self._followed.add((id(scope), name))
-        value = scope.get(name, ABSENT)
-        if name in BUILT_INS and (value is ABSENT or is_replacement(value)):
-            return
-        self._link(
-            name,
-            lambda: same_value(scope.get(name, ABSENT), value),
-            lambda: scope.pop(name) if value is ABSENT else scope.update({name: value}),
+    def _add_container(self, container: Any, name: str, fixed: bool = False) -> None:
+        itself, kind = self.guards.name(container), type(container)
+        base = next(base for base in kind.__mro__ if base in CONTAINERS)
+        can_change = base not in (tuple, frozenset)
+        live, keys = can_change and not fixed, list(base.__iter__(container))
+        prefix = self.guards.name(base)  # a subclass may have methods of its own
+        self.add_items(
+            keys, itself if kind is base else f"[*{prefix}.__iter__({itself})]", name, live
         )
-        if value is not ABSENT:
-            self.guards.require_same(f"{self.guards.name(scope)}[{name!r}]", value)
-            self._pending.append((value, name))
+        if kind is dict and len(keys) <= UNROLLED:
+            for key in keys:
+                self.add(container[key], f"{itself}[{self.guards.name(key)}]", name, live)
+        elif issubclass(base, dict):
+            self.add_items(list(base.values(container)), f"{prefix}.values({itself})", name, live)
+        if can_change:
+            self.changes.watch_container(container, base, name)
+        if base is defaultdict:
+            self.add_attribute(container, itself, "default_factory", name)
+        if kind is not base:
+            self.add_object(container, name)
+
+    def add_items(self, items: list[Any], path: str, name: str, live: bool = True) -> None:
+        guards, is_short = self.guards, len(items) <= UNROLLED
+        if not is_short and all(map(is_value, items)):
+            guards.require(f"same_items({path}, {guards.name(items)})", live)
+            return
+        locals_ = guards.unpack(path, len(items), "i", live and is_short)
+        for item, local in zip(items, locals_, strict=True):
+            self.add(item, local, name, live and is_short)
+        if live and not is_short:
+            before = guards.variable(items, f"[*{path}]", has_identity=False)
+            guards.lines.append(f"if not same_items({path}, {before}): return MISS")
+
+    def _add_rules(self, op: Primitive, name: str) -> None:
+        if op.custom:
+            self.ops.append(op)
+            self.add_attribute(op, self.guards.name(op), "given_rules", name)
+
+    def _add_parts(self, thing: Any, name: str) -> None:
+        for part in PARTS.get(type(thing), ("{}()",)):
+            value = eval(part.format("it"), {"it": thing, "held": gc.get_referents})
+            self.add(value, part.format(self.guards.name(thing)), name, type(thing) is weakref.ref)
+
+    def _add_function(self, function: types.FunctionType, name: str) -> None:
+        itself, is_users = self.guards.name(function), not known.is_pure_function(function)
+        self.add_code_of(function, itself, live=is_users)  # %autoreload changes it
+        self.guards.require_same(f"{itself}.__globals__", function.__globals__, live=False)
+        for i, cell in enumerate(function.__closure__ or ()):
+            path = f"{itself}.__closure__[{i}]"
+            if self.holds(cell):
+                self.guards.require_same(path, cell, live=False)
+            else:
+                self._seen[id(cell)] = cell
+                variable = function.__code__.co_freevars[i]
+                self.add_attribute(
+                    cell, self.guards.variable(cell, path), "cell_contents", variable
+                )
+        for attribute in ("__defaults__", "__kwdefaults__"):
+            value = getattr(function, attribute)
+            self.add(value, f"{itself}.{attribute}", name, is_users and value is not None)
+        if is_users:
+            self.add_object(function, name)
+
+    def add_code_of(self, function: types.FunctionType, path: str, live: bool = True) -> None:
+        self.guards.require_same(f"{path}.__code__", function.__code__, live)
+        if not known.is_pure_function(function):
+            self.codes.add(id(function.__code__))
+
+    def add_attribute(self, owner: Any, path: str, attribute: str, name: str) -> None:
+        """Guard a slot or a closure's cell, which may be empty."""
+        self.changes.watch_attribute(owner, attribute, name)
+        if (value := attribute_of(owner, attribute)) is ABSENT:
+            self.guards.require_same(
+                f"{self.guards.name(attribute_of)}({path}, {attribute!r})", value
+            )
+        else:
+            self.add(value, f"{path}.{attribute}", name)

@@ -1,18 +1,30 @@
 """Conditions under which a trace is still right, collected as Python source.
 
 Checking them is the main cost of calling a small compiled function, and straight-line source is
-several times as fast as a loop over a list of checks.
+several times as fast as a loop over a list of checks. The source names two kinds of object.
+*Constants*, such as numbers and classes, are the same for every use of the trace. *Variables*, such
+as a model, its lists and its weights, can be *bound* to other objects of the same structure.
 """
 
 from __future__ import annotations
 
+import ctypes
 import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-VALUE_TYPES = (int, float, complex, str, bytes, range, np.generic, np.dtype)
+MISS = object()  # what a replay returns if one of its guards fails
+_VALUES = (int, float, complex, str, bytes, range, bool, type(None), type(...))
+_VERSION_TAG = object.__basicsize__ + 46 * ctypes.sizeof(ctypes.c_void_p)
+
+
+def is_value(x: Any) -> bool:
+    """Whether it can never change, and an equal one of its type would do as well."""
+    if type(x) in (tuple, slice):
+        return all(map(is_value, x if type(x) is tuple else (x.start, x.stop, x.step)))
+    return type(x) in _VALUES or isinstance(x, np.number | np.bool_ | np.str_ | np.dtype)
 
 
 def same_value(a: Any, b: Any) -> bool:
@@ -21,11 +33,13 @@ def same_value(a: Any, b: Any) -> bool:
         return True
     if type(a) is not type(b):
         return False
-    if isinstance(a, tuple):
+    if type(a) is tuple:
         return len(a) == len(b) and all(map(same_value, a, b))
+    if isinstance(a, slice):
+        return same_value((a.start, a.stop, a.step), (b.start, b.stop, b.step))
     if isinstance(a, float | complex | np.inexact):
         return repr(a) == repr(b)
-    return isinstance(a, (*VALUE_TYPES, slice)) and bool(a == b)
+    return is_value(a) and bool(a == b)
 
 
 def same_items(items: Any, before: Sequence[Any]) -> bool:
@@ -43,73 +57,67 @@ def same_array(array: Any, before: Any) -> bool:
     return np.array_equal(array.view(bits), before.view(bits))
 
 
-def same_state(a: Any, b: Any) -> bool:
-    """Whether two states of a random generator are equal."""
-    if isinstance(a, dict):
-        return all(same_state(a[key], b[key]) for key in a)
-    return a == b if isinstance(a, tuple) else np.array_equal(a, b)
+def members(cls: type) -> list[Any]:
+    """The names and values in a class and its bases, but for the note that `copy` leaves there."""
+    items = (item for base in cls.__mro__[:-1] for item in list(vars(base).items()))
+    return [part for item in items if item[0] != "__slotnames__" for part in item]
+
+
+def version_of(cls: type) -> memoryview:
+    """A live view of `tp_version_tag`, which CPython changes with any member of a class or base."""
+    getattr(cls, "__init__")  # noqa: B009 - a class gets its next tag at a look-up
+    return memoryview((ctypes.c_char * 4).from_address(id(cls) + _VERSION_TAG)).cast("B").cast("I")
 
 
 class Guards:
     """Lines of source, and the objects that they refer to by name."""
 
     def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.namespace: dict[str, Any] = {
-            check.__name__: check for check in (same_value, same_items, same_array)
-        }
+        self.lines: list[str] = []  # run in every call
+        self.binding: list[str] = []  # run once for each set of objects, to find the variables
+        checks = (same_value, same_items, same_array, members, version_of)
+        self.constants: dict[str, Any] = {"MISS": MISS} | {f.__name__: f for f in checks}
+        self.variables: dict[str, Any] = {}
+        self.can_rebind = True
         self._names: dict[int, str] = {}
 
     def name(self, thing: Any) -> str:
-        """The name under which the source can reach `thing`."""
+        """The source's name for `thing`, which is a constant unless it was made a variable."""
         if id(thing) not in self._names:
-            self._names[id(thing)] = name = f"c{len(self._names)}"
-            self.namespace[name] = thing
+            self._names[id(thing)] = name = f"c{len(self.constants)}"
+            self.constants[name] = thing
         return self._names[id(thing)]
 
-    def local(self, expression: str) -> str:
-        name = f"t{len(self.lines)}"
-        self.lines.append(f"{name} = {expression}")
+    def variable(self, thing: Any, expression: str, has_identity: bool = True) -> str:
+        """A name for `thing`, and in another binding for whatever the expression gives there."""
+        name = f"{'v' if has_identity else 'w'}{len(self.variables)}"
+        self.variables[name] = thing
+        if has_identity:
+            self._names[id(thing)] = name
+        self.binding.append(f"{name} = {expression}")
         return name
 
-    def require(self, condition: str) -> None:
-        self.lines.append(f"if not ({condition}): return MISS")
+    def add(self, line: str, live: bool = True) -> None:
+        """What is not `live` cannot change while the objects stay the same."""
+        self.binding.append(line)
+        if live:
+            self.lines.append(line)
 
-    def require_same(self, expression: str, value: Any) -> None:
-        name = self.name(value)
-        if isinstance(value, (*VALUE_TYPES, tuple, slice)):
-            self.require(f"{expression} is {name} or same_value({expression}, {name})")
-        else:
-            self.require(f"{expression} is {name}")
+    def require(self, condition: str, live: bool = True) -> None:
+        self.add(f"if not ({condition}): return MISS", live)
 
-    def require_items(self, container: Any) -> None:
-        """The list, dict, set or deque holds what it holds now."""
-        itself, items = self.name(container), list(container)
-        if type(container) is list and all(map(_equality_is_enough, items)):
-            self.require(f"{itself} == {self.name(items)}")
-        elif type(container) is list and all(type(item) is int for item in items):
-            # A float, a node or an array can equal an int, but would change the type of the sum.
-            self.require(f"{itself} == {self.name(items)} and type(sum({itself})) is int")
-        elif type(container) in (list, dict) and len(items) <= 32:
-            keys = items if type(container) is dict else range(len(items))
-            if type(container) is list:
-                self.require(f"len({itself}) == {len(items)}")
-            elif all(map(_equality_is_enough, items)):
-                self.require(f"[*{itself}] == {self.name(items)}")
-            else:
-                self.require(f"same_items({itself}, {self.name(items)})")
-            for key in keys:
-                where = key if type(key) is int else self.name(key)
-                self.require_same(f"{itself}[{where}]", container[key])
-        else:
-            self.require(f"same_items({itself}, {self.name(items)})")
-            if isinstance(container, dict):
-                self.require(f"same_items({itself}.values(), {self.name([*container.values()])})")
+    def require_same(self, expression: str, thing: Any, live: bool = True) -> None:
+        name = self.name(thing)
+        equal = f" or same_value({expression}, {name})" if is_value(thing) else ""
+        self.require(f"{expression} is {name}{equal}", live)
 
+    def unpack(self, expression: str, count: int, prefix: str = "", live: bool = True) -> list[str]:
+        """Locals for the items, which must be so many. Those with a prefix are soon used again."""
+        names = [f"{prefix or f't{len(self.binding)}_'}{i}" for i in range(count)]
+        self.add(f"[{', '.join(names)}] = {expression}", live)
+        return names
 
-def _equality_is_enough(item: Any) -> bool:
-    """Whether whatever equals `item` gives the same numbers. Not so for a number or a node."""
-    if type(item) is tuple:
-        return all(map(_equality_is_enough, item))
-    equals: object = type(item).__eq__
-    return type(item) in (str, slice) or equals is object.__eq__
+    def distinctness(self) -> str:
+        """The line that checks that no two variables are bound to one object."""
+        names = [name for name in self.variables if name.startswith("v")]
+        return f"if len({{*map(id, [{', '.join(names)}])}}) < {len(names)}: return MISS"

@@ -6,6 +6,9 @@ graph and its rules run unchanged, and whatever they compute is written down by 
 
 from __future__ import annotations
 
+import itertools
+import sys
+from abc import ABCMeta
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,8 +17,11 @@ import numpy as np
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric
 from autograd.graph.operators import BINARY_OPERATORS, ArrayOperators, Operators
+from autograd.jit.capture.known import OURS, author_of
 from autograd.jit.program.terms import BOOL, Term
 from autograd.ops.shapes import to_scalar
+
+_ABSTRACT_CHECK = ABCMeta.__instancecheck__.__code__
 
 
 class StandIn(Operators):
@@ -32,6 +38,17 @@ class StandIn(Operators):
 
     def _numbers(self, how: str) -> Any:
         return self.trace.escape(self, how)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this. To all code but ours, it is the number that it stands for."""
+        caller: Any = sys._getframe(1)
+        asked = caller.f_locals["cls"] if caller.f_code is _ABSTRACT_CHECK else None
+        if author_of((caller.f_back if asked else caller).f_code.co_filename) in OURS:
+            return type(self)
+        if asked and issubclass(type(self), asked) and not isinstance(self.value, asked):
+            raise self.trace.watch.refusal(f"it asks whether a number is {asked.__name__}")
+        return type(self.value)
 
     @property
     def data(self) -> Numeric:
@@ -90,9 +107,46 @@ def _in_place(op: Primitive) -> Callable[[ArrayStandIn, Numeric], Numeric]:
 for _name, _op in BINARY_OPERATORS.items():
     setattr(ArrayStandIn, f"__i{_name}__", _in_place(_op))
 
+
+def _as_in_python(name: str, swapped: bool) -> Callable[[StandIn, Numeric], Numeric]:
+    """On floats, Python raises where machine code gives inf or NaN. That takes a guard."""
+    compute = getattr(Operators, f"__{'r' * swapped}{name}__")
+
+    def method(self: StandIn, other: Numeric) -> Numeric:
+        result = compute(self, other)
+        if (
+            type(result) is FloatStandIn
+            and author_of(sys._getframe(1).f_code.co_filename) not in OURS
+        ):
+            if name == "pow":
+                fails = not np.isfinite(result) and np.isfinite(self) and np.isfinite(other)
+            else:
+                fails = (self if swapped else other) == 0
+            if fails:
+                raise self.trace.watch.refusal("it divides a float by zero, or a power fails")
+        return result
+
+    return method
+
+
+for _name, _swapped in itertools.product(("truediv", "floordiv", "mod", "pow"), (False, True)):
+    for _kind in (FloatStandIn, BoolStandIn) if hasattr(Operators, f"__{_name}__") else ():
+        setattr(_kind, f"__{'r' * _swapped}{_name}__", _as_in_python(_name, _swapped))
+
 STAND_INS: dict[type, type[StandIn]] = {float: FloatStandIn, bool: BoolStandIn}
 
 
 def concrete(x: Any) -> Any:
     """The number in this call."""
     return x.value if isinstance(x, StandIn) else x
+
+
+def is_stand_in(x: Any) -> bool:
+    return isinstance(x, StandIn)
+
+
+def answers_alike(x: Any, name: str) -> bool:
+    """Whether `hasattr` says the same of this stand-in as of its number, or else of any one."""
+    pairs = [*STAND_INS.items(), (np.ndarray, ArrayStandIn), (np.float64, ArrayStandIn)]
+    found: Any = [(x.value, x)] if isinstance(x, StandIn) else pairs
+    return all(hasattr(plain, name) == hasattr(other, name) for plain, other in found)

@@ -1,36 +1,35 @@
 """Watch the calls that a function makes while it is traced.
 
 Python's profiling hook reports each function before it runs. That tells us which captured things
-the function can reach, and lets us stop before a side effect such as `print` has happened.
+the function can reach, and lets us stop before a side effect such as `print` has happened. The few
+functions with a doubtful instruction in them are watched instruction by instruction.
 """
 
 from __future__ import annotations
 
-import dis
-import os
+import functools
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
 from autograd import random
-from autograd.jit.capture.captured import Captured
-from autograd.jit.capture.contents import handles_errors
-from autograd.jit.capture.disguise import disguise_for, is_stand_in
-from autograd.jit.capture.origin import Origin, origin_of
+from autograd.graph.node import Node
+from autograd.jit.capture import known
+from autograd.jit.capture.known import Author
+from autograd.jit.capture.lookups import ASKING, Lookups
+from autograd.jit.capture.reading import UNKNOWN, Question, read
+from autograd.jit.capture.stand_in import answers_alike, is_stand_in
 from autograd.jit.program.terms import Untraceable
 
-# Modules whose C functions give a result that depends on their arguments alone.
-PURE = frozenset(
-    {"builtins", "math", "cmath", "numpy", "scipy", "itertools", "collections", "re", "sys"}
-    | {"_operator", "_functools", "functools", "_abc", "_contextvars", "_collections", "_struct"}
-    | {"_bisect", "_heapq", "_sre", "_thread", "_typing", "_weakref", "_statistics", "autograd"}
-)
-IMPURE = frozenset({"print", "input", "exec", "eval", "breakpoint", "tofile", "fromfile"})
-MUTATORS = frozenset({"append", "extend", "insert", "appendleft"})
+# What libraries also call in C, without any effect on the numbers.
+PLUMBING = frozenset({"sys", "_contextvars", "_thread", "_warnings"})
+HARMLESS = (StopIteration, GeneratorExit, KeyError)  # no stand-in causes these
+_BY_NAME = (getattr, hasattr, setattr, delattr, vars)
+NUMBERS = (float, bool, np.generic, np.ndarray)
+Check = Callable[[FrameType], "str | None"]  # why the next instruction must not run, if so
 
 
 class _Unheeded:
@@ -60,83 +59,171 @@ class _Unwatched:
 
 
 class Watch:
-    def __init__(self, captured: Captured) -> None:
+    def __init__(self, captured: Lookups) -> None:
         self.captured = captured
         self.unheeded, self.unwatched = _Unheeded(), _Unwatched()
         self.refused: Untraceable | None = None
-        self._origins: dict[CodeType, Origin] = {}
-        self._disguises = ExitStack()
-        self._importing: FrameType | None = None
+        self.handles_errors = False
+        self._on_call: dict[int, Callable[[FrameType], None] | None] = {}  # by the id of a code
+        self._authors: dict[int, tuple[Any, Author]] = {}
+        self._checks: dict[tuple[int, int], dict[int, Check]] = {}  # by code and globals, by offset
+        self._pure_calls: set[Any] = set()
+        self._ignored: FrameType | None = None
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        before = sys.getprofile()
-        sys.setprofile(self._report)
+        profiler, debugger, hook = sys.getprofile(), sys.gettrace(), self._report
         try:
-            result = function(*args, **kwargs)
-        finally:
-            sys.setprofile(before if callable(before) else None)
-            self._disguises.close()
-            if hasattr(before, "enable"):  # cProfile's hook is not a function
-                before.enable()  # type: ignore[union-attr]
+            try:
+                sys.setprofile(hook)
+                result = function(*args, **kwargs)
+                is_whole = sys.getprofile() is hook  # an error in a hook removes it
+            finally:
+                sys.setprofile(None)
+        finally:  # even if Ctrl-C struck in the hook's report of the line above
+            sys.settrace(debugger)
+            profiler.enable() if hasattr(profiler, "enable") else sys.setprofile(profiler)  # type: ignore[union-attr]
         if self.refused is not None:  # a bare `except:` swallowed it
             raise self.refused
+        if not is_whole:
+            raise Untraceable("it could not be watched to its end")
         return result
 
     def _report(self, frame: FrameType, event: str, callee: Any) -> None:
         if self.unheeded.depth:
             return
-        if self._importing is not None:
-            if event == "return" and frame is self._importing:
-                self._importing = None
+        if self._ignored is not None:
+            if event == "return" and frame is self._ignored:
+                self._ignored = None
                 self.captured.add_imported()
         elif event == "call":
-            code = frame.f_code
-            if code.co_filename.startswith("<frozen importlib"):
-                self._importing = frame  # happens once, so it is no effect of the function
-            elif code is random.seed.__code__:
-                raise self.refusal("it calls seed()", frame)
-            elif code is np.isscalar.__code__ and any(map(is_stand_in, frame.f_locals.values())):
-                raise self.refusal("it asks np.isscalar(x); use np.ndim(x) == 0", frame)
-            elif code not in self._origins:
-                self._origins[code] = origin_of(code.co_filename)
-                self.captured.add_code(code, frame.f_globals, self._origins[code])
-                if self._origins[code] is Origin.USER:
-                    disguise_for(code, frame.f_globals, self._disguises)
-                elif code is type(os.environ).__getitem__.__code__:
-                    self.captured.add(os.environ, "os.environ")
-            if self._origins.get(code) is Origin.USER and handles_errors(code):
-                self._watch_errors(frame)
-        elif (
-            event == "c_call"
-            and self._origins.get(frame.f_code, Origin.ENGINE) is not Origin.ENGINE
-        ):
-            owner, name = getattr(callee, "__self__", None), callee.__name__
-            module = callee.__module__ or _defining_class(owner, name).__module__
-            if name in IMPURE or module.partition(".")[0] not in PURE:
-                raise self.refusal(f"it calls {name}(), which cannot be replayed", frame)
-            if name in MUTATORS and self.captured.holds(owner):
-                raise self.refusal(f"it calls {name}() on a list from outside", frame)
+            if (action := self._on_call.get(id(frame.f_code), self._meet)) is not None:
+                action(frame)
+        elif event == "c_call" and (entry := self._authors.get(id(frame.f_code))):
+            self._check_c_call(frame, callee, entry[1])
 
-    def _watch_errors(self, frame: FrameType) -> None:
-        """A stand-in can do less than an array, so it may send the code into the wrong handler."""
-        if sys.gettrace() is not _ignore:
-            self._disguises.callback(sys.settrace, sys.gettrace())
-            sys.settrace(_ignore)
-        frame.f_trace, frame.f_trace_lines = self._note_error, False
+    def _meet(self, frame: FrameType) -> None:
+        """Decide what to do whenever this code is called."""
+        code, action = frame.f_code, None
+        author = known.author_of_code(code, frame.f_globals)
+        if code.co_filename.startswith(("<frozen importlib", "<frozen abc>")):
+            self._ignored = frame  # what these do, they remember: it is no effect of the function
+            return
+        if code is random.seed.__code__ or code is random.set_state.__code__:
+            raise self.refusal(f"it calls {code.co_name}()", frame)
+        if author is Author.USER or id(code) in self.captured.codes:
+            author, action = Author.USER, self._enter_users
+        elif author is not Author.ENGINE:
+            self.captured.add_code(code, frame.f_globals, reading := read(code))
+            if code is np.errstate.__exit__.__code__:
+                action = self._leave_errstate
+            elif author is Author.LIBRARY and reading.questions:
+                action = self._enter_library
+        if author is not Author.ENGINE:
+            self._authors[id(code)] = code, author
+        self._on_call[id(code)] = action
+        if action is not None:
+            action(frame)
 
-    def _note_error(self, frame: FrameType, event: str, details: Any) -> Any:
-        if event == "exception" and self.refused is None:
-            error = details[1]
-            missing_key = isinstance(error, KeyError) and any(map(is_stand_in, error.args))
-            if missing_key or isinstance(error, TypeError | AttributeError):
-                self.refusal(f"it catches a {type(error).__name__}", frame)
-        return self._note_error
+    def _enter_users(self, frame: FrameType) -> None:
+        code, scope = frame.f_code, frame.f_globals
+        if (checks := self._checks.get((id(code), id(scope)))) is None:
+            if id(code) not in self.captured.codes:
+                raise self.refusal(
+                    f"it comes to {code.co_name}() in a way that has no guard", frame
+                )
+            reading, checks = read(code), {}
+            for question in reading.questions:
+                checks |= dict.fromkeys(
+                    question.place.offsets, functools.partial(self._ask, question)
+                )
+            for load in self.captured.add_code(code, scope, reading):
+                name = ".".join([load.argument, *load.attributes])
+                reason = f"it uses {name}, which cannot be replayed or guarded"
+                checks |= dict.fromkeys(load.offsets, lambda _, reason=reason: reason)
+            if reading.handles_errors:
+                self.handles_errors, checks[-1] = True, lambda _: None
+            self._checks[id(code), id(scope)] = checks
+        if checks:
+            self._step_through(frame, checks)
+
+    def _enter_library(self, frame: FrameType) -> None:
+        """A library's questions matter if the user's code has handed it a stand-in."""
+        is_ours = self._caller(frame) in known.OURS
+        if not is_ours and any(map(is_stand_in, frame.f_locals.values())):
+            asked = (q for q in read(frame.f_code).questions if q.about != "id")
+            checks: Any = {
+                i: functools.partial(self._ask, q) for q in asked for i in q.place.offsets
+            }
+            self._step_through(frame, checks)
+
+    def _step_through(self, frame: FrameType, checks: dict[int, Check]) -> None:
+        def step(frame: FrameType, event: str, details: Any) -> Any:
+            reason = None
+            if event == "opcode" and frame.f_lasti in checks:
+                self.unheeded.depth += 1
+                reason = checks[frame.f_lasti](frame)
+                self.unheeded.depth -= 1
+            elif event == "exception" and -1 in checks and not issubclass(details[0], HARMLESS):
+                # A stand-in can do less than an array, so it may send the code into a handler.
+                self.refused = self.refused or self.refusal(
+                    f"it may catch a {details[0].__name__}", frame
+                )
+            if reason is not None:
+                raise self.refusal(reason, frame)
+            return step
+
+        sys.settrace(_ignore)  # Python 3.13 needs this before the frame's settings, and 3.12 after
+        frame.f_trace, frame.f_trace_lines = step, False
+        frame.f_trace_opcodes = checks.keys() != {-1}
+        sys.settrace(_ignore)
+
+    def _ask(self, question: Question, frame: FrameType) -> str | None:
+        """Why a stand-in might answer otherwise than the plain number, if it might."""
+        values = [subject.value_in(frame) for subject in question.subjects]
+        doubts = [x is UNKNOWN or is_stand_in(x) for x in values]
+        if question.about == "is":
+            others = (x for x, doubt in zip(values, doubts, strict=True) if not doubt)
+            is_safe = not any(doubts) or any(not isinstance(x, NUMBERS) for x in others)
+        elif question.about == "hasattr":
+            names = [values[1]] if isinstance(values[1], str) else []
+            is_safe = not doubts[0] or any(answers_alike(values[0], name) for name in names)
+        else:
+            is_safe = not doubts[0]
+        if question.about == "id":
+            self.captured.guards.can_rebind = False
+            is_safe &= not isinstance(values[0], Node) or self.captured.holds(values[0])
+        how = "'is'" if question.about == "is" else f"{question.place.argument}()"
+        return None if is_safe else f"it uses {how} on what may be a traced number"
+
+    def _check_c_call(self, frame: FrameType, callee: Any, author: Author) -> None:
+        if callee in _BY_NAME and read(frame.f_code).computes_names:
+            self.captured.mention(set(), reads_any=True)
+        if (key := (callee.__qualname__, callee.__module__, author)) not in self._pure_calls:
+            is_safe = known.is_pure_c(callee) or callee is ASKING.get(callee.__name__)
+            if author is not Author.USER:
+                is_safe = (
+                    is_safe or callee in (hash, dir, locals) or known.module_of(callee) in PLUMBING
+                )
+            if not is_safe:
+                raise self.refusal(f"it calls {callee.__name__}(), which cannot be replayed", frame)
+            self._pure_calls.add(key)
+
+    def _leave_errstate(self, frame: FrameType) -> None:
+        if self._caller(frame) is Author.USER:
+            self.check_error_state(frame)
+
+    def _caller(self, frame: FrameType) -> Author:
+        return self._authors.get(id(frame.f_back and frame.f_back.f_code), (None, Author.ENGINE))[1]
+
+    def check_error_state(self, frame: FrameType | None = None) -> None:
+        if not {*np.geterr().values()} <= {"ignore", "warn"}:
+            raise self.refusal("NumPy is set to raise on inf or NaN, as machine code cannot", frame)
 
     def refusal(self, reason: str, frame: FrameType | None = None) -> Untraceable:
         """The exception that ends the trace, naming the user's innermost line."""
         with self.unheeded:
             frame = frame or sys._getframe()
-            while frame.f_back and origin_of(frame.f_code.co_filename) is not Origin.USER:
+            while frame.f_back and known.author_of(frame.f_code.co_filename) is not Author.USER:
                 frame = frame.f_back
             self.refused = Untraceable(reason, (frame.f_code.co_filename, frame.f_lineno))
         return self.refused
@@ -148,22 +235,17 @@ class Watch:
         """
         with self.unheeded:
             frame: Any = sys._getframe()
-            while origin_of(frame.f_code.co_filename) is Origin.ENGINE:
+            while known.author_of(frame.f_code.co_filename) is Author.ENGINE:
                 frame = frame.f_back
-            steps = list(dis.get_instructions(frame.f_code))
-            later = [i for i, step in enumerate(steps) if step.offset > frame.f_lasti]
+            operations = read(frame.f_code).operations
+            at = next(i for i, x in enumerate(operations) if x.offsets.start > frame.f_lasti)
+            method, call, then = operations[at - 2 : at + 1]
             return (
                 frame.f_back.f_code is Watch.call.__code__
-                and steps[later[0]].opname == "RETURN_VALUE"
-                and steps[later[0] - 1].opname == "CALL"
-                and any(step.argval == "item" for step in steps[later[0] - 3 : later[0]])
+                and (call.kind, then.kind) == ("CALL", "RETURN_VALUE")
+                and [method.argument, *method.attributes][-1] == "item"
             )
 
 
 def _ignore(*event: Any) -> None:
     """A frame's own trace function is called only while there is a global one."""
-
-
-def _defining_class(owner: Any, name: str) -> type:
-    classes = (*(owner.__mro__ if isinstance(owner, type) else ()), *type(owner).__mro__)
-    return next((cls for cls in classes if name in vars(cls)), type(owner))

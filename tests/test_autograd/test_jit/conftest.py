@@ -1,6 +1,13 @@
 import pytest
 
 import autograd
+from autograd.jit import cache, policy, record
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_traces():
+    cache.clear()
+    policy.pooled_budget.cache_clear()
 
 
 @pytest.fixture
@@ -14,3 +21,11 @@ def compiled():
 
     yield jit
     assert [fast.eager_reason for fast in made] == [None] * len(made)
+
+
+@pytest.fixture
+def traces(monkeypatch):
+    """A list that grows by one with each attempt to trace."""
+    made, original = [], record.record
+    monkeypatch.setattr(record, "record", lambda *call: (made.append(1), original(*call))[1])
+    return made

@@ -180,9 +180,9 @@ def test_an_environment_variable(compiled, monkeypatch):
         assert fast(1.0) == gain
 
 
-def test_the_closure_of_a_cached_function(compiled):
+def test_the_closure_of_a_cached_function():
     gain = functools.cache(lambda: k)
-    fast = compiled(lambda x: x * gain())
+    fast = jit(lambda x: x * gain(), quiet=True)
     for k in (2.0, 7.0):
         gain.cache_clear()
         assert fast(1.0) == k

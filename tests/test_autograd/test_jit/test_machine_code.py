@@ -15,6 +15,7 @@ import autograd
 import nn
 import optim
 from autograd import Value, grad, jit, value_and_grad
+from autograd.jit import cache
 from autograd.jit.native import loops, machine, product
 
 SPECIAL = [
@@ -277,6 +278,7 @@ def test_the_caches_are_bounded_and_free_their_code(monkeypatch):
     monkeypatch.setattr(machine, "_cache", type(machine._cache)())
     monkeypatch.setattr(machine, "MAX_KERNELS", 6)
     monkeypatch.setitem(jit.__globals__, "MAX_TRACES", 2)
+    monkeypatch.setattr(cache, "MAX_KEPT", 2)
     fast = jit(lambda x: x * x)
     fast(np.ones(2)), fast(np.ones(3))
     engine = weakref.ref(list(machine._cache.values())[-1].engine)
