@@ -28,5 +28,5 @@ cross_entropy = Primitive("cross_entropy",
     _logits_rule,
     lambda g, out, z, y, n: -g * log_softmaxed(z, axis=(-1,)) / n,
     lambda g, out, z, y, n: -g * out / n,
-    composite=True)
+    composite=True, written="cross_entropy({0}, {1})")
 # fmt: on

@@ -166,7 +166,7 @@ max_pool2d = Shaped("max_pool2d", lambda x, window: _contest(x, window)[0],
     composite=True, follow=_by_image)
 avg_pool2d = Shaped("avg_pool2d", _avg_pool2d,
     lambda g, out, x, count, window: spread2d(g / count, window=window),
-    composite=True, follow=_by_image)
+    composite=True, follow=_by_image, written="avg_pool2d({0})")
 
 # What the rules above are made of. Where they have no rule, it follows from the kernel.
 conv_transpose2d = Primitive("conv_transpose2d", _conv_transpose2d, composite=True)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from autograd.graph.fields import noted
 from autograd.graph.node import Node
 from autograd.graph.state import data_of
 from autograd.graph.tensor import Tensor
+from autograd.graph.updates import mark_as_parameter
 
 CONTAINERS = (list, tuple, dict, deque, np.ndarray)
 UNNAMED = "parameter"  # a `Parameter`'s label, until it becomes an attribute
@@ -145,3 +147,38 @@ def check_replacement(owner: object, name: str, old: Any, new: Any) -> None:
             f"{type(owner).__name__}.{name} is a parameter, and this would replace it with numbers "
             f"that never train. Assign to {name}.data, or assign an nn.Parameter(...)."
         )
+
+
+def admitted(module: Any, name: str, old: Any, new: Any) -> Any:
+    """A buffer stays a buffer and a parameter a parameter, and an activation is neither."""
+    if name in module._buffer_names:
+        is_ready = new is None or isinstance(new, Node)
+        return new if is_ready else Tensor(new, label=name, requires_grad=False)
+    if name in module._set_in_forward or (not leaves_in(old) and is_in_forward()):
+        is_activation = not holds_trainable(new)
+        if module._set_in_forward.get(name) != is_activation:
+            vars(module)["_set_in_forward"] = {**module._set_in_forward, name: is_activation}
+    elif holds_trainable(old):
+        check_replacement(module, name, old, new)
+    elif isinstance(new, Node) and new.op and not comes_from_weights(new, module):
+        refuse_results(module, name, new)  # a loss may be kept, but this is a new weight
+    if isinstance(new, Node) and new.op is None and new.requires_grad:
+        mark_as_parameter(new)
+    if isinstance(new, Node) and new.label == UNNAMED:
+        new.label = name
+    return new
+
+
+def checked(build: Callable[..., None]) -> Any:
+    """An `__init__` that ends by looking at all attributes, since lists can be appended to."""
+
+    @functools.wraps(build)
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        build(self, *args, **kwargs)
+        for name, item in list(vars(self).items()):
+            if name not in self._set_in_forward:
+                refuse_results(self, name, item)
+                if not isinstance(item, Node) and holds_trainable(item):
+                    self._listed = tuple(dict.fromkeys((*self._listed, name)))
+
+    return __init__

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self, TypeVar
 
@@ -55,45 +54,14 @@ class Module:
     def __init_subclass__(cls, **kwargs: Any) -> None:
         """Have a user's `__init__` end with a check, since `0.1 * Tensor(...)` is no leaf."""
         super().__init_subclass__(**kwargs)
-        if "__init__" not in vars(cls) or cls.__module__.startswith("nn."):
-            return
-        build = cls.__init__
-
-        @functools.wraps(build)
-        def __init__(self: Module, *args: Any, **kwargs: Any) -> None:
-            build(self, *args, **kwargs)
-            for name, item in list(vars(self).items()):
-                if name not in self._set_in_forward:
-                    members.refuse_results(self, name, item)
-                    if not isinstance(item, Node) and members.holds_trainable(item):
-                        self._listed = tuple(dict.fromkeys((*self._listed, name)))
-
-        cls.__init__ = __init__  # type: ignore[method-assign, assignment]
+        if "__init__" in vars(cls) and not cls.__module__.startswith("nn."):
+            cls.__init__ = members.checked(cls.__init__)  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
         old = self.__dict__.get(name)
         if value is not old and (isinstance(old, Node) or members.may_hold_nodes(value)):
-            value = self._admitted(name, old, value)
+            value = members.admitted(self, name, old, value)
         object.__setattr__(self, name, value)
-
-    def _admitted(self, name: str, old: Any, new: Any) -> Any:
-        """A buffer stays a buffer and a parameter a parameter, and an activation is neither."""
-        if name in self._buffer_names:
-            is_ready = new is None or isinstance(new, Node)
-            return new if is_ready else Tensor(new, label=name, requires_grad=False)
-        if name in self._set_in_forward or (not members.leaves_in(old) and members.is_in_forward()):
-            is_activation = not members.holds_trainable(new)
-            if self._set_in_forward.get(name) != is_activation:
-                vars(self)["_set_in_forward"] = {**self._set_in_forward, name: is_activation}
-        elif members.holds_trainable(old):
-            members.check_replacement(self, name, old, new)
-        elif isinstance(new, Node) and new.op and not members.comes_from_weights(new, self):
-            members.refuse_results(self, name, new)  # a loss may be kept, but this is a new weight
-        if isinstance(new, Node) and new.op is None and new.requires_grad:
-            mark_as_parameter(new)
-        if isinstance(new, Node) and new.label == members.UNNAMED:
-            new.label = name
-        return new
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the numbers of what `forward` kept, without their graph."""
