@@ -30,6 +30,12 @@ class Tracer(Protocol):
     def apply(self, op: Any, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         """Evaluate an op on stand-ins and constants, or a random draw, and remember it."""
 
+    def record(self, node: Any, op: Any, operands: Sequence[Any], params: Any) -> Numeric:
+        """As `Node._apply`, only faster."""
+
+    def recorded(self, op: Any, *operands: Any) -> Numeric:
+        """The same for an op on single floats. For any other it gives None."""
+
     def running_rules(self, order: Sequence[Any]) -> AbstractContextManager[None]:
         """The block in which these nodes are differentiated."""
 

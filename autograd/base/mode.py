@@ -26,15 +26,24 @@ class Settings(NamedTuple):
 
 
 class Mode:
-    """`Settings` as attributes, and two flags that sum them up for the fast paths."""
+    """`Settings` as attributes, and flags that sum them up for the fast paths."""
 
-    __slots__ = (*Settings._fields, "settings", "ordinary", "plain", "heirs", "__weakref__")
+    __slots__ = (
+        *Settings._fields,
+        "settings",
+        "ordinary",
+        "traced",
+        "plain",
+        "heirs",
+        "__weakref__",
+    )
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.recording, self.updating, self.differentiating, self.level = settings[:4]
         self.batches, self.on_node, self.on_write, self.tracer = settings[4:]
         self.ordinary = self.recording and self.on_node is None and self.tracer is None
+        self.traced = self.recording and self.on_node is None and self.tracer is not None
         self.plain = self.tracer is None and not self.level  # nodes hold floats and arrays
         self.heirs: weakref.WeakSet[Mode] | None = None
 

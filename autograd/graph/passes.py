@@ -48,7 +48,7 @@ def _unchanged(source: Any, value: Any) -> Numeric:
     if source is None:
         return value
     now = read(source, "_data")
-    if now is not value and (
+    if getattr(now, "term", now) is not getattr(value, "term", value) and (
         isinstance(now, Symbolic) or not np.array_equal(now, value, equal_nan=True)
     ):
         raise RuntimeError(

@@ -16,6 +16,8 @@ def fitted(share: Numeric, value: Numeric) -> Numeric:
     """What a rule returned, as a share for the input `value`."""
     if type(share) is type(value) is np.ndarray and share.dtype is value.dtype:
         return share if share.shape == value.shape else unbroadcast(share, value.shape)
+    if type(share) is type(value) and getattr(type(share), "_is_float", None) is True:
+        return share
     if shape_of(share) != shape_of(value):
         share = unbroadcast(share, shape_of(value))
     if is_float(value):

@@ -21,13 +21,13 @@ from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.ops.elementwise import negative
 
-_new, _general = object.__new__, Node._apply
+_new = object.__new__
 _ENTRY = np.float64  # what a Tensor holds for x[i]
 _SCALARS = frozenset((float, Value))
 _NO_SETTINGS: dict[str, Any] = {}
 
 
-def _value(out: float, op: Primitive, sources: Any, values: Any) -> Value:
+def new_value(out: float, op: Primitive, sources: Any, values: Any) -> Value:
     node = _new(Value)
     node._data = out
     node.op = op
@@ -41,7 +41,9 @@ def _value(out: float, op: Primitive, sources: Any, values: Any) -> Value:
     return node
 
 
-def _tensor(data: Any, out: Any, op: Primitive, sources: Any, values: Any, params: Any) -> Tensor:
+def new_tensor(
+    data: Any, out: Any, op: Primitive, sources: Any, values: Any, params: Any
+) -> Tensor:
     node = _new(Tensor)
     node._data = data
     node.out = out
@@ -56,6 +58,12 @@ def _tensor(data: Any, out: Any, op: Primitive, sources: Any, values: Any, param
     return node
 
 
+def _general(self: Node, op: Primitive, operands: Sequence[Any], params: Any) -> Numeric:
+    if (tracer := current_mode().tracer) is None:
+        return Node._apply(self, op, operands, params)
+    return tracer.record(self, op, operands, params)
+
+
 def _unary(op: Primitive) -> Callable[[Value], Numeric]:
     kernel: Any = op.scalar
 
@@ -63,7 +71,7 @@ def _unary(op: Primitive) -> Callable[[Value], Numeric]:
         if self.requires_grad and current_mode().ordinary:
             x = self._data
             try:
-                return _value(kernel(x), op, (self,), (x,))
+                return new_value(kernel(x), op, (self,), (x,))
             except (ArithmeticError, ValueError):
                 pass
         return op(self)
@@ -75,8 +83,9 @@ def _binary(op: Primitive) -> Callable[[Value, Numeric], Numeric]:
     kernel: Any = op.scalar
 
     def method(self: Value, other: Numeric) -> Numeric:
-        if not (self.requires_grad and current_mode().ordinary):
-            return op(self, other)
+        if not (self.requires_grad and (mode := current_mode()).ordinary):
+            traced = self.requires_grad and mode.traced and mode.tracer.recorded(op, self, other)
+            return op(self, other) if traced is None or traced is False else traced
         node = _new(Value)
         if type(other) is Value:
             node.sources, y = (self, other), other._data
@@ -104,9 +113,12 @@ def _reflected(op: Primitive) -> Callable[[Value, Numeric], Numeric]:
         if type(other) in (float, int) and self.requires_grad and current_mode().ordinary:
             values = float(other), self._data
             try:
-                return _value(kernel(*values), op, (None, self), values)
+                return new_value(kernel(*values), op, (None, self), values)
             except (ArithmeticError, ValueError):
                 pass
+        elif (mode := current_mode()).traced:
+            if (node := mode.tracer.recorded(op, other, self)) is not None:
+                return node
         return op(other, self)
 
     return method
@@ -128,9 +140,13 @@ def _on_entries(op: Primitive, swapped: bool) -> Callable[[Tensor, Numeric], Num
             sources, values = ((source, self), (y, x)) if swapped else ((self, source), (x, y))
             try:
                 out = kernel(*values)
-                return _tensor(_ENTRY(out), out, op, sources, values, _NO_SETTINGS)
+                return new_tensor(_ENTRY(out), out, op, sources, values, _NO_SETTINGS)
             except (ArithmeticError, ValueError):
                 pass
+        elif type(self._data) is not np.ndarray and (mode := current_mode()).traced:
+            x, y = (other, self) if swapped else (self, other)
+            if (node := mode.tracer.recorded(op, x, y)) is not None:
+                return node
         return op(other, self) if swapped else op(self, other)
 
     return method
@@ -146,7 +162,7 @@ def _apply_to_values(self: Value, op: Primitive, operands: Any, params: Any) -> 
                 operands = tuple([None if type(x) is float else x for x in operands])
             else:
                 values = [x._data for x in operands]
-            return _value(op.scalar(*values), op, operands, tuple(values))
+            return new_value(op.scalar(*values), op, operands, tuple(values))
     return _general(self, op, operands, params)
 
 
@@ -169,7 +185,7 @@ def _apply_to_tensors(self: Tensor, op: Primitive, operands: Sequence[Any], para
     out = op.compute(values, params)
     if type(out) is float or type(out) is tuple:
         return finish(self._result(out, op, tuple(sources), tuple(values), params), sources)
-    return _tensor(out, out, op, tuple(sources), tuple(values), params)
+    return new_tensor(out, out, op, tuple(sources), tuple(values), params)
 
 
 def _install(owner: type, name: str, method: Any) -> None:

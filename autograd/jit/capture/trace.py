@@ -15,9 +15,11 @@ import numpy as np
 from autograd import random
 from autograd.base.hooks import Field
 from autograd.base.kinds import Elementwise, Moves
+from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, dtype_of, shape_of, zeros_like
 from autograd.graph.node import Node, next_serial
+from autograd.jit.capture import floats
 from autograd.jit.capture.loops import loop_terms, run_loop
 from autograd.jit.capture.stand_in import STAND_INS, ArrayStandIn, StandIn, concrete
 from autograd.jit.program.simplify import Builder
@@ -32,6 +34,8 @@ Slot = tuple[Node, Field]
 
 class Trace:
     """The engine's `Tracer` for `jit`."""
+
+    recorded, run_loop = floats.recorded, run_loop
 
     def __init__(self, watch: Any) -> None:
         self.watch = watch
@@ -66,6 +70,8 @@ class Trace:
 
     def apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         with self.watch.unwatched:
+            if (result := floats.applied(self, op, operands)) is not None:
+                return result
             if not operands:
                 return self.stage.draw(op, params) if self.stage else self._draw(op, params)
             values = [x.value if isinstance(x, StandIn) else x for x in operands]
@@ -93,6 +99,13 @@ class Trace:
                     operands[0].is_aliased = True
             return result
 
+    def record(self, node: Node, op: Primitive, operands: Sequence[Any], params: Any) -> Numeric:
+        with self.watch.unwatched:
+            if len(operands) < 3 and current_mode().traced:
+                if (result := self.recorded(op, *operands)) is not None:
+                    return result
+            return Node._apply(node, op, operands, params)
+
     def _inside(self, op: Primitive, values: Any, args: Any, params: Any, out: Any) -> Any:
         """Trace the op's own kernel. Its constants stay floats, since it may ask about those."""
         inputs = [
@@ -105,8 +118,6 @@ class Trace:
                 self.build.cast(self.term(x), dtype_of(y)) for x, y in zip(inner, out, strict=True)
             ]
         return self.build.cast(self.term(inner), dtype_of(out))
-
-    run_loop = run_loop
 
     def _draw(self, op: Primitive, params: dict[str, Any]) -> Numeric:
         self.check_generator()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.jit.program.terms import BOOL, NEED_GUARDS, Form, Term
+from autograd.jit.program.terms import BOOL, FLOAT, NEED_GUARDS, Form, Term
 from autograd.ops.shapes import Shape
 
 DType = np.dtype[Any]
@@ -38,7 +38,7 @@ class Routine(NamedTuple):
 class Builder:
     def __init__(self) -> None:
         self.terms: list[Term] = []
-        self._known: dict[Any, Term] = {}
+        self.known: dict[Any, Term] = {}
         self._open_checks: dict[Shape, Term] = {}  # guards that nothing has relied on so far
 
     def unique(
@@ -55,10 +55,11 @@ class Builder:
         self, op: str, args: tuple[Term, ...], shape: Shape, dtype: DType, param: Any = None
     ) -> Term:
         """A term that is computed once, however often it is asked for."""
-        key = (op, args, shape, dtype, param if param is None else repr(param))
-        term = self._known.get(key)
+        is_float = dtype is FLOAT and not shape and param is None
+        key = (op, args) if is_float else (op, args, shape, dtype, param is None or repr(param))
+        term = self.known.get(key)
         if term is None:
-            term = self._known[key] = self.unique(op, args, shape, dtype, param)
+            term = self.known[key] = self.unique(op, args, shape, dtype, param)
         return term
 
     def several(self, op: str, args: Sequence[Term], param: Any) -> list[Term]:
@@ -80,9 +81,18 @@ class Builder:
         if array.shape and array.size and data == data[: array.itemsize] * array.size:
             return self.broadcast(self.constant(array.flat[0]), array.shape)
         key = (data, array.shape, array.dtype)
-        if key not in self._known:
-            self._known[key] = self.unique("constant", (), array.shape, array.dtype, array)
-        return self._known[key]
+        if key not in self.known:
+            self.known[key] = self.unique("constant", (), array.shape, array.dtype, array)
+        return self.known[key]
+
+    def number(self, x: float) -> Term:
+        """`constant`, for a float that may come up very often."""
+        term = self.known.get(x)
+        if term is None:
+            term = self.constant(x)
+            if x:  # 0 and −0 would be one key
+                self.known[x] = term
+        return term
 
     def guard(self, term: Term, expected: bool) -> None:
         """End the run here unless the term's truth value is the expected one."""

@@ -1,0 +1,40 @@
+"""The fast way to trace single floats, held equal to the general one on random programs."""
+
+import operator
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from autograd import grad, hessian, jit
+from autograd.jit.capture import floats
+
+UNARY = [np.sin, np.tanh, abs, operator.neg, np.floor, np.sign, lambda x: x**2, lambda x: x / 4]
+BINARY = [operator.add, operator.sub, operator.mul, np.maximum, lambda x, y: x / (2 + y * y)]
+CONSTANTS = [0.0, -0.0, 1.0, 1, 2, 0.3, np.float64(0.7)]
+
+
+def random_function(seed):
+    rng = np.random.default_rng(seed)
+    draws = rng.integers(1000, size=(40, 4)).tolist()
+
+    def f(p, c):
+        numbers = [p[0], p[1], p[2], c]
+        for kind, op, i, j in draws:
+            x, y = numbers[i % len(numbers)], numbers[j % len(numbers)]
+            y = CONSTANTS[j % len(CONSTANTS)] if kind % 3 == 1 else y
+            pair = (x, y) if i % 2 else (y, x)
+            numbers.append(BINARY[op % 5](*pair) if kind % 3 else UNARY[op % 8](x))
+        return sum(numbers[::3])
+
+    return f
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_both_ways_give_one_program(compiled, monkeypatch, seed):
+    f = [grad, hessian, lambda f: f][seed % 3](random_function(seed))
+    p = [0.3, -0.8, 0.5] if seed % 2 else np.array([0.3, -0.8, 0.5])
+    got, text = compiled(f)(p, 0.9), jit(f).program(p, 0.9)
+    assert_allclose(got, f(p, 0.9), atol=1e-12)
+    monkeypatch.setattr(floats, "computed", lambda *args: None)
+    assert jit(f).program(p, 0.9) == text
