@@ -90,7 +90,8 @@ def rewound() -> Iterator[None]:
     try:
         yield
     finally:
-        set_state(before)
+        if get_state() != before:  # `jit` cannot replay it otherwise
+            set_state(before)
 
 
 @contextlib.contextmanager

@@ -64,7 +64,8 @@ def _with_masks(f: Callable[[Any], Any], x: Any, seeds: list[Numeric], draws: An
 
     def again(x: Any) -> Any:
         with rehearsal():
-            random.set_state(draws)
+            if random.get_state() != draws:
+                random.set_state(draws)
             return [as_output(y) for y in leaves_of(f(x))]
 
     call = Recording(again, x)

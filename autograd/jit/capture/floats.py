@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ _DIRECT = frozenset(
 
 def computed(trace: Any, op: Primitive, x: Any, y: Any = None) -> FloatStandIn | None:
     """`op(x)` or `op(x, y)`, for floats and their stand-ins."""
+    if op not in _DIRECT:
+        return None
     is_plain = True  # nothing can be simplified
     if type(x) is FloatStandIn and x.trace is trace and (a := x.term).op != "constant":
         x = x.value
@@ -70,10 +72,6 @@ def computed(trace: Any, op: Primitive, x: Any, y: Any = None) -> FloatStandIn |
     return result
 
 
-def applied(trace: Any, op: Primitive, operands: Sequence[Any]) -> FloatStandIn | None:
-    return computed(trace, op, *operands) if op in _DIRECT and len(operands) < 3 else None
-
-
 def recorded(trace: Any, op: Primitive, *operands: Any) -> Numeric:
     """The node for a tracked op on `Value`s, entries of a `Tensor`, and constants."""
     hook = _hook()
@@ -97,7 +95,7 @@ def recorded(trace: Any, op: Primitive, *operands: Any) -> Numeric:
                 x = FloatStandIn(float(x.value), x.term, x.trace)
             sources += (source,)
             values += (x,)
-        if not is_tracked or op not in _DIRECT or (out := computed(trace, op, *values)) is None:
+        if not is_tracked or (out := computed(trace, op, *values)) is None:
             return None
         if not is_entry:
             return new_value(out, op, sources, values)

@@ -70,8 +70,9 @@ class Trace:
 
     def apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         with self.watch.unwatched:
-            if (result := floats.applied(self, op, operands)) is not None:
-                return result
+            if 0 < len(operands) < 3:
+                if (result := floats.computed(self, op, *operands)) is not None:
+                    return result
             if not operands:
                 return self.stage.draw(op, params) if self.stage else self._draw(op, params)
             values = [x.value if isinstance(x, StandIn) else x for x in operands]

@@ -36,5 +36,5 @@ def test_both_ways_give_one_program(compiled, monkeypatch, seed):
     p = [0.3, -0.8, 0.5] if seed % 2 else np.array([0.3, -0.8, 0.5])
     got, text = compiled(f)(p, 0.9), jit(f).program(p, 0.9)
     assert_allclose(got, f(p, 0.9), atol=1e-12)
-    monkeypatch.setattr(floats, "computed", lambda *args: None)
+    monkeypatch.setattr(floats, "_DIRECT", ())
     assert jit(f).program(p, 0.9) == text
