@@ -246,7 +246,7 @@ def _as_plain(x: Any) -> Any:
 def _needs_graph(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     """Whether something around this call is recording it: `grad`, another trace, or a graph."""
     mode = current_mode()
-    if mode.differentiating or mode.tracer is not None or mode.on_node is not None:
+    if mode.differentiating or mode.tracer or mode.on_node or mode.on_write:
         return True
     return any(isinstance(x, Node) and x.op is not None for x in leaves_of((args, kwargs)))
 

@@ -52,8 +52,9 @@ class Captured:
         self.nodes: dict[Node, None] = {}
         self.arrays: list[Any] = []
         self.ops: list[Primitive] = []  # the user's own
-        self.codes: set[int] = set()  # of the functions whose globals and closures we follow
-        self._seen: dict[int, Any] = {}
+        # The code and the globals, by their ids, of each function that we have followed.
+        self.codes: dict[tuple[int, int], tuple[types.CodeType, dict[str, Any]]] = {}
+        self.seen: dict[int, Any] = {}
         self._pending: deque[Callable[[], None]] = deque()
         self.changes.watch_generator(np.random, "np.random")
 
@@ -62,7 +63,7 @@ class Captured:
         raise NotImplementedError
 
     def holds(self, thing: Any) -> bool:
-        return id(thing) in self._seen
+        return id(thing) in self.seen
 
     def add(self, thing: Any, path: str, name: str, live: bool = True, fixed: bool = False) -> None:
         """Guard that the expression `path` gives `thing`, which `settle` then looks into.
@@ -76,7 +77,7 @@ class Captured:
         if (explore := self.explorer(thing)) is None:
             reason = f"it can reach '{name}', a {type(thing).__name__} that cannot be guarded"
             raise Untraceable(reason, self.changes.places.get(name))
-        self._seen[id(thing)] = thing
+        self.seen[id(thing)] = thing
         if known.is_constant(thing):
             guards.require_same(path, thing, live)
         else:
@@ -194,7 +195,7 @@ class Captured:
             if self.holds(cell):
                 self.guards.require_same(path, cell, live=False)
             else:
-                self._seen[id(cell)] = cell
+                self.seen[id(cell)] = cell
                 variable = function.__code__.co_freevars[i]
                 self.add_attribute(
                     cell, self.guards.variable(cell, path), "cell_contents", variable
@@ -208,7 +209,10 @@ class Captured:
     def add_code_of(self, function: types.FunctionType, path: str, live: bool = True) -> None:
         self.guards.require_same(f"{path}.__code__", function.__code__, live)
         if not known.is_pure_function(function):
-            self.codes.add(id(function.__code__))
+            self.add_body(function.__code__, function.__globals__)
+
+    def add_body(self, code: types.CodeType, scope: dict[str, Any]) -> None:
+        self.codes[id(code), id(scope)] = code, scope
 
     def add_attribute(self, owner: Any, path: str, attribute: str, name: str) -> None:
         """Guard a slot or a closure's cell, which may be empty."""

@@ -7,6 +7,7 @@ import enum
 import functools
 import operator
 import os
+import re
 import sys
 import types
 import typing
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Primitive
+from autograd.base.symbolic import Symbolic
 
 
 class Author(enum.Enum):
@@ -43,13 +45,20 @@ PURE_BUILT_INS = frozenset(
     """abs all any ascii bin callable chr divmod format hex issubclass iter len max min next oct
     ord pow repr round sorted sum __build_class__ __import__""".split()  # noqa: SIM905
 )
-_FILES = frozenset({"tofile", "fromfile", "dump"})  # what NumPy's C code does beyond arrays
+FILES = frozenset({"tofile", "fromfile", "dump"})  # what NumPy's C code does beyond arrays
 GETTERS = (operator.attrgetter, operator.methodcaller)  # they hold the name of any attribute
 _NUMPYS_FUNCTIONS = (np.ufunc, type(np.sum))
 _C_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
-_INERT = (
-    *(object, types.CodeType, types.GenericAlias, types.UnionType, types.NotImplementedType),
-    *(types.MemberDescriptorType, types.GetSetDescriptorType, type(vars(dis.Positions)["lineno"])),
+SLOTS = (
+    types.MemberDescriptorType,
+    types.GetSetDescriptorType,
+    type(vars(dis.Positions)["lineno"]),
+)
+_INERT = (object, types.CodeType, types.GenericAlias, types.UnionType, types.NotImplementedType)
+_TRANSPARENT = (tuple, list, dict, set, frozenset, np.ndarray, types.CellType, functools.partial)
+# The parts of NumPy and of the engine in which every function does nothing but compute.
+_COMPUTING = re.compile(
+    r"numpy\.(_core|linalg|lib\._\w+_base_impl)|autograd\.(graph|ops|transforms|numpy|scipy)"
 )
 _STATELESS = (object, types.SimpleNamespace, typing.Generic)
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
@@ -110,7 +119,7 @@ def is_pure_c(callee: Any) -> bool:
     name = getattr(callee, "__name__", None)
     if isinstance(callee, types.BuiltinFunctionType) and callee.__module__ == "builtins":
         return name in PURE_BUILT_INS
-    return callee is not type and name not in _FILES and is_pure_module(module_of(callee))
+    return callee is not type and name not in FILES and is_pure_module(module_of(callee))
 
 
 def can_change(cls: type) -> bool:
@@ -153,3 +162,19 @@ def is_constant(thing: Any) -> bool:
     """Whether a trace needs this very object, and not just one that is built like it."""
     kinds = (type, types.ModuleType, enum.Enum, Primitive, *GETTERS)
     return isinstance(thing, kinds) or is_inert(thing)
+
+
+def is_transparent(thing: Any) -> bool:
+    """Whether using it runs nothing but arithmetic, and code of the user's that we follow."""
+    kind = type(thing)
+    if kind is type(np.sum):
+        return is_transparent(thing.__wrapped__)
+    if kind is types.FunctionType:
+        is_users = author_of_code(thing.__code__, thing.__globals__) is Author.USER
+        return is_users or bool(_COMPUTING.match(thing.__globals__.get("__name__", "")))
+    if kind is np.ufunc:
+        return not thing.__name__.endswith("(vectorized)")  # which calls a function in Python
+    if isinstance(thing, type):
+        return not can_change(thing) or issubclass(thing, Symbolic)
+    is_ours = isinstance(thing, Symbolic | Primitive) and is_pure(kind)
+    return is_ours or kind in _TRANSPARENT or kind in (types.BuiltinFunctionType, *_C_METHODS)

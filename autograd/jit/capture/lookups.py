@@ -39,8 +39,10 @@ class Lookups(Captured):
     def add_code(self, code: types.CodeType, scope: Any, reading: Reading) -> list[Operation]:
         """This code is about to run. Returns the places where it would load something unsafe."""
         unsafe, new = [], reading.attributes - self.names | reading.optional - self._optional
-        if id(code) in self.codes:
-            self.codes.update(id(c) for c in code.co_consts if isinstance(c, types.CodeType))
+        is_users = (id(code), id(scope)) in self.codes
+        if is_users:
+            for inner in filter(inspect.iscode, code.co_consts):
+                self.add_body(inner, scope)
             self.changes.note_places(code, reading)
             new |= reading.attributes - self.users_names
             self.users_names |= reading.attributes
@@ -53,7 +55,8 @@ class Lookups(Captured):
                 self._imports += module, module.partition(".")[0]
             self.add_imported()
         self._optional |= reading.optional
-        self.mention(new, reading.reads_any)
+        # What `__getattr__` makes up, an attribute of any name could come to hide.
+        self.mention(new, reading.reads_any or (is_users and code.co_name == "__getattr__"))
         return unsafe
 
     def add_imported(self) -> None:
@@ -202,6 +205,8 @@ class Lookups(Captured):
                 function = getattr(member, "fget", getattr(member, "__func__", member))
                 if is_pure and type(function) is types.FunctionType:
                     is_used = not known.is_pure_function(function)
+                elif type(member) in known.SLOTS:
+                    is_used = False
                 elif name in names:
                     is_used = True
                 if is_used and not is_value(member) and self._is_new(self.guards.name(base), name):

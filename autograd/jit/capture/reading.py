@@ -83,7 +83,7 @@ class Reading:
                 self.computes_names = True
         self.attributes |= self.optional
         self.reads_any = not ANY_NAME.isdisjoint(self.attributes)
-        self.reads_any |= "MATCH_CLASS" in kinds or code.co_name == "__getattr__"
+        self.reads_any |= "MATCH_CLASS" in kinds
         if "format" in self.attributes:  # "{0.rate}".format(settings)
             self.attributes.update(re.findall(r"\.(\w+)", str(code.co_consts)))
 

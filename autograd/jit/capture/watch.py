@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
-from types import FrameType
+from collections.abc import Callable, Iterable
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ from autograd.jit.program.terms import Untraceable
 PLUMBING = frozenset({"sys", "_contextvars", "_thread", "_warnings"})
 HARMLESS = (StopIteration, GeneratorExit, KeyError)  # no stand-in causes these
 _BY_NAME = (getattr, hasattr, setattr, delattr, vars)
+HANDLER = -1  # among the offsets of doubtful instructions: the code catches errors
+LONG = 3000  # calls, after which it is worth asking whether the rest needs watching
 NUMBERS = (float, bool, np.generic, np.ndarray)
 Check = Callable[[FrameType], "str | None"]  # why the next instruction must not run, if so
 
@@ -51,11 +53,14 @@ class _Unwatched:
         self.hooks: list[Any] = []
 
     def __enter__(self) -> None:
-        self.hooks.append(sys.getprofile())
-        sys.setprofile(None)
+        hook = sys.getprofile()
+        self.hooks.append(hook)
+        if hook is not None:
+            sys.setprofile(None)
 
     def __exit__(self, *error: object) -> None:
-        sys.setprofile(self.hooks.pop())
+        if (hook := self.hooks.pop()) is not None:
+            sys.setprofile(hook)
 
 
 class Watch:
@@ -67,16 +72,18 @@ class Watch:
         self._on_call: dict[int, Callable[[FrameType], None] | None] = {}  # by the id of a code
         self._authors: dict[int, tuple[Any, Author]] = {}
         self._checks: dict[tuple[int, int], dict[int, Check]] = {}  # by code and globals, by offset
+        self._hook: Any = None
+        self._countdown = LONG
         self._pure_calls: set[Any] = set()
         self._ignored: FrameType | None = None
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        profiler, debugger, hook = sys.getprofile(), sys.gettrace(), self._report
+        profiler, debugger, self._hook = sys.getprofile(), sys.gettrace(), self._report
         try:
             try:
-                sys.setprofile(hook)
+                sys.setprofile(self._hook)
                 result = function(*args, **kwargs)
-                is_whole = sys.getprofile() is hook  # an error in a hook removes it
+                is_whole = sys.getprofile() is self._hook  # an error in a hook removes it
             finally:
                 sys.setprofile(None)
         finally:  # even if Ctrl-C struck in the hook's report of the line above
@@ -98,6 +105,10 @@ class Watch:
         elif event == "call":
             if (action := self._on_call.get(id(frame.f_code), self._meet)) is not None:
                 action(frame)
+            self._countdown -= 1
+            if not self._countdown and self._is_all_foreseen():
+                self._hook = None
+                sys.setprofile(None)
         elif event == "c_call" and (entry := self._authors.get(id(frame.f_code))):
             self._check_c_call(frame, callee, entry[1])
 
@@ -110,7 +121,7 @@ class Watch:
             return
         if code is random.seed.__code__ or code is random.set_state.__code__:
             raise self.refusal(f"it calls {code.co_name}()", frame)
-        if author is Author.USER or id(code) in self.captured.codes:
+        if author is Author.USER or (id(code), id(frame.f_globals)) in self.captured.codes:
             author, action = Author.USER, self._enter_users
         elif author is not Author.ENGINE:
             self.captured.add_code(code, frame.f_globals, reading := read(code))
@@ -126,35 +137,48 @@ class Watch:
 
     def _enter_users(self, frame: FrameType) -> None:
         code, scope = frame.f_code, frame.f_globals
+        if (id(code), id(scope)) not in self.captured.codes:
+            raise self.refusal(f"it comes to {code.co_name}() in a way that has no guard", frame)
+        if checks := self._checks_for(code, scope):
+            self._step_through(frame, checks)
+
+    def _checks_for(self, code: CodeType, scope: dict[str, Any]) -> dict[int, Check]:
+        """Follow the names in the user's code, and find its doubtful instructions."""
         if (checks := self._checks.get((id(code), id(scope)))) is None:
-            if id(code) not in self.captured.codes:
-                raise self.refusal(
-                    f"it comes to {code.co_name}() in a way that has no guard", frame
-                )
-            reading, checks = read(code), {}
-            for question in reading.questions:
-                checks |= dict.fromkeys(
-                    question.place.offsets, functools.partial(self._ask, question)
-                )
+            reading = read(code)
+            checks = self._checks[id(code), id(scope)] = self._asking(reading.questions)
             for load in self.captured.add_code(code, scope, reading):
                 name = ".".join([load.argument, *load.attributes])
-                reason = f"it uses {name}, which cannot be replayed or guarded"
-                checks |= dict.fromkeys(load.offsets, lambda _, reason=reason: reason)
+                checks |= dict.fromkeys(load.offsets, functools.partial(_unsafe, name))
             if reading.handles_errors:
-                self.handles_errors, checks[-1] = True, lambda _: None
-            self._checks[id(code), id(scope)] = checks
-        if checks:
-            self._step_through(frame, checks)
+                self.handles_errors, checks[HANDLER] = True, lambda _: None
+        return checks
+
+    def _asking(self, questions: Iterable[Question]) -> dict[int, Check]:
+        return {i: functools.partial(self._ask, q) for q in questions for i in q.place.offsets}
+
+    def _is_all_foreseen(self) -> bool:
+        """Whether all the code that may yet run can be read now, and has nothing doubtful in it.
+
+        Then a long loop goes on without the hook, which would double the time that it takes.
+        """
+        captured = self.captured
+        while all(map(known.is_transparent, captured.seen.values())):
+            if not (unread := captured.codes.keys() - self._checks.keys()):
+                readings = [read(code) for code, _ in captured.codes.values()]
+                is_plain = not any(each.computes_names or each.imports for each in readings)
+                is_plain = is_plain and known.FILES.isdisjoint(captured.names)
+                return is_plain and not any(self._checks.values())
+            for key in unread:
+                self._checks_for(*captured.codes[key])
+        return False
 
     def _enter_library(self, frame: FrameType) -> None:
         """A library's questions matter if the user's code has handed it a stand-in."""
         is_ours = self._caller(frame) in known.OURS
         if not is_ours and any(map(is_stand_in, frame.f_locals.values())):
-            asked = (q for q in read(frame.f_code).questions if q.about != "id")
-            checks: Any = {
-                i: functools.partial(self._ask, q) for q in asked for i in q.place.offsets
-            }
-            self._step_through(frame, checks)
+            questions = read(frame.f_code).questions
+            self._step_through(frame, self._asking(q for q in questions if q.about != "id"))
 
     def _step_through(self, frame: FrameType, checks: dict[int, Check]) -> None:
         def step(frame: FrameType, event: str, details: Any) -> Any:
@@ -163,7 +187,9 @@ class Watch:
                 self.unheeded.depth += 1
                 reason = checks[frame.f_lasti](frame)
                 self.unheeded.depth -= 1
-            elif event == "exception" and -1 in checks and not issubclass(details[0], HARMLESS):
+            elif (
+                event == "exception" and HANDLER in checks and not issubclass(details[0], HARMLESS)
+            ):
                 # A stand-in can do less than an array, so it may send the code into a handler.
                 self.refused = self.refused or self.refusal(
                     f"it may catch a {details[0].__name__}", frame
@@ -174,7 +200,7 @@ class Watch:
 
         sys.settrace(_ignore)  # Python 3.13 needs this before the frame's settings, and 3.12 after
         frame.f_trace, frame.f_trace_lines = step, False
-        frame.f_trace_opcodes = checks.keys() != {-1}
+        frame.f_trace_opcodes = checks.keys() != {HANDLER}
         sys.settrace(_ignore)
 
     def _ask(self, question: Question, frame: FrameType) -> str | None:
@@ -245,6 +271,10 @@ class Watch:
                 and (call.kind, then.kind) == ("CALL", "RETURN_VALUE")
                 and [method.argument, *method.attributes][-1] == "item"
             )
+
+
+def _unsafe(name: str, frame: FrameType) -> str:
+    return f"it uses {name}, which cannot be replayed or guarded"
 
 
 def _ignore(*event: Any) -> None:

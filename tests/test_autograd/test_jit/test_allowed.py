@@ -26,6 +26,7 @@ import autograd
 import nn
 import optim
 from autograd import Tensor, Value, grad, jit, no_grad
+from autograd.jit.capture import watch
 
 
 def module_from(text, **names):
@@ -459,3 +460,41 @@ def test_ordinary_code_compiles_once(compiled, traces, f):
     for x in (np.ones(3), np.arange(3.0)):
         assert_allclose(fast(x), f(x), rtol=1e-12, atol=1e-15)
     assert len(traces) == 1
+
+
+# A long loop goes on unwatched if all that may follow it can be read beforehand
+
+ENDINGS = {
+    "nothing": "K",
+    "a helper": "helper()",
+    "a comprehension": "sum([K for _ in range(1)])",
+    "a clock": "K + 0 * time.time()",
+    "a ufunc": "through_c(0)",
+    "a file": "float(np.loadtxt(path))",
+    "a question": "K if type(x) is float else 0",
+    "a layer": "layer(-np.ones(1))[0] * -1",
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_what_comes_after_a_long_loop(monkeypatch, tmp_path, ending):
+    monkeypatch.setattr(watch, "LONG", 50)
+    box, layer, path = [0.0], nn.LeakyReLU(), str(tmp_path / "k.txt")
+    text = f"""
+def helper(): return K
+def f(x):
+    for _ in range(50):
+        x = x * 1.0 + 0.0
+    return x * ({ENDINGS[ending]})"""
+    module = module_from(text, time=time, layer=layer, path=path)
+    module.through_c = np.frompyfunc(lambda _: box[0], 1, 1)
+    fast = jit(module.f, quiet=True)
+    for k in (2.0, 7.0):
+        np.savetxt(path, [k])
+        box[0] = layer.negative_slope = k
+        if ending not in ("a ufunc", "a file", "a layer"):
+            module.K = k
+        assert fast(1.0) == k
+    assert (fast.eager_reason is None) == (
+        ending not in ("a clock", "a ufunc", "a file", "a question")
+    )
