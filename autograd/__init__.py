@@ -55,6 +55,7 @@ from autograd.jit import EagerWarning, jit
 from autograd.ops.elementwise import clip, leaky_relu, step
 from autograd.ops.products import dot, linear
 from autograd.ops.reductions import (
+    cumprod,
     cumsum,
     log_softmax,
     logsumexp,
@@ -118,6 +119,7 @@ __all__ = [
     "concatenate",
     "cos",
     "cosh",
+    "cumprod",
     "cumsum",
     "detach",
     "divide",

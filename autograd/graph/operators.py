@@ -167,7 +167,7 @@ class ArrayOperators(Operators):
 
     sum, mean, prod, cumsum = reductions.sum, reductions.mean, reductions.prod, reductions.cumsum
     max, min, var, std = reductions.max, reductions.min, reductions.var, reductions.std
-    norm, logsumexp = reductions.norm, reductions.logsumexp
+    norm, logsumexp, cumprod = reductions.norm, reductions.logsumexp, reductions.cumprod
     softmax, log_softmax = reductions.softmax, reductions.log_softmax
     squeeze, expand_dims, swapaxes = shapes.squeeze, shapes.expand_dims, shapes.swapaxes
     broadcast_to, astype, ravel = shapes.broadcast_to, shapes.astype, shapes.ravel

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd.base.kinds import Elementwise, Shaped
-from autograd.base.symbolic import Numeric
+from autograd.base.symbolic import Numeric, innermost, shape_of
 
 
 def _question(name: str, scalar: Callable[..., Any], array: Any, sign: str = "") -> Elementwise:
@@ -51,3 +51,9 @@ all_true = _search("all", np.all)
 argmax = _search("argmax", np.argmax)
 argmin = _search("argmin", np.argmin)
 argsort = _search("argsort", np.argsort, default_axis=-1)
+
+
+def everywhere(condition: Numeric) -> bool:
+    """Whether a check of the input holds for all entries, and under `vmap` for all examples."""
+    condition = innermost(condition)
+    return bool(all_true(condition) if shape_of(condition) else condition)

@@ -173,6 +173,16 @@ def _cumsum_rule(g: Numeric, out: Numeric, x: Numeric, axis: int) -> Numeric:
     return running_sum(g[backwards], axis=axis)[backwards]
 
 
+def _cumprod(x: Numeric, axis: int) -> Numeric:
+    """By doubling, in log n steps. A rule with out / x would fail wherever x has a zero."""
+    if type(x) is np.ndarray:
+        return np.cumprod(x, axis)
+    for done in (2**k for k in range((x.shape[axis] - 1).bit_length())):
+        later = x[along(axis, slice(done, None))] * x[along(axis, slice(-done))]
+        x = joined(x[along(axis, slice(done))], later, axis=axis)
+    return x
+
+
 def _has_ties(extreme: Any) -> Any:
     return lambda x, axis, keepdims: (
         np.sum(x == extreme(x, axis, keepdims=True), axis, keepdims=keepdims) > 1
@@ -210,6 +220,7 @@ mean_squared_error = Primitive("mse", _mean_squared_difference,  # of arrays of 
     lambda g, out, x, y: g * (2 / x.size) * (y - x),
     composite=True)
 
+running_product = AlongAxes("cumprod", _cumprod, composite=True)
 running_sum = AlongAxes("cumsum", np.cumsum, _cumsum_rule, moves=True)
 softmaxed: AlongAxes = AlongAxes("softmax", _softmax,
     lambda g, out, x, axis: out * (g - summed(g * out, axis=axis, keepdims=True)),
@@ -309,6 +320,12 @@ def cumsum(x: Numeric, axis: int | None = None) -> Numeric:
     """The running sum along `axis`, or of the flattened array."""
     x = ravel(x) if axis is None else operand(x)
     return running_sum(x, axis=from_end(axis, x)[0])
+
+
+def cumprod(x: Numeric, axis: int | None = None) -> Numeric:
+    """The running product along `axis`, or of the flattened array. Zeros are no obstacle."""
+    x = ravel(x) if axis is None else operand(x)
+    return running_product(x, axis=from_end(axis, x)[0])
 
 
 def softmax(x: Numeric, axis: Axes = -1) -> Numeric:

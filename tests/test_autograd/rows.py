@@ -80,6 +80,7 @@ WRITTEN = {
     "norm": reduction(ag.norm),
     "logsumexp": reduction(ag.logsumexp),
     "cumsum": normaliser(ag.cumsum),
+    "cumprod": [*normaliser(ag.cumprod), (ag.cumprod, np.array([2.0, 0.0, 0.5, 0.0, 1.5]))],
     "softmax": normaliser(ag.softmax),
     "log_softmax": normaliser(ag.log_softmax),
     "reshape": [(lambda x: ag.reshape(x, (3, -1)), array(2, 3)), (ag.ravel, 0.5)],

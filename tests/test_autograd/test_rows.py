@@ -7,6 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd as ag
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import PRIMITIVES
+from autograd.per_sample import parameter_jacobian
+from autograd.transforms.functional import Recording
+from autograd.transforms.jacobian import jacobian_of
 from tests.test_autograd.rows import CASES
 
 each_row = pytest.mark.parametrize("name", CASES)
@@ -102,6 +105,58 @@ def test_jacobians(name):
 
 
 @each_row
+def test_forward_mode(name, run):
+    for f, *arguments in CASES[name]:
+        found = run(ag.jacfwd(f, everything(arguments)), *arguments)
+        assert_all_close(found, differences(f, arguments))
+
+
+@each_row
+def test_forward_mode_on_a_recorded_graph_and_with_masks(name):
+    for f, *arguments in CASES[name]:
+
+        def poisoned(*args, f=f):
+            return f(*args) + ag.sum(ag.sqrt(sum(ag.sum(x * x) for x in args) * np.zeros(1)))
+
+        expected = differences(f, arguments)
+        for function in (f, poisoned):
+            call = Recording(lambda args, function=function: function(*args), tuple(arguments))
+            assert_all_close(jacobian_of(call, forward=True), expected)
+        assert_all_close(ag.jacfwd(poisoned, everything(arguments))(*arguments), expected)
+
+
+@each_row
+def test_vmap_over_each_input_and_all(name):
+    for f, *arguments in CASES[name]:
+        places, slopes = everything(arguments), ag.grad(scalar(f, arguments), everything(arguments))
+        for mapped in {places, *((place,) for place in places)}:
+            examples = [
+                [x * (1 + 0.01 * k) if i in mapped else x for i, x in enumerate(arguments)]
+                for k in range(3)
+            ]
+            axes = tuple(0 if i in mapped else None for i in places)
+            batch = [
+                np.array([x[i] for x in examples]) if i in mapped else arguments[i] for i in places
+            ]
+            assert_all_close([ag.vmap(f, axes)(*batch)], [np.array([f(*x) for x in examples])])
+            expected = [np.array(g) for g in zip(*(slopes(*x) for x in examples), strict=True)]
+            assert_all_close(ag.vmap(slopes, axes)(*batch), expected)
+
+
+@each_row
+def test_per_sample_jacobians(name):
+    """Each axis of the result is tried as that of the samples, with a shared weight before it."""
+    for f, *arguments in CASES[name]:
+
+        def model(w, f=f, arguments=arguments):
+            return f(*(x * w[0] + 0.01 * w[1] for x in arguments))
+
+        w = ag.Tensor([1.0, 0.0])
+        (expected,) = differences(model, [w.data])
+        assert_all_close([parameter_jacobian(model(w), [w])], [expected.reshape(-1, 2)])
+
+
+@each_row
 def test_hessian_blocks(name):
     for f, *arguments in CASES[name][-2:]:
         loss, places = scalar(f, arguments), everything(arguments)
@@ -151,6 +206,33 @@ def test_float32_stays_float32(name):
             assert all(x.grad.dtype == np.float32 for x in leaves if type(x) is ag.Tensor)
             expected = differences(lambda *args, f=f: np.sum(f(*args)), arguments)
             assert_all_close([x.grad for x in leaves], expected, 1e-4)
+
+
+@each_row
+def test_the_stepper_shows_the_same_gradient(name):
+    for f, *arguments in CASES[name][:2]:
+        leaves, loss = nodes(arguments), scalar(f, arguments)
+        steps = ag.Stepper(loss(*leaves))
+        assert all(str(step) for step in steps)
+        found = [steps[-1].grads.get(x, 0 * x.data) for x in leaves]
+        assert_all_close(found, differences(loss, arguments))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_users_linear_op_under_masks(seed, run):
+    """Its entries cancel, so its own action on a mask would say that nothing is reached."""
+    draw = np.random.default_rng(seed)
+    matrix = draw.integers(-2, 3, (5, 5)).astype(float)
+    matrix[:, 0] -= matrix.sum(1)
+    ahead = ag.primitive("ahead", lambda x: matrix @ x, lambda g, out, x: back(g))
+    back = ag.primitive("back", lambda x: matrix.T @ x, lambda g, out, x: ahead(g))
+    x, kept = draw.uniform(1, 2, 5), draw.permutation(5)[:3]
+
+    def loss(x, linear=ahead):
+        return ag.sum(linear(x * x)[kept] ** 2) + ag.where(False, ag.sum(x * np.nan), 0.0)
+
+    (expected,) = differences(ag.grad(lambda x: loss(x, lambda v: matrix @ v)), [x])
+    assert_all_close([run(ag.hessian(loss), x), ag.jacfwd(ag.grad(loss))(x)], [expected] * 2, 1e-6)
 
 
 EDGES = [
