@@ -8,10 +8,10 @@ import numpy as np
 
 from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
-from autograd.base.symbolic import Symbolic
+from autograd.base.symbolic import innermost
 from autograd.graph.tensor import Tensor
+from autograd.ops.logic import everywhere
 from autograd.ops.shapes import astype
-from autograd.transforms.batching import Batched
 
 
 def in_precision(x: Any, dtype: np.dtype[Any] | None) -> Numeric:
@@ -36,12 +36,9 @@ def wrong_width(layer: object, expected: int | str, x: Numeric) -> ValueError:
 
 def require(valid: Any, values: Any, rule: str, error: type[Exception] = ValueError) -> None:
     """Raise unless all of `valid` holds, naming the first of `values` for which it does not."""
-    if isinstance(valid, Batched):  # under vmap, the examples are checked together
-        require(valid.examples, getattr(values, "examples", None), rule, error)
-    elif not (valid.all() if shape_of(valid) else valid):
-        if values is None:
-            raise error(rule)
+    if not everywhere(valid):
+        valid, values = innermost(valid), innermost(values)
         at = int(np.argmin(np.asarray(valid)))
-        found = np.ravel(values.data if isinstance(values, Symbolic) else values)[at]
+        found = np.ravel(values)[at]
         row = f" in row {np.unravel_index(at, valid.shape)[0]}" if shape_of(valid) else ""
         raise error(f"{rule}, but got {float(found):g}{row}")

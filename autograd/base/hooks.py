@@ -6,6 +6,7 @@ stand-ins for the node's numbers and keeps what is written, so the node itself i
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, Protocol
@@ -16,6 +17,7 @@ from autograd.base.mode import current_mode, quiet
 from autograd.base.symbolic import Numeric
 
 Field = Literal["_data", "_grad"]
+next_serial = itertools.count(1).__next__  # numbers nodes in the order in which they are made
 
 
 class Tracer(Protocol):
@@ -26,6 +28,8 @@ class Tracer(Protocol):
         """The same for the user, whose changes in place then reach the node."""
 
     def write(self, node: Any, field: Field, value: Numeric) -> None: ...
+
+    def is_from_outside(self, x: Any) -> bool: ...
 
     def apply(self, op: Any, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         """Evaluate an op on stand-ins and constants, or a random draw, and remember it."""
@@ -71,6 +75,18 @@ def write_grads(nodes: Iterable[Any], grads: dict[Any, Numeric]) -> None:
             node._grad = grads[node]
         else:
             tracer.write(node, "_grad", grads[node])
+
+
+def is_from_outside(x: Any) -> bool:
+    """Whether a call is being traced, and `x` exists before and after it."""
+    tracer = current_mode().tracer
+    return tracer is not None and tracer.is_from_outside(x)
+
+
+def about_to_change(x: Any) -> None:
+    """A compiled program could not repeat an assignment to an array from outside."""
+    if is_from_outside(x):
+        raise current_mode().tracer.watch.refusal("it changes an array from outside in place")
 
 
 def run_rules(walk: Callable[..., Any], order: Sequence[Any], as_nodes: bool, *args: Any) -> Any:

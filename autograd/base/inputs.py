@@ -19,15 +19,19 @@ def as_operand(data: Any) -> Numeric:
     >>> as_operand([[1, 2]]).shape
     (1, 2)
     """
-    if isinstance(data, Symbolic | bool | np.generic):
+    if isinstance(data, Symbolic):
+        return data._settled()
+    if isinstance(data, bool | np.generic):
         return data
+    if hasattr(type(data), "_content"):  # an `Assignable`
+        return as_operand(data._content)
     if isinstance(data, Real):
         return float(data)
     if (node := _first_node(data)) is None:
         return as_array(data)
     # All that NumPy can make of np.array([x, y]) is an array of objects.
     items = data.tolist() if isinstance(data, np.ndarray) else data
-    return items if items is node else node._stack(items)
+    return items._settled() if items is node else node._stack(items)
 
 
 def holds_nodes(data: Any) -> bool:
@@ -38,6 +42,8 @@ def holds_nodes(data: Any) -> bool:
 def _first_node(data: Any) -> Symbolic | None:
     if isinstance(data, Symbolic):
         return data
+    if hasattr(type(data), "_content"):
+        return _first_node(data._content)
     if isinstance(data, np.ndarray):
         data = data.ravel().tolist() if data.dtype.hasobject else ()
     if isinstance(data, list | tuple):

@@ -116,5 +116,15 @@ class Moves(Shaped):
     moves = True
 
 
+class View(Moves):
+    """With a single input, NumPy's result would share its memory, so that a write reaches both."""
+
+    def __call__(self, *operands: Numeric, **params: Any) -> Numeric:
+        result = super().__call__(*operands, **params)
+        if len(operands) == 1 and hasattr(type(operands[0]), "_viewed") and result.shape:
+            return operands[0]._viewed(result, self, params)
+        return result
+
+
 class Product(Shaped):
     """A sum of products with a factor from each input: it is linear in each of them."""

@@ -100,7 +100,7 @@ class Primitive:
             if isinstance(x, Symbolic):
                 if leader is None or x._level > leader._level:
                     leader = x
-                    settled = kind if x._level <= 0 else None  # such a class has a single level
+                    settled = type(x) if x._level <= 0 else None  # such a class has a single level
             elif kind is int:
                 has_ints = True
             elif kind is not bool and not isinstance(x, np.generic):

@@ -47,6 +47,10 @@ class Symbolic:
         inner = self._without_level()
         return inner._numbers(how) if isinstance(inner, Symbolic) else inner
 
+    def _settled(self) -> Numeric:
+        """Itself. Asking for this is a use, which completes any pending assignment."""
+        return self
+
     def _detached(self) -> Numeric:
         """Its numbers with no derivative at any level."""
         return self

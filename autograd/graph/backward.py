@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import Any, TypeAlias
 
 from autograd.base.symbolic import Numeric
+from autograd.graph.versions import REASSIGNED, mend_edges
 from autograd.ops.unbroadcast import fitted
 
 Nodes: TypeAlias = list[Any]
@@ -26,6 +27,8 @@ def youngest_first(roots: Iterable[Any], since: int = 0) -> tuple[Nodes, Nodes]:
     A node older than the serial number `since` counts as a leaf, and so does a frozen one.
     """
     found = list(roots)
+    if REASSIGNED:  # only after a `y[i] = v`
+        mend_edges(found, since)
     seen = {None, *found}  # None stands for a constant input
     inner, leaves = [], []
     for node in found:  # the list grows as we go

@@ -6,10 +6,10 @@ nodes to `Node._apply`. That is where the graph grows.
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from autograd.base.hooks import next_serial as next_serial
 from autograd.base.hooks import read, write_grads
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
@@ -18,8 +18,7 @@ from autograd.graph.backward import youngest_first
 from autograd.graph.fields import Fields
 from autograd.graph.passes import gradients
 from autograd.graph.recording import evaluate, finish
-
-next_serial = itertools.count(1).__next__
+from autograd.graph.versions import seen_by
 
 
 class Node(Fields):
@@ -73,7 +72,7 @@ class Node(Fields):
     def inputs(self) -> tuple[Numeric, ...]:
         """The op's inputs, in order: nodes, and plain numbers or arrays for constants."""
         pairs = zip(self.sources, self.values, strict=True)
-        return tuple(value if source is None else source for source, value in pairs)
+        return tuple(value if source is None else seen_by(self, source) for source, value in pairs)
 
     def backward(self, seed: Any = None) -> None:
         """Add ∂self/∂leaf to the `.grad` of every leaf, and set `.grad` on the nodes between.

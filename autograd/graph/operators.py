@@ -122,8 +122,18 @@ class Operators(Methods):
         return int(self.__float__())
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        self._refuse_to_cut("np.asarray(x) or np.array([x, y])", "x itself, or np.stack([x, y])")
-        return np.array(self._numbers("conversion to a NumPy array"), dtype)
+        """Where plain numbers would lose something, NumPy gets an array of objects: the entries."""
+        if dtype not in (None, object) or not self._stays_inside:
+            self._refuse_to_cut(f"an array of {np.dtype(dtype)}", "x itself, or np.stack([x, y])")
+            return np.array(self._numbers("conversion to a NumPy array"), dtype)
+        entries, this = np.empty(self.shape, object), self._settled()
+        for place in np.ndindex(self.shape):
+            entries[place] = this[place] if place else this
+        return entries
+
+    @property
+    def _stays_inside(self) -> bool:
+        return self.requires_grad
 
     def __bool__(self) -> bool:
         return bool(self._inner())
@@ -200,12 +210,6 @@ class ArrayOperators(Operators):
     def argmin(self, axis: int | None = None, keepdims: bool = False) -> Numeric:
         """The position of the smallest entry, as plain integers."""
         return logic.argmin(self, axis=axis, keepdims=keepdims)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        raise TypeError(
-            "the entries of a Tensor cannot be assigned. To keep the gradient, build a new one "
-            "with np.where, np.stack or np.concatenate. To change a leaf, assign to x.data[...]."
-        )
 
     def __len__(self) -> int:
         if not self.shape:

@@ -7,13 +7,57 @@ from typing import Any
 import numpy as np
 
 from autograd.base.mode import current_mode
-from autograd.base.symbolic import Numeric, dtype_of, is_float, shape_of
+from autograd.base.symbolic import Numeric, dtype_of, has_derivative, is_float, shape_of
+from autograd.graph.assignment.writable import Writable
+from autograd.graph.fields import noted
 from autograd.graph.node import Node
 from autograd.graph.operators import ArrayOperators
+from autograd.graph.versions import keep_version
 from autograd.ops import shapes
+from autograd.ops.elementwise import identity
 
 
-class Tensor(ArrayOperators, Node):
+class ArrayNode(Writable, ArrayOperators, Node):
+    """A node that holds an array. After `y[i] = v` the same object is a new node."""
+
+    __slots__ = ("__weakref__", "_ties", "out")
+
+    @property
+    def _is_parameter(self) -> bool:
+        return bool(noted(self, "parameter"))
+
+    def _retired(self) -> Any:
+        old = super()._retired()
+        keep_version(self, old)
+        return old
+
+    def _frozen(self, weak: bool = True) -> Numeric:
+        return self if self._is_parameter or not self.shape else identity(self)
+
+    def _become(self, other: Numeric) -> None:
+        label = self.label
+        if isinstance(other, Node) and other._level == self._level:
+            self._fill(other._data, other.op, other.sources, other.values, other.params)
+        else:
+            self._fill(other)
+        self.label = label
+
+    def _buffer(self, value: Numeric) -> Any:
+        """A leaf's own numbers change inside `no_grad()`, and if no gradient is involved."""
+        if self.op is not None or self._level:
+            return None
+        if current_mode().updating and (self.requires_grad or self._is_parameter):
+            return self.data
+        if self._is_parameter:
+            raise RuntimeError(
+                "assigning into a parameter would leave a result in its place, which never trains. "
+                "To change it, do so inside `with no_grad():`. Otherwise assign into p.copy()."
+            )
+        is_constant = not (self.requires_grad or has_derivative(value))
+        return self.data if is_constant and getattr(value, "_level", 0) <= 0 else None
+
+
+class Tensor(ArrayNode):
     """An array that remembers how it was computed. `.data` and `.grad` are NumPy arrays.
 
     The data is copied, and is float32 if it was given so and float64 otherwise.
@@ -26,7 +70,7 @@ class Tensor(ArrayOperators, Node):
 
     # An array that `.data` or `.grad` hands out is a copy, noted in `_lent_data` or `_lent_grad`.
     # From then on the graph takes snapshots of it.
-    __slots__ = ("_lent_data", "out")
+    __slots__ = ("_lent_data",)
     _lent_data: Any
 
     def _fill(self, out: Any, op: Any = None, *record: Any) -> None:

@@ -14,11 +14,14 @@ from typing import Any
 from autograd.base.inputs import as_operand
 from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric
+from autograd.graph.assignment.writable import in_place, unsettle_views
 from autograd.graph.backward import youngest_first
 from autograd.graph.fields import note, noted
 from autograd.graph.node import Node
 from autograd.graph.operators import BINARY_OPERATORS
 from autograd.graph.state import data_of, grad_of
+from autograd.graph.tensor import Tensor
+from autograd.graph.value import Value
 
 
 def mark_as_parameter(leaf: Node) -> None:
@@ -58,18 +61,23 @@ def _is_an_update(leaf: Node, sign: str, step: Any) -> bool:
     return False
 
 
-def _in_place(name: str, sign: str) -> Callable[[Any, Numeric], Numeric]:
+def _in_place(name: str, sign: str, otherwise: Any) -> Callable[[Any, Numeric], Numeric]:
     compute, change = getattr(operator, name), getattr(operator, f"i{name}")
 
     def method(self: Node, other: Numeric) -> Numeric:
-        if self.op is not None or self._level or not _is_an_update(self, sign, other):
-            return compute(self, other)
+        if self.op is not None or not _is_an_update(self, sign, other):
+            return (otherwise if hasattr(self, "_ties") else compute)(self, other)
         step = data_of(as_operand(other))
-        self.data = data_of(compute(self, step)) if self._is_float else change(self.data, step)
+        if self._is_float:
+            self.data = data_of(compute(self, step))
+        else:
+            self.data = change(self.data, step)
+            unsettle_views(self)
         return self
 
     return method
 
 
 for _name, _op in BINARY_OPERATORS.items():
-    setattr(Node, f"__i{_name}__", _in_place(_name, _op.name))
+    for _kind in (Value, Tensor):
+        setattr(_kind, f"__i{_name}__", _in_place(_name, _op.name, in_place(_op)))

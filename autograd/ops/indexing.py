@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.inputs import as_operand, holds_nodes
-from autograd.base.kinds import Moves, aligned, lined_up
+from autograd.base.kinds import Moves, View, aligned, lined_up
 from autograd.base.primitive import Followed
 from autograd.base.symbolic import Numeric, Shape, dtype_of, shape_of
 from autograd.ops.shapes import broadcast, permute, reshaped
@@ -151,7 +151,7 @@ def _scatter_follow(
 
 
 # fmt: off
-take: Moves = Moves("index", _take,
+take: View = View("index", _take,
     lambda g, out, x, *arrays, key: scatter(g, *arrays, key=key, shape=shape_of(x)),
     batch=_take_batch, follow=_take_follow,
     written=lambda *inputs, key: "{0}" + _written(key))
@@ -164,6 +164,12 @@ scatter: Moves = Moves("scatter", _scatter,
 
 def index(x: Numeric, key: Any) -> Numeric:
     """`x[key]` for basic, integer and boolean indexing, exactly as in NumPy."""
+    items, arrays = split_key(key)
+    return take(x, *arrays, key=items)
+
+
+def split_key(key: Any) -> tuple[Key, list[Any]]:
+    """The key with `ARRAY` in place of each index array, and those arrays."""
     items: list[Any] = []
     arrays = []
     for item in key if isinstance(key, tuple) else (key,):
@@ -177,7 +183,7 @@ def index(x: Numeric, key: Any) -> Numeric:
         else:
             items.append(ARRAY)
             arrays.append(_index_array(item))
-    return take(x, *arrays, key=tuple(items))
+    return tuple(items), arrays
 
 
 def _index_array(item: Any) -> Any:

@@ -15,14 +15,13 @@ from autograd.ops.logic import isfinite
 
 def is_scalar_list(items: Any) -> bool:
     """Whether `items` is a non-empty list or tuple of numbers and `Value`s."""
-    return (
-        isinstance(items, list | tuple)
-        and len(items) > 0
-        and all(
-            is_float(x._frozen() if isinstance(x, Symbolic) else x) or isinstance(x, float | int)
-            for x in items
-        )
-    )
+    return isinstance(items, list | tuple) and len(items) > 0 and all(map(_is_number, items))
+
+
+def _is_number(x: Any) -> bool:
+    if isinstance(x, Symbolic) and x._level < 0:  # it may stand for an np.float64
+        x = x._frozen()
+    return is_float(x) or isinstance(x, float | int)
 
 
 def _total(*terms: Numeric) -> Numeric:

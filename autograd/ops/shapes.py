@@ -13,7 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
 from autograd.base.inputs import as_operand
-from autograd.base.kinds import Elementwise, Moves, aligned, lined_up
+from autograd.base.kinds import Elementwise, Moves, View, aligned, lined_up
 from autograd.base.primitive import Followed
 from autograd.base.symbolic import FLOAT, Numeric, has_derivative, shape_of
 from autograd.base.symbolic import Shape as Shape
@@ -94,10 +94,10 @@ def _reshape_written(x: Any, shape: Shape) -> str | None:
 
 
 # fmt: off
-reshaped: Moves = Moves("reshape", lambda x, shape: np.asarray(x).reshape(shape),
+reshaped: View = View("reshape", lambda x, shape: np.asarray(x).reshape(shape),
     lambda g, out, x, shape: reshaped(g, shape=shape_of(x)),
     batch=_reshape_batch, follow=_reshape_follow, written=_reshape_written)
-permute: Moves = Moves("transpose", lambda x, axes: np.asarray(x).transpose(axes),
+permute: View = View("transpose", lambda x, axes: np.asarray(x).transpose(axes),
     lambda g, out, x, axes: permute(g, axes=tuple(map(axes.index, range(len(axes))))),
     batch=lambda operands, batched, axes: permute(*operands, axes=(0, *(a + 1 for a in axes))),
     follow=lambda axis, out, x, axes: [axes[axis] - len(axes)],

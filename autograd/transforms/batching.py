@@ -14,16 +14,19 @@ from autograd.base.mode import current_mode, new_level
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric, has_derivative, shape_of
 from autograd.base.tree import leaves_of, tree_map
+from autograd.graph.assignment import Assignable
+from autograd.graph.assignment.writable import Writable
+from autograd.graph.node import Node
 from autograd.graph.operators import ArrayOperators
 from autograd.graph.state import data_of
 from autograd.ops.indexing import take
 from autograd.ops.shapes import broadcast, permute, stack
 
 
-class Batched(ArrayOperators):
+class Batched(Writable, ArrayOperators):
     """One example, to the function. `examples` holds all of them, along its first axis."""
 
-    __slots__ = ("_level", "dtype", "examples", "shape")
+    __slots__ = ("__weakref__", "_level", "_ties", "dtype", "examples", "shape")
 
     def __init__(self, examples: Numeric, level: float) -> None:
         self.examples, self._level = examples, level
@@ -31,7 +34,12 @@ class Batched(ArrayOperators):
 
     requires_grad = property(lambda self: has_derivative(self.examples))  # type: ignore[assignment]
     _is_float = property(lambda self: not self.shape and self.dtype == FLOAT)  # type: ignore[assignment]
+    _is_shared = property(lambda self: bool(self.shape) and not isinstance(self.examples, Node))  # type: ignore[assignment]
+    _stays_inside = True
     data = property(data_of)
+
+    def _become(self, other: Numeric) -> None:
+        self.examples, self.shape = examples_of(other, self._level, len(self.examples)), other.shape
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         level = self._level
@@ -145,7 +153,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
         def leave(x: Any, axis: int | None) -> Any:
             if axis is None or x is None:
-                if type(x) is Batched and x._level == level:
+                if isinstance(x, Batched) and x._level == level:
                     raise ValueError("out_axes is None for a result that differs between examples")
                 return x
             x = x if type(x) is int else as_operand(x)
@@ -162,6 +170,9 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
                 "in in_axes, give None only for an argument that all examples share"
             )
         count = lengths[0]
+        if any(type(x) is Batched and x.dtype.kind in "iu" for x in leaves_of((args, kwargs))):
+            # A NumPy array cannot be indexed by a batch.
+            args = tree_map(lambda x: Assignable(x) if type(x) is np.ndarray else x, args)
         with new_level(batches=(*current_mode().batches, (count, lambda x: Batched(x, level)))):
             results = f(*args, **kwargs)
         return _with_axes(leave, results, out_axes, "out_axes")

@@ -18,6 +18,7 @@ from autograd.graph.passes import gradients
 from autograd.graph.state import data_of, is_tracked
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
+from autograd.graph.versions import first_version
 from autograd.ops.elementwise import identity
 from autograd.ops.shapes import astype, to_scalar
 from autograd.ops.unbroadcast import fitted
@@ -76,6 +77,7 @@ class Recording:
         # Plain numbers would cut the gradient of a tracked node from outside.
         outside = any(leaf.requires_grad and leaf._serial < self.start for leaf in leaves)
         self.as_nodes = outside and current_mode().recording
+        self.variables = list(map(first_version, self.variables))
         self.wanted, self.order = set(self.variables), []
         for node in reversed(inner):
             if node not in self.wanted and not self.wanted.isdisjoint(node.sources):

@@ -18,16 +18,17 @@ from autograd.base.symbolic import Numeric, Symbolic, dtype_of, is_float, shape_
 from autograd.graph.backward import walk, youngest_first
 from autograd.graph.fast.pieces import whole
 from autograd.graph.node import Node
-from autograd.graph.operators import ArrayOperators
 from autograd.graph.passes import add_share
 from autograd.graph.state import data_of
+from autograd.graph.tensor import ArrayNode
+from autograd.graph.versions import first_version
 from autograd.ops.unbroadcast import fitted
 
 
-class Nested(ArrayOperators, Node):
+class Nested(ArrayNode):
     """What a function under `grad` gets, in place of a `Value` or `Tensor`, inside a transform."""
 
-    __slots__ = ("_level", "out")
+    __slots__ = ("_level",)
     _lent_data = None
 
     def __init__(self, numbers: Numeric, level: float) -> None:
@@ -86,6 +87,7 @@ def pull_through(
     variables = [Nested(x, level) if dtype_of(x).kind == "f" else x for x in inputs]
     with changed_mode(level=level, recording=True, differentiating=True):
         results = function(*variables)
+    variables = list(map(first_version, variables))
     pairs = zip(results if isinstance(g, tuple | list) else [results], seeds, strict=True)
     roots = [
         (x, seed) for x, seed in pairs if getattr(x, "_level", 0) == level and seed is not None

@@ -25,6 +25,7 @@ from autograd.base.symbolic import (
     shape_of,
     zeros_like,
 )
+from autograd.graph.assignment.writable import Writable
 from autograd.graph.backward import Grads, Nodes
 from autograd.graph.operators import ArrayOperators
 from autograd.graph.passes import Record, confirm_nans, has_nan, record_of, shares_of
@@ -38,10 +39,10 @@ from autograd.ops.unbroadcast import fitted
 from autograd.transforms.nested import level_above, pull_through
 
 
-class Dual(ArrayOperators):
+class Dual(Writable, ArrayOperators):
     """A number and its tangent, which is None for a constant."""
 
-    __slots__ = ("_level", "primal", "tangent")
+    __slots__ = ("__weakref__", "_level", "_ties", "primal", "tangent")
 
     def __init__(self, primal: Numeric, tangent: Numeric, level: float) -> None:
         self.primal, self.tangent, self._level = primal, tangent, level
@@ -68,6 +69,9 @@ class Dual(ArrayOperators):
     def _joined(self, primal: Numeric, tangent: Numeric) -> Numeric:
         is_bare = tangent is None and (isinstance(primal, Symbolic) or dtype_of(primal).kind != "f")
         return primal if is_bare else Dual(primal, tangent, self._level)
+
+    def _become(self, other: Numeric) -> None:
+        self.primal, self.tangent = split(other, self._level)
 
     def _inner(self) -> Numeric:
         return self.primal

@@ -179,7 +179,7 @@ def test_an_index_out_of_range(run):
 
 
 @pytest.mark.parametrize("kind", [float, np.array])
-@pytest.mark.parametrize("leave", [math.exp, np.asarray, float, lambda x: np.array([x, x])])
+@pytest.mark.parametrize("leave", [math.exp, float, lambda x: np.asarray(x, float)])
 def test_leaving_the_graph_raises(leave, kind, run):
     with pytest.raises(TypeError, match=r"To keep it.*To drop it"):
         run(grad(lambda x: x + leave(x)), kind(1.0))

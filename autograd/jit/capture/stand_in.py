@@ -16,10 +16,11 @@ import numpy as np
 
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric
-from autograd.graph.operators import BINARY_OPERATORS, ArrayOperators, Operators
+from autograd.graph.assignment.writable import Writable
+from autograd.graph.operators import ArrayOperators, Operators
 from autograd.jit.capture.known import OURS, author_of
 from autograd.jit.program.terms import BOOL, Term
-from autograd.ops.shapes import to_scalar
+from autograd.ops.shapes import astype, to_scalar
 
 _ABSTRACT_CHECK = ABCMeta.__instancecheck__.__code__
 
@@ -43,12 +44,17 @@ class StandIn(Operators):
     def __class__(self) -> type:
         """`isinstance` asks this. To all code but ours, it is the number that it stands for."""
         caller: Any = sys._getframe(1)
+        caller = caller.f_back if caller.f_code.co_name == "__getattribute__" else caller
         asked = caller.f_locals["cls"] if caller.f_code is _ABSTRACT_CHECK else None
         if author_of((caller.f_back if asked else caller).f_code.co_filename) in OURS:
             return type(self)
         if asked and issubclass(type(self), asked) and not isinstance(self.value, asked):
             raise self.trace.watch.refusal(f"it asks whether a number is {asked.__name__}")
         return type(self.value)
+
+    @property
+    def _stays_inside(self) -> bool:
+        return self.size <= 256 and self.dtype == FLOAT and self.term.op != "constant"
 
     @property
     def data(self) -> Numeric:
@@ -76,14 +82,14 @@ class BoolStandIn(StandIn):
     shape, ndim, size, dtype = (), 0, 1, BOOL
 
 
-class ArrayStandIn(ArrayOperators, StandIn):
+class ArrayStandIn(Writable, ArrayOperators, StandIn):
     """For an array, or for one of NumPy's scalars.
 
-    `is_aliased` says that the array shares memory with another. `lender` is the (id of the node,
+    `is_aliased` says that it is the caller's array. `lender` is the (id of the node,
     field) whose `.data` or `.grad` it is.
     """
 
-    __slots__ = ("dtype", "is_aliased", "lender", "shape")
+    __slots__ = ("__weakref__", "_ties", "dtype", "is_aliased", "lender", "shape")
 
     def __init__(self, value: Any, term: Term, trace: Any) -> None:
         self.value, self.term, self.trace = value, term, trace
@@ -95,17 +101,24 @@ class ArrayStandIn(ArrayOperators, StandIn):
             return to_scalar(self)
         return ArrayStandIn(self.value, self.term, self.trace)
 
+    @property
+    def _is_shared(self) -> bool:  # type: ignore[override]
+        return type(self.value) is np.ndarray
 
-def _in_place(op: Primitive) -> Callable[[ArrayStandIn, Numeric], Numeric]:
-    def method(self: ArrayStandIn, other: Numeric) -> Numeric:
-        result = op(self, other)
-        return self.trace.overwrite(self, result) if type(self.value) is np.ndarray else result
+    def _become(self, other: Numeric) -> None:
+        self.value, self.term, self.shape = concrete(other), self.trace.term(other), other.shape
+        if self.lender is not None:
+            self.trace.changed_in_place(self)
 
-    return method
+    def _entries(self, found: Numeric) -> Numeric:
+        found = astype(found, self.dtype)
+        found = found if found.shape else found[()]
+        return self.trace.stand_in(concrete(found), self.trace.term(found))
 
+    def _after_assignment(self, root: Any, steps: Any, key: Any) -> None:
+        if self.lender is not None:
+            root._settled()  # its node must know at once
 
-for _name, _op in BINARY_OPERATORS.items():
-    setattr(ArrayStandIn, f"__i{_name}__", _in_place(_op))
 
 
 def _as_in_python(name: str, swapped: bool) -> Callable[[StandIn, Numeric], Numeric]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from autograd import random
 from autograd.base.hooks import Field
-from autograd.base.kinds import Elementwise, Moves
+from autograd.base.kinds import Elementwise
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, dtype_of, shape_of, zeros_like
@@ -93,12 +93,14 @@ class Trace:
                 term = translate(self.build, op, args, values, params, out)
             if type(out) is tuple:
                 return tuple(map(self.stand_in, out, term))
-            result = self.stand_in(out, term)
-            if isinstance(op, Moves) and type(out) is np.ndarray and out.base is not None:
-                result.is_aliased = True
-                if type(operands[0]) is ArrayStandIn:
-                    operands[0].is_aliased = True
-            return result
+            return self.stand_in(out, term)
+
+    def record(self, node: Node, op: Primitive, operands: Sequence[Any], params: Any) -> Numeric:
+        with self.watch.unwatched:
+            if len(operands) < 3 and current_mode().traced:
+                if (result := self.recorded(op, *operands)) is not None:
+                    return result
+            return Node._apply(node, op, operands, params)
 
     def record(self, node: Node, op: Primitive, operands: Sequence[Any], params: Any) -> Numeric:
         with self.watch.unwatched:
@@ -172,20 +174,20 @@ class Trace:
         self.fields[node, field] = value
         return None
 
-    def overwrite(self, array: ArrayStandIn, result: Numeric) -> ArrayStandIn:
-        """Finish `array += ...`."""
-        fits = isinstance(result, StandIn) and result.shape == array.shape
-        if array.is_aliased or not (fits and np.can_cast(result.dtype, array.dtype, "same_kind")):
-            raise self.watch.refusal("it changes an argument or a view of an array in place")
-        result = shapes.astype(result, array.dtype)
-        array.value, array.term = result.value, result.term
-        if array.lender is not None:
-            slot = self._lent[array.lender][0], array.lender[1]
-            self.written[slot] = None
-            if slot not in self.writes:
-                self.in_place.add(slot)
-            self._store(*slot, result)
-        return array
+    def is_from_outside(self, x: Any) -> bool:
+        return (
+            x.is_aliased
+            if isinstance(x, ArrayStandIn)
+            else getattr(x, "_serial", self.start) < self.start
+        )
+
+    def changed_in_place(self, array: Any) -> None:
+        """After `p.data -= step`, or an assignment to its entries."""
+        slot = self._lent[array.lender][0], array.lender[1]
+        self.written[slot] = None
+        if slot not in self.writes:
+            self.in_place.add(slot)
+        self._store(*slot, array._frozen(weak=False))
 
     def check_sharing(self, arrays: Sequence[Any]) -> None:
         """After `a = p.data`, `p.data -= step` changes `a` too, which the program would not see."""

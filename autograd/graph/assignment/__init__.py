@@ -1,0 +1,5 @@
+"""`y[i] = v`, and the views through which NumPy would write."""
+
+from autograd.graph.assignment.assignable import Assignable
+
+__all__ = ["Assignable"]

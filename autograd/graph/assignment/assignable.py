@@ -1,0 +1,165 @@
+"""The arrays that `autograd.numpy.zeros` and its kin give: NumPy's, but they can hold nodes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from autograd.base.hooks import next_serial
+from autograd.base.inputs import as_operand, holds_nodes
+from autograd.base.primitive import Primitive
+from autograd.base.symbolic import Numeric, Symbolic, dtype_of, has_derivative, shape_of
+from autograd.base.tree import tree_map
+from autograd.graph.assignment.writable import Writable, through
+from autograd.graph.operators import ArrayOperators
+from autograd.ops import shapes
+from autograd.ops.indexing import index
+
+
+def _unwrapped(x: Any) -> Any:
+    return x._content if isinstance(x, Assignable) else x
+
+
+class Assignable(Writable):
+    """An array that acts as a NumPy array until a node is assigned to it, and then as a node.
+
+    >>> from autograd import Value
+    >>> y, x = Assignable(np.zeros(2)), Value(3.0)
+    >>> y[1] = x * x
+    >>> y.sum().backward()
+    >>> x.grad
+    6.0
+    """
+
+    __slots__ = ("__weakref__", "_content", "_serial", "_ties")
+    _level, _is_shared = float("inf"), True
+    __array_priority__ = __pandas_priority__ = 5000
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, content: Numeric) -> None:
+        self._content, self._serial = content, next_serial()
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """So that `isinstance(y, np.ndarray)` holds while the numbers are plain."""
+        return np.ndarray if type(self._content) is np.ndarray else Assignable
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") and not name.startswith("__array"):
+            raise AttributeError(name)
+        return getattr(self._content, name)
+
+    def __reduce__(self) -> Any:
+        return Assignable, (self._content.copy(),)
+
+    def _become(self, other: Numeric) -> None:
+        self._content = other
+
+    def _entries(self, found: Numeric) -> Numeric:
+        if shape_of(found) or dtype_of(found) != self.dtype:
+            found = shapes.astype(found, self.dtype)
+        if isinstance(found, Symbolic):
+            return found
+        return Assignable(found) if shape_of(found) else np.asarray(found)[()]
+
+    def _buffer(self, value: Numeric) -> Any:
+        is_plain = type(self._content) is np.ndarray and not isinstance(value, Symbolic)
+        return self._content if is_plain else None
+
+    def _check_assignment(self, value: Numeric) -> None:
+        if self.dtype.kind != "f" and has_derivative(value):
+            raise TypeError(f"an array of {self.dtype} would cut the gradient; make it with floats")
+
+    def _after_assignment(self, root: Any, steps: Any, key: Any) -> None:
+        if type(self._content) is np.ndarray and self.dtype.kind == "f":
+            through(steps, self._content)[key] = np.nan  # for whoever still shares this memory
+
+    def _viewed(self, view: Any, op: Primitive, params: dict[str, Any]) -> Numeric:
+        return super()._viewed(Assignable(_unwrapped(view)), op, params)
+
+    def __getitem__(self, key: Any) -> Numeric:
+        key = tuple(map(_unwrapped, key)) if type(key) is tuple else _unwrapped(key)
+        if type(key) is int and type(self._content) is np.ndarray and self.ndim == 1:
+            return self._content[key]
+        found = index(self, key)
+        return Assignable(found) if type(found) is np.ndarray and found.ndim else found
+
+    def __iter__(self) -> Iterator[Numeric]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def copy(self) -> Assignable:
+        return Assignable(self._content.copy())
+
+    reshape, ravel = ArrayOperators.reshape, ArrayOperators.ravel
+
+    @property
+    def T(self) -> Numeric:
+        return shapes.permute(self, axes=tuple(range(self.ndim))[::-1])
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return getattr(ufunc, method)(*map(_unwrapped, inputs), **tree_map(_unwrapped, kwargs))
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return function(*tree_map(_unwrapped, args), **tree_map(_unwrapped, kwargs))
+
+
+def _forwarded(function: Callable[..., Any], swapped: bool = False) -> Callable[..., Any]:
+    def method(self: Assignable, *others: Any, **options: Any) -> Any:
+        operands = [self._content, *map(_unwrapped, others)]
+        return function(*(operands[::-1] if swapped else operands), **options)
+
+    return method
+
+
+def _in_place(name: str) -> Callable[[Assignable, Any], Any]:
+    def method(self: Assignable, other: Any) -> Assignable:
+        if holds_nodes([self._content, other := _unwrapped(other)]):
+            self[...] = getattr(operator, f"__{name}__")(self._content, as_operand(other))
+        else:
+            getattr(operator, f"__i{name}__")(self._content, other)
+        return self
+
+    return method
+
+
+for _name in (
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "matmul",
+    "and",
+    "or",
+    "xor",
+):
+    _function = getattr(operator, f"__{_name}__")
+    setattr(Assignable, f"__{_name}__", _forwarded(_function))
+    setattr(Assignable, f"__r{_name}__", _forwarded(_function, swapped=True))
+    setattr(Assignable, f"__i{_name}__", _in_place(_name))
+for _name in (
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "eq",
+    "ne",
+    "neg",
+    "pos",
+    "abs",
+    "invert",
+    "index",
+    "contains",
+):
+    setattr(Assignable, f"__{_name}__", _forwarded(getattr(operator, f"__{_name}__")))
+for _function in (bool, float, int, repr, str, format):
+    setattr(Assignable, f"__{_function.__name__}__", _forwarded(_function))
+Assignable.__array__ = _forwarded(lambda x, *args, **options: x.__array__(*args, **options))  # type: ignore[attr-defined]
