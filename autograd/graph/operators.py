@@ -123,7 +123,7 @@ class Operators(Methods):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         """Where plain numbers would lose something, NumPy gets an array of objects: the entries."""
-        if dtype not in (None, object) or not self._stays_inside:
+        if (dtype is not None and dtype != np.dtype(object)) or not self._stays_inside:
             self._refuse_to_cut(f"an array of {np.dtype(dtype)}", "x itself, or np.stack([x, y])")
             return np.array(self._numbers("conversion to a NumPy array"), dtype)
         entries, this = np.empty(self.shape, object), self._settled()

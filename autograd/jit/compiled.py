@@ -13,6 +13,7 @@ import numpy as np
 
 from autograd.base.mode import current_mode
 from autograd.base.tree import leaves_of, tree_map
+from autograd.graph.assignment.assignable import Assignable, unwrapped
 from autograd.graph.node import Node
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
@@ -83,6 +84,9 @@ class Compiled:
             return self._plain(args, kwargs)
         if _needs_graph(args, kwargs):
             return self.__wrapped__(*args, **kwargs)
+        if any(isinstance(x, Assignable) for x in leaves_of((args, kwargs))):
+            args, kwargs = tree_map(unwrapped, (args, kwargs))
+            return self(*args, **kwargs)
         for replay in self._replays[1:]:
             if (result := replay.run(args, kwargs)) is not MISS:
                 self._prefer(replay)

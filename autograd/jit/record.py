@@ -11,7 +11,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from autograd.base.inputs import as_operand, holds_nodes
 from autograd.base.mode import changed_mode
+from autograd.base.tree import leaves_of, rebuilt
+from autograd.graph.assignment.writable import Writable
 from autograd.graph.node import Node
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
@@ -50,6 +53,20 @@ def _apart(work: Callable[[], T]) -> T:
             gc.enable()
 
 
+def _as_arrays(result: Any, trace: Trace) -> Any:
+    """Finish pending assignments, and stack what `np.array` made of stand-ins."""
+
+    def finished(x: Any) -> Any:
+        is_stacked = type(x) is np.ndarray and x.dtype.hasobject and holds_nodes(x)
+        is_own = isinstance(x, Writable) and not trace.is_from_outside(x)
+        is_stacked = is_stacked and not any(isinstance(item, Node) for item in x.flat)
+        return as_operand(x) if is_stacked or is_own else x
+
+    leaves = leaves_of(result)
+    found = list(map(finished, leaves))
+    return result if same_items(found, leaves) else rebuilt(result, found)
+
+
 def _source(function: Callable[..., Any], args: Any, kwargs: Any, pinned: set[Node]) -> Source:
     captured = Lookups()
     watch = Watch(captured)
@@ -65,6 +82,7 @@ def _source(function: Callable[..., Any], args: Any, kwargs: Any, pinned: set[No
                 settings = [*copy_context().values()]
                 watch.check_error_state()
                 result = watch.call(function, *stand_ins)
+                result = _as_arrays(result, trace)
                 if not same_items([*copy_context().values()], settings):
                     raise Untraceable("it changes a setting, as np.seterr does")
             trace.check_generator()

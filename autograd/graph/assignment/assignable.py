@@ -19,7 +19,7 @@ from autograd.ops import shapes
 from autograd.ops.indexing import index
 
 
-def _unwrapped(x: Any) -> Any:
+def unwrapped(x: Any) -> Any:
     return x._content if isinstance(x, Assignable) else x
 
 
@@ -78,10 +78,10 @@ class Assignable(Writable):
             through(steps, self._content)[key] = np.nan  # for whoever still shares this memory
 
     def _viewed(self, view: Any, op: Primitive, params: dict[str, Any]) -> Numeric:
-        return super()._viewed(Assignable(_unwrapped(view)), op, params)
+        return super()._viewed(Assignable(unwrapped(view)), op, params)
 
     def __getitem__(self, key: Any) -> Numeric:
-        key = tuple(map(_unwrapped, key)) if type(key) is tuple else _unwrapped(key)
+        key = tuple(map(unwrapped, key)) if type(key) is tuple else unwrapped(key)
         if type(key) is int and type(self._content) is np.ndarray and self.ndim == 1:
             return self._content[key]
         found = index(self, key)
@@ -103,15 +103,15 @@ class Assignable(Writable):
         return shapes.permute(self, axes=tuple(range(self.ndim))[::-1])
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        return getattr(ufunc, method)(*map(_unwrapped, inputs), **tree_map(_unwrapped, kwargs))
+        return getattr(ufunc, method)(*map(unwrapped, inputs), **tree_map(unwrapped, kwargs))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return function(*tree_map(_unwrapped, args), **tree_map(_unwrapped, kwargs))
+        return function(*tree_map(unwrapped, args), **tree_map(unwrapped, kwargs))
 
 
 def _forwarded(function: Callable[..., Any], swapped: bool = False) -> Callable[..., Any]:
     def method(self: Assignable, *others: Any, **options: Any) -> Any:
-        operands = [self._content, *map(_unwrapped, others)]
+        operands = [self._content, *map(unwrapped, others)]
         return function(*(operands[::-1] if swapped else operands), **options)
 
     return method
@@ -119,7 +119,7 @@ def _forwarded(function: Callable[..., Any], swapped: bool = False) -> Callable[
 
 def _in_place(name: str) -> Callable[[Assignable, Any], Any]:
     def method(self: Assignable, other: Any) -> Assignable:
-        if holds_nodes([self._content, other := _unwrapped(other)]):
+        if holds_nodes([self._content, other := unwrapped(other)]):
             self[...] = getattr(operator, f"__{name}__")(self._content, as_operand(other))
         else:
             getattr(operator, f"__i{name}__")(self._content, other)

@@ -120,7 +120,6 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
             root._settled()  # its node must know at once
 
 
-
 def _as_in_python(name: str, swapped: bool) -> Callable[[StandIn, Numeric], Numeric]:
     """On floats, Python raises where machine code gives inf or NaN. That takes a guard."""
     compute = getattr(Operators, f"__{'r' * swapped}{name}__")

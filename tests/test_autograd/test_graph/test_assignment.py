@@ -63,24 +63,27 @@ def random_program(seed, start):
     return program
 
 
-def zeros(x):
-    return np.zeros((3, 3)) if type(x) is np.ndarray else Assignable(np.zeros((3, 3)))
+STARTS = {  # for us, and for NumPy
+    "zeros": (lambda x: Assignable(np.zeros((3, 3))), lambda x: np.zeros((3, 3))),
+    "result": (lambda x: x * 2, lambda x: x * 2),
+}
 
 
-@pytest.mark.parametrize("start", [zeros, lambda x: x * 2], ids=["zeros", "result"])
+@pytest.mark.parametrize("start", STARTS)
 @pytest.mark.parametrize("seed", range(25))
 def test_random_programs(seed, start):
-    f, x = random_program(seed, start), np.random.default_rng(seed).normal(size=(3, 3))
-    (expected,) = differences(f, [x])
-    assert_allclose(f(Tensor(x)).data, f(x))
-    assert_allclose(ag.vmap(f)(np.stack([x, -x])), [f(x), f(-x)])
+    f, oracle = (random_program(seed, begin) for begin in STARTS[start])
+    x = np.random.default_rng(seed).normal(size=(3, 3))
+    (expected,) = differences(oracle, [x])
+    assert_allclose([f(x), f(Tensor(x)).data], [oracle(x)] * 2)
+    assert_allclose(ag.vmap(f)(np.stack([x, -x])), [oracle(x), oracle(-x)])
     for derive in (ag.jacobian, ag.jacfwd, lambda f: lambda x: ag.vmap(ag.jacobian(f))(x[None])[0]):
         assert_allclose(derive(f)(x), expected, 1e-6, 1e-8)
     if seed < 8:
         fast = ag.jit(lambda x: (f(x), grad(lambda x: f(x).sum())(x)))
         fast(x + 1)
         value, slope = fast(x)
-        assert_allclose(value, f(x))
+        assert_allclose(value, oracle(x))
         assert_allclose(slope, expected.sum((0, 1)), 1e-6, 1e-8)
         assert fast.eager_reason is None
 
@@ -189,6 +192,14 @@ def test_an_assignable_array_of_plain_numbers_is_numpys():
         assert_array_equal(twin, y)
     with pytest.raises(TypeError, match="floats"):
         y[0] = Value(1.0)
+
+
+def test_an_assignable_array_as_an_argument_or_captured():
+    data, x = Assignable(np.ones(2)), np.arange(2.0)
+    for fast in (ag.jit(lambda x, y: (x * y).sum()), ag.jit(lambda x, y: (x * data + y * 0).sum())):
+        for number in (2.0, 3.0, 4.0):
+            data[1] = number
+            assert fast(x, data) == number and fast.eager_reason is None
 
 
 def test_np_array_of_nodes_keeps_the_gradient(run):
