@@ -17,8 +17,8 @@ from optim.parameters import NonFiniteError
 from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.second_order.newton import Newton
 from optim.second_order.quasi_newton import BFGS, DFP, LBFGS
-from optim.solvers.curve import FitWarning
-from optim.solvers.curve_fitting import curve_fit
+from optim.solvers.curves.entry import curve_fit
+from optim.solvers.curves.result import FitWarning
 from optim.solvers.solve import least_squares, minimize
 
 # fmt: off

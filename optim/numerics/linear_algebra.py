@@ -16,6 +16,7 @@ Array: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
 EPS = 2.0**-52
+TINY = 12  # up to this size NumPy serves too, so that a first fit need not wait for SciPy to load
 SMALL = 63  # LAPACK starts no threads for a matrix up to this size
 BLOCKS_FROM, BLOCK = 200, 48
 
@@ -30,7 +31,7 @@ def _scipy() -> Any:
 def cholesky(matrix: Array, shift: Array | float = 0.0) -> Array | None:
     """The upper triangle U with UᵀU = matrix + diag(shift), or None if that is not definite."""
     size = len(matrix)
-    if size <= SMALL:
+    if TINY < size <= SMALL:
         upper, failed = _scipy().lapack.dpotrf(_shifted(matrix, shift).T, 0, 1, 1)
         return None if failed else upper
     if size >= BLOCKS_FROM:
@@ -72,16 +73,26 @@ def triangle_of(rows: Array) -> Array:
 
 def solve_upper(upper: Array, vector: Array, transposed: bool = False) -> Array:
     """U⁻¹ v, or U⁻ᵀ v."""
+    if len(upper) <= TINY:
+        inverse = invert_upper(upper)
+        return vector @ inverse if transposed else inverse @ vector
     return _scipy().blas.dtrsv(upper, vector, trans=transposed)  # type: ignore[no-any-return]
 
 
 def solve_factored(upper: Array, vector: Array) -> Array:
     """(UᵀU)⁻¹ v."""
+    if len(upper) <= TINY:
+        return (inverse := invert_upper(upper)) @ (vector @ inverse)
     return solve_upper(upper, solve_upper(upper, vector, True))
 
 
 def invert_upper(upper: Array) -> Array:
     """U⁻¹, by halves: [[A, B], [0, C]]⁻¹ = [[A⁻¹, −A⁻¹BC⁻¹], [0, C⁻¹]]."""
+    if len(upper) <= TINY:
+        try:
+            return cast(Array, np.linalg.inv(upper))
+        except np.linalg.LinAlgError:
+            return np.full(upper.shape, np.nan)
     if len(upper) <= SMALL:
         return _scipy().lapack.dtrtri(upper)[0]  # type: ignore[no-any-return]
     half = len(upper) // 2

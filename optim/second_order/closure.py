@@ -34,7 +34,6 @@ class ClosureOptimizer(Optimizer):
     needs: ClassVar[Literal["gradient", "loss", "residuals"]] = "loss"
     full_batch = True
     max_weights: float = math.inf
-    compile_after = 2  # this many evaluations run eagerly
 
     def __init__(self, params: Any) -> None:
         super().__init__(params)
@@ -56,10 +55,6 @@ class ClosureOptimizer(Optimizer):
         self._reach = np.zeros(free.size)  # how far from zero each parameter has been
         self._highest = 0.0
         self.reset()
-
-    def share(self, objective: Evaluator, compile_after: int) -> None:
-        """Use the compiled programs of an earlier optimizer on the same parameters."""
-        self._objective, self.compile_after = objective, compile_after
 
     def use(self, function: Evaluator) -> None:
         """Evaluate this function of the flat parameters, in place of a closure."""
@@ -109,7 +104,7 @@ class ClosureOptimizer(Optimizer):
             )
         if self._tracked != [node.requires_grad for node in self.parameters.nodes]:
             self._adopt(self.parameters.trainable())
-        self._objective.begin(closure, data, self.compile_after)
+        self._objective.begin(closure, data)
         return self._objective
 
     def _step(self, closure: Closure | None, data: tuple[Any, ...], resumed: bool) -> float:

@@ -1,7 +1,7 @@
 """One trial of Levenberg-Marquardt, and the short way to tell that it has arrived.
 
 Nothing here branches on a number unless it is a plain one. So the same code is the step of the
-optimizer, and, under `vmap` and `jit`, that of ten thousand fits at once.
+optimizer, of a compiled fit, and of ten thousand fits along a last axis.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ from optim.numerics.box import Box, without
 from optim.numerics.convergence import patternless, rounding_of
 from optim.numerics.linear_algebra import EPS, Array, Mask
 
+# How the one-call solvers damp. Few parameters each have their own units; many are of one kind.
+FEW, FIRST, FASTEST = 30, 1e-3, 1 / 30
 PINNED = 1e24  # a damping this many times a column's square leaves the parameter no freedom
 
 
@@ -24,7 +26,10 @@ def choose(condition: Any, first: Any, second: Any) -> Any:
     return np.where(condition, first, second)
 
 
-def _may_be(condition: Any) -> bool:
+def may_be(condition: Any) -> bool:
+    """False if it is known to hold nowhere."""
+    if type(condition) is np.ndarray:
+        return bool(condition.any())
     return condition is not False and condition is not np.False_
 
 
@@ -37,11 +42,13 @@ class LinearModel:
     columns: Array  # the squared length of each column of J
     eps, precision, noise, size = EPS, EPS, 0.0, 0  # `size` residuals have that `noise`
 
+    dot: Any = staticmethod(np.dot)  # over the parameters
+
     def weigh_rounding(self) -> None:
         """Set `grain`, the squared error of the residuals from the last bit of each parameter,
         `blur`, which adds their noise, and `rounding`, the uncertainty of `total`.
         """
-        self.grain = self.blur = self.eps**2 * (self.columns @ (self.point * self.point))
+        self.grain = self.blur = self.eps**2 * self.dot(self.columns, self.point * self.point)
         self.rounding = rounding_of(self.total, self.grain, self.eps)
         if self.noise:
             self.blur = self.grain + self.size * self.noise**2
@@ -99,10 +106,10 @@ def _within(model: LinearModel, box: Box, shift: Any, held: Mask | None) -> tupl
         shift = shift + model.pins(held)
     step = without(held, model.solve(shift, None))
     if box.lower is None:
-        return step, step @ (shift * step - model.slope)
+        return step, model.dot(step, shift * step - model.slope)
     allowed = box.trial(model.point, step)
     blocked = allowed != model.point + step
-    if _may_be(blocked.any()):
+    if may_be(blocked):
         # A bound is often where a model degenerates, as with a height of 0. So a parameter stops
         # short of it until little is at stake, and the others make up for what it cannot do.
         room = allowed - model.point
@@ -114,7 +121,7 @@ def _within(model: LinearModel, box: Box, shift: Any, held: Mask | None) -> tupl
         )
         step = np.where(blocked, room, without(held, model.solve(shift + pins, -pins * goal)))
     taken = box.trial(model.point, step) - model.point
-    return step, -2 * (taken @ model.slope) - model.stretch(taken)
+    return step, -2 * model.dot(taken, model.slope) - model.stretch(taken)
 
 
 def attempt(
@@ -132,17 +139,17 @@ def attempt(
     step, predicted = _within(model, box, mu * units, held)
     is_tiny = abs(predicted) <= model.precision * before + 0.01 * model.grain
     is_sound = (predicted > 0) | is_tiny
-    is_bent = predicted > 1e10 * model.blur + 1e4 * model.precision * before
-    if geodesic and _may_be(is_bent):
+    is_bent = predicted > 1e10 * model.blur + 1e-6 * before
+    if geodesic and may_be(is_bent):
         h = 0.02
         bend = without(held, model.correction(box.trial(start, h * step))) * (2 / h**2)
-        is_gentle = bend @ (units * bend) <= 0.75**2 * (step @ (units * step))
+        is_gentle = model.dot(bend, units * bend) <= 0.75**2 * model.dot(step, units * step)
         step, is_sound = (
             choose(is_bent, step + bend / 2, step),
             choose(is_bent, is_gentle, is_sound),
         )
     point = box.trial(start, step)
-    gain = before - model.total_at(point) if _may_be(is_sound) else -np.inf
+    gain = before - model.total_at(point) if may_be(is_sound) else -np.inf
     gain = choose(is_sound, gain, -np.inf)
 
     # A gain too small to measure still adds digits, for as long as the steps keep shrinking.
@@ -167,16 +174,17 @@ def is_clear_minimum(model: LinearModel, box: Box, ways: Any) -> Any:
     The rows of `ways` have wᵀ JᵀJ w = 1 and are conjugate. The model must predict no gain, and the
     loss must rise along each as the model says, which it does not at a saddle or on a plateau.
     """
-    slopes = ways @ model.slope
-    is_clear = slopes @ slopes <= 1e3 * model.precision * model.total + 4 * model.blur
-    length = (1e-4 * model.total + 100 * model.rounding) ** 0.5
-    count = len(model.point)
-    for way in [*(ways[i] for i in range(count)), *[patternless(count) @ ways] * (count > 1)]:
-        if not _may_be(is_clear):
+    each = [ways[i] for i in range(len(model.point))]
+    gain = sum(model.dot(way, model.slope) ** 2 for way in each)
+    is_clear = gain <= 1e3 * model.precision * model.total + 4 * model.blur
+    length = (1e-6 * model.total + 100 * model.rounding) ** 0.5
+    mixed = sum(share * way for share, way in zip(patternless(len(each)), each, strict=True))
+    for way in [*each, mixed] if len(each) > 1 else each:
+        if not may_be(is_clear):
             break
         near = box.trial(model.point, length * way)
         step = near - model.point
-        expected = 2 * (step @ model.slope) + model.stretch(step)
+        expected = 2 * model.dot(step, model.slope) + model.stretch(step)
         rise, slack = model.total_at(near) - model.total, 4 * model.rounding
         is_clear = is_clear & (rise >= expected / 2 - slack) & (rise <= 4 * expected + slack)
     return is_clear

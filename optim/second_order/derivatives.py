@@ -34,12 +34,6 @@ def joined(result: Any) -> Numeric:
     return as_output(result)
 
 
-def many_seeds(derive: Derive) -> Derive:
-    """Mark a function that builds a Jacobian or a Hessian."""
-    derive.many_seeds = True  # type: ignore[attr-defined]
-    return derive
-
-
 def values(output: Numeric, parameters: list[Node]) -> Numeric:
     """The closure's result alone."""
     return numbers_of(output)
@@ -72,7 +66,6 @@ def _gradient_graph(loss: Numeric, parameters: Sequence[Node]) -> tuple[Numeric,
     return gradient, Graph([gradient], parameters)
 
 
-@many_seeds
 def hessian(loss: Numeric, parameters: Sequence[Node]) -> Numeric:
     gradient, graph = _gradient_graph(loss, parameters)
     return side_by_side(jacobian_blocks(graph, gradient), (size_of(gradient),))
@@ -83,7 +76,6 @@ def hessian_times(loss: Numeric, parameters: Sequence[Node], vector: Numeric) ->
     return side_by_side(graph.gradient(gradient, vector))
 
 
-@many_seeds
 def with_jacobian(output: Numeric, parameters: Sequence[Node]) -> tuple[Numeric, Numeric]:
     reject_loss(output)
     reject_broadcast(output)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from autograd import random
+from autograd.jit import when_it_pays
 from autograd.ops.kernels import sum_of_squares
 from optim.numerics.box import Box
 from optim.numerics.differences import Differences
@@ -27,6 +29,7 @@ class Evaluator:
     error = 0.0  # the relative error of the derivatives, beyond rounding
     precision = EPS  # the share of the loss that the derivatives can still lead a step to gain
     is_rough = False  # whether better derivatives can be had for the last steps
+    is_long = False  # whether those cost so much that rough ones stand, if probes bear them out
     is_steady = True  # whether the next step sees the same function as this one
     start: Array
     at: Array
@@ -36,7 +39,7 @@ class Evaluator:
         self.parameters, self.evaluations = parameters, 0
         self.eps = EPS  # the rounding error of the coarsest parameter
 
-    def begin(self, closure: Any, data: tuple[Any, ...], compile_after: int) -> None:
+    def begin(self, closure: Any, data: tuple[Any, ...]) -> None:
         """Start a step from where the parameters are."""
         self.start = self.at = np.asarray(self.parameters.vector(), float)
         self._random = random.get_state()
@@ -115,6 +118,19 @@ class Evaluator:
             )
         self.move(point)
         return mended
+
+
+def compiled(
+    program: Callable[..., Any],
+    derive: Derive,
+    ops: int,
+    entries: int,
+    size: int,
+    expected: float | None = None,
+) -> Callable[..., Any]:
+    """The program that applies `derive` to a graph of this size, as machine code once that pays."""
+    columns = size if derive in (derivatives.with_jacobian, derivatives.hessian) else 1
+    return when_it_pays(program, 30 + 3 * ops, 3 * entries * columns, expected)
 
 
 def agree(first: Any, second: Any, eps: float = EPS) -> bool:

@@ -102,6 +102,7 @@ class Linearization(LinearModel):
         self.largest = float(self.columns.max())
         objective, self.size = residuals.objective, residuals.size
         self.eps, self.precision, self.noise = objective.eps, objective.precision, objective.noise
+        self.miss: float | None = None  # set it to 0 to learn how far trials differ from r + Jv
         self.penalise(0.0)
 
     def penalise(self, decay: float) -> None:
@@ -119,6 +120,12 @@ class Linearization(LinearModel):
             return math.inf
         r = self.residuals.at(point)
         self.tried = float(r @ r)
+        if self.miss is not None and self._whole:
+            expected = self._whole[1] @ (point - self.point)
+            wrong = np.linalg.norm(r - self._whole[0] - expected) - 10 * math.sqrt(self.blur)
+            self.miss = max(
+                self.miss, float(wrong / (np.linalg.norm(expected) + 1e-6 * math.sqrt(self.loss)))
+            )
         return self.tried + self.decay * size if self.decay else self.tried
 
     def stretch(self, step: Array) -> float:

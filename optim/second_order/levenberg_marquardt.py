@@ -166,8 +166,10 @@ class LevenbergMarquardt(ClosureOptimizer):
         point, moved = self._search(model, self.geodesic)
         if moved:
             return point
-        if settled and self._objective.is_rough:
-            self.status = Status.STALLED  # better derivatives will take over
+        if settled and (self._objective.is_rough or self._objective.is_long):
+            model.miss = 0.0
+            is_sure = self._objective.is_long and self._is_clear(model) and model.miss < 5e-3
+            self.status = Status.CONVERGED if is_sure else Status.STALLED  # for better derivatives
         elif settled and self._is_clear(model):
             self.status = Status.CONVERGED
         else:

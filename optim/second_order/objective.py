@@ -9,20 +9,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from autograd.base.mode import changed_mode
-from autograd.base.primitive import Numeric, shape_of
+from autograd.base.primitive import Numeric
 from autograd.graph.backward import youngest_first
 from autograd.graph.calls import calls_of
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import assign, data_of, is_tracked
-from autograd.jit import jit
 from optim.numerics.linear_algebra import EPS, Array
 from optim.parameters import Parameters
 from optim.second_order.derivatives import Derive, joined
-from optim.second_order.evaluator import Evaluator, agree
+from optim.second_order.evaluator import Evaluator, agree, compiled
 
 Closure: TypeAlias = Callable[..., Any]
 
-MOST_OPS = 3000  # a longer program of array ops takes more time to compile than it saves
+EXPECTED_CALLS = 400  # whoever makes an optimizer means to take many steps
 
 
 class Objective(Evaluator):
@@ -39,12 +38,12 @@ class Objective(Evaluator):
         self.buffers: list[Node] = []
         self._programs: dict[Derive, Callable[..., Any]] = {}
         self._surveyed: Any = None
-        self._ops = self._array_ops = 0
+        self._ops = self._entries = 0
 
-    def begin(self, closure: Closure, data: tuple[Any, ...], compile_after: int) -> None:
+    def begin(self, closure: Closure, data: tuple[Any, ...]) -> None:
         """Start a step from where the parameters are."""
-        self.closure, self.data, self.compile_after = closure, data, compile_after
-        super().begin(closure, data, compile_after)
+        self.closure, self.data = closure, data
+        super().begin(closure, data)
         self.eps = 2.0**-23 if np.float32 in [x.dtype for x in self.parameters.nodes] else EPS
         self._before = self._statistics()
         self._after: list[tuple[Node, Numeric]] | None = None
@@ -131,11 +130,9 @@ class Objective(Evaluator):
         def program(closure: Closure, data: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
             return derive(recorded(closure, data), nodes, *extra)
 
-        # Many seeds at once turn the scalar ops of a graph into array ops.
-        ops = self._ops if getattr(derive, "many_seeds", False) else self._array_ops
-        # Tracing costs about 40 plain calls, which on a long graph is worth waiting for.
-        after = self.compile_after + min(self._ops // 50, 40)
-        return program if ops > MOST_OPS else jit(program, quiet=True, after=after)
+        return compiled(
+            program, derive, self._ops, self._entries, self.parameters.size, EXPECTED_CALLS
+        )
 
     def _survey(self, output: Numeric, start: int) -> None:
         order, leaves = youngest_first([output] if is_tracked(output) else [])
@@ -152,8 +149,7 @@ class Objective(Evaluator):
         self.buffers = [node for nodes in found for node in nodes]
         self._before = list((dict(self._statistics()) | dict(self._before)).items())
         self.buffers = [node for node, _ in self._before]
-        self._ops = sum(len(node.sources) for node in order) // 2
-        self._array_ops = sum(1 for node in order if shape_of(node))
+        self._ops, self._entries = len(order), sum(np.size(node._data) for node in order)
         self._programs.clear()
 
 

@@ -16,16 +16,15 @@ from autograd.base.primitive import shape_of
 from autograd.base.tree import tree_map
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
-from autograd.jit import jit
 from autograd.per_sample import Graph, parameter_jacobian
 from optim.numerics.box import Box
-from optim.numerics.convergence import patternless
+from optim.numerics.convergence import Status, patternless
 from optim.numerics.differences import Differences
 from optim.numerics.linear_algebra import EPS, Array, Mask
 from optim.parameters import Parameters
 from optim.second_order import derivatives
 from optim.second_order.derivatives import Derive, joined, numbers_of
-from optim.second_order.evaluator import Evaluator, agree
+from optim.second_order.evaluator import Evaluator, agree, compiled
 from optim.solvers.layout import Layout
 
 OURS = tuple(
@@ -33,6 +32,13 @@ OURS = tuple(
 )
 ROUGH = 1e-9  # the share of the loss that steps on forward differences stop short by
 MOST_CALIBRATIONS = 3
+# Differentiating an op on a few numbers costs as much as some fifty plain ones. So a long loop of
+# them is fitted sooner by differences, if the parameters are few.
+LONG, FEW_ENTRIES, FEW_PARAMETERS = 2000, 200, 12
+
+
+class _TooLong(BaseException):
+    """Ends the recording of a long loop."""
 
 
 def _recorded(
@@ -76,7 +82,14 @@ def place_of(error: BaseException) -> str:
 class Function(Evaluator):
     """f(x, *args) of the free entries of x. `reason` says why it needs differences, if it does."""
 
-    def __init__(self, f: Callable[..., Any], layout: Layout, args: Any, box: Box = Box()) -> None:  # noqa: B008
+    def __init__(
+        self,
+        f: Callable[..., Any],
+        layout: Layout,
+        args: Any,
+        box: Box,
+        is_fit: bool = False,
+    ) -> None:
         if not callable(f):
             raise TypeError(f"f must be a function of x, but got {type(f).__name__}")
         super().__init__(Parameters([Tensor(layout.vector)]))
@@ -86,19 +99,21 @@ class Function(Evaluator):
         self.reason: str | None = None
         self._differences = Differences(self._flat, box, int(layout.free.sum()))
         self._calibrated: list[Array] = []
-        self._program: Callable[..., Any] = jit(_derived, quiet=True, after=100)
+        self._programs: dict[Derive, Callable[..., Any]] = {}
+        self._may_compile = True
+        self.ops = self._entries = 0  # in one evaluation
         self._needs_nodes = self._is_wide = False
-        self._known: tuple[Array | None, Array] = None, np.empty(0)
+        self._known: dict[bytes, Array] = {}  # the latest plain results, by point
         self._shape: tuple[int, ...] | None = None
         self._latest: tuple[Array, Any, Any] | None = None  # where the last step started
         self._mask: Mask | None = None
         self._first: tuple[Any, list[Any]] | None = None
-        self.begin(f, (), 0)
+        self.begin(f, ())
         self.origin = self.start
         with np.errstate(all="ignore"):
-            self._meet()
+            self._meet(is_fit)
 
-    def _meet(self) -> None:
+    def _meet(self, is_fit: bool) -> None:
         """Call the function on plain numbers and on nodes, to see which it takes."""
         try:
             plain = self._plain(self.at)
@@ -109,20 +124,44 @@ class Function(Evaluator):
             except Exception:
                 raise error from None
         self._shape = plain.shape
-        if is_random := self.has_drawn():
+        if self.has_drawn():
             self.is_steady = False
+            self._known.clear()
+        self._record(may_stop=is_fit and self.at.size <= FEW_PARAMETERS and not self._needs_nodes)
+
+    def _record(self, may_stop: bool) -> None:
+        """Record the graph at the start, or find out that differences have to serve."""
+        self.ops = self._entries = 0
+        has_float32 = False
+
+        def note(node: Any) -> None:
+            nonlocal has_float32
+            self.ops, self._entries = self.ops + 1, self._entries + np.size(node._data)
+            has_float32 = has_float32 or getattr(node._data, "dtype", None) == np.float32
+            if may_stop and self.ops == LONG and self._entries < FEW_ENTRIES * LONG:
+                raise _TooLong
+
+        plain = self._plain(self.at)
         try:
             self.move(self.at)
-            output, leaves = self._first = _recorded(*self._call())
-            if any(node.dtype == np.float32 for node in Graph([output], leaves).order):
+            with changed_mode(on_node=note):
+                self._first = _recorded(*self._call())
+            if has_float32:
                 self._is_wide = True
-                output, leaves = self._first = _recorded(*self._call())
+                self._first = _recorded(*self._call())
+        except _TooLong:
+            self.reason = f"{self._place()} (they are quicker for thousands of small operations)"
+            self.precision, self.is_rough, self.is_long = ROUGH, True, True
         except Exception as error:  # the plain call has shown that the code itself is sound
             cause = str(error).split(". ")[0].split("; ")[0]
             self._take_differences(f"{place_of(error) or self._place()} ({cause})")
-            return
-        if not is_random and np.size(plain) > 1 and not agree(plain, numbers_of(output), 1e-6):
-            self._take_differences(f"{self._place()} (it gives other values when differentiated)")
+        else:
+            if (
+                self.is_steady
+                and plain.size > 1
+                and not agree(plain, numbers_of(self._first[0]), 1e-6)
+            ):
+                self._take_differences(f"{self._place()} (differentiating changes its values)")
 
     def _place(self) -> str:
         functions = [x for x in (self.f, *self.args) if hasattr(x, "__code__")]
@@ -138,8 +177,8 @@ class Function(Evaluator):
         return self.f, self.layout, self.layout.pieces(self.at), self.args, self._is_wide
 
     def _plain(self, point: Array) -> Array:
-        if point is self._known[0]:
-            return self._known[1]
+        if (key := point.tobytes()) in self._known:
+            return self._known[key]
         self.evaluations += 1
         self.move(point)
         pieces = self.layout.pieces(point.copy())
@@ -151,7 +190,10 @@ class Function(Evaluator):
         found = numbers_from(result)
         if self._shape is not None and found.shape != self._shape:
             found = np.full(self._shape, np.nan)  # np.ma has masked what left the domain
-        self._known = (point if self.is_steady else None), found
+        if self.is_steady:
+            if len(self._known) > min(point.size, FEW_PARAMETERS) + 2:
+                del self._known[next(iter(self._known))]
+            self._known[key] = found
         return found
 
     def _flat(self, point: Array) -> Array:
@@ -169,12 +211,24 @@ class Function(Evaluator):
         if first is not None and self.is_steady and np.array_equal(self.at, self.origin):
             found = derive(*first, *extra)
         else:
-            found = self._program(derive, self._call(), extra)
+            found = self._program(derive)(derive, self._call(), extra)
         if self.unit != 1:
             found = tree_map(lambda x: x * self.unit, found)
         if derive is derivatives.with_jacobian and self.at is self.start:
             self._latest = self.at, *found
         return found
+
+    def _program(self, derive: Derive) -> Callable[..., Any]:
+        if derive not in self._programs:
+            self._programs[derive] = compiled(
+                _derived, derive, self.ops, self._entries, self.at.size
+            )
+        return self._programs[derive] if self._may_compile else _derived
+
+    def has_changed(self, point: Array, values: Array) -> bool:
+        """Whether the function no longer gives the values that it gave here."""
+        self._known.clear()
+        return not agree(self._flat(point), np.ravel(values))
 
     def _by_differences(self, derive: Derive, *extra: Array) -> Any:
         point, differences = self.at, self._differences
@@ -214,7 +268,7 @@ class Function(Evaluator):
         self._differences.calibrated(point, self._flat(point))
 
     def reconsider(self, point: Array) -> bool:
-        if self.reason is None or len(self._calibrated) >= MOST_CALIBRATIONS:
+        if self.reason is None or self.is_long or len(self._calibrated) >= MOST_CALIBRATIONS:
             return False
         if (
             self._calibrated
@@ -224,8 +278,14 @@ class Function(Evaluator):
         self.calibrate(point)
         return True
 
-    def was_misleading(self, point: Array, derive: Derive) -> bool:
+    def was_misleading(self, point: Array, derive: Derive, status: Status | None) -> bool:
         """Check values and derivatives against plain calls. Safer ones replace those that fail."""
+        if self.is_long and status is not Status.CONVERGED:
+            self.reason, self.precision, self.noise, self.error = None, EPS, 0.0, 0.0
+            self.is_long = self.is_rough = False
+            self.move(self.origin)
+            self._record(may_stop=False)
+            return True
         if self.reason is not None or not self.is_steady:
             return False
         found = [self._latest] if derive is derivatives.with_jacobian and self._latest else []
@@ -235,8 +295,8 @@ class Function(Evaluator):
             found.append((near, *self.evaluate(derive, ())))
         for near, values, slopes in found:
             values, slopes = np.ravel(values), np.reshape(slopes, (-1, near.size))
-            if self._program is not _derived and self._is_stale(near, values, slopes):
-                self._program = _derived
+            if self._may_compile and self._is_stale(near, values, slopes):
+                self._may_compile = False
                 return True
             if not self._fits(near, values, slopes, abs(point - self.origin)):
                 self._take_differences(

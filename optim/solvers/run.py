@@ -74,7 +74,9 @@ def _iterate(
                 callback(layout.placed(point))
             is_over = opt.status is not None or len(history) > max_iter
             with np.errstate(all="ignore"):
-                if (is_over or len(history) == SLOW) and function.was_misleading(best, derive):
+                if (is_over or len(history) == SLOW) and function.was_misleading(
+                    best, derive, opt.status
+                ):
                     return None
             if is_over:
                 break

@@ -20,8 +20,8 @@ from optim.numerics.linear_algebra import Array
 from optim.numerics.robust import Robust, robust_loss
 from optim.optimizer import Optimizer
 from optim.second_order.closure import ClosureOptimizer
+from optim.second_order.damping import FASTEST, FEW, FIRST
 from optim.second_order.derivatives import LARGEST_SYSTEM, joined, reject_broadcast, reject_loss
-from optim.second_order.evaluator import agree
 from optim.second_order.gauss_newton import Linearization, Spread
 from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.second_order.newton import Newton
@@ -35,9 +35,6 @@ from optim.solvers.stepwise import Stepwise
 
 Kind = TypeVar("Kind", bound=Solution)
 FitKind = TypeVar("FitKind", bound=Fit)
-
-FEW = 30  # up to this many parameters each have their own units; more are weights of one kind
-FASTEST = 1 / 30
 
 METHODS: dict[str, type[Optimizer]] = {
     method.__name__.lower(): method
@@ -109,7 +106,7 @@ def minimize(
     _reject_scipy_settings(settings)
     start = starting_values(x0)
     layout, box = laid_out(start, limits_of(start, bounds, as_pairs=True), fixed, clip=True)
-    function = Function(f, layout, args, box)
+    function = Function(f, layout, args, box, kind is LevenbergMarquardt)
     if issubclass(kind, LevenbergMarquardt):
         return fitted(Fit, function, max_iter, callback, **settings)
 
@@ -120,9 +117,9 @@ def minimize(
     def hessian() -> Array:
         if ending.point.size > LARGEST_SYSTEM:
             raise ValueError(f"hess_inv is a dense matrix, for up to {LARGEST_SYSTEM:,} parameters")
-        function.move(ending.point.copy())
+        function.move(ending.point)
         with np.errstate(all="ignore"):
-            if not agree(function.values(()), there):
+            if function.has_changed(ending.point, there):
                 raise RuntimeError(
                     "f or its data have changed since minimize returned; read hess_inv before that"
                 )
@@ -180,7 +177,7 @@ def least_squares(
         args = (f, sigma, *(args if isinstance(args, tuple) else (args,)))
         f, settings = _in_sigmas, {"noise": 1.0, **settings}
     fit = fitted(
-        Fit, Function(f, layout, args, box), max_iter, callback, robust, weights, **settings
+        Fit, Function(f, layout, args, box, True), max_iter, callback, robust, weights, **settings
     )
     fit.has_sigma = fit.is_absolute = sigma is not None
     return fit
@@ -227,7 +224,7 @@ def fitted(
 ) -> FitKind:
     """Run Levenberg-Marquardt on a function of residuals, and work out the errors."""
     size, mean = function.origin.size, 1.0
-    settings = {"geodesic": True, "relative": size <= FEW, **settings}
+    settings = {"damping": FIRST, "geodesic": True, "relative": size <= FEW, **settings}
     if weights is not None:  # only their ratios count
         mean, weights = float(weights[weights > 0].mean()), function.unmasked(weights)
         weights = weights / mean

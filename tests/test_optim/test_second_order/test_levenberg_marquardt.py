@@ -74,14 +74,13 @@ def test_geodesic_acceleration_shortens_a_narrow_valley():
     assert plain.success and bent.success and 2 * bent.nit < plain.nit
 
 
-def test_the_sine_is_solved_from_30_of_30_starts():
+def test_the_sine_is_solved_from_30_of_30_starts(uncompiled):
     x = np.linspace(-1, 1, 41)[:, None]
     y = np.sin(np.pi * x)
     for seed in range(30):
         autograd.seed(seed)
         model = nn.Sequential(nn.Linear(1, 5), nn.Tanh(), nn.Linear(5, 1))
         opt = LevenbergMarquardt(model.parameters())
-        opt.compile_after = 1000
         losses = zip(range(100), opt.iterate(lambda: model(x) - y), strict=False)  # noqa: B023
         assert any(loss / 41 <= 0.002 for _, loss in losses), seed
 
@@ -173,11 +172,10 @@ def test_chunks_change_nothing(monkeypatch, batch_norm, settings):
     assert (many.evaluations == few.evaluations) == batch_norm  # whose rows cannot be parted
 
 
-def test_memory_does_not_grow_with_the_rows(monkeypatch):
+def test_memory_does_not_grow_with_the_rows(monkeypatch, uncompiled):
     monkeypatch.setattr(residuals, "CHUNK", 1 << 18)
     model, peaks = network(width=25), []
     opt = LevenbergMarquardt(model.parameters())
-    opt.compile_after = 1000
     for rows in (50, 5_000, 50_000):  # the first loads SciPy
         x, y = samples(rows)
         tracemalloc.start()

@@ -11,6 +11,7 @@ import autograd
 import nn
 import optim
 from autograd import Tensor, Value
+from autograd.jit import policy
 from optim import BFGS, DFP, LBFGS, LevenbergMarquardt, Newton, Status
 from optim.parameters import Parameters
 from optim.second_order.line_search import Line
@@ -191,13 +192,13 @@ def test_a_users_own_statistic_updates_once_a_step(kind):
 
 @pytest.mark.parametrize("kind", ALL)
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_steps_are_compiled_and_match_eager_ones(kind, dtype):
+def test_steps_are_compiled_and_match_eager_ones(monkeypatch, kind, dtype):
     losses, x, y = [], X.astype(dtype), Y.astype(dtype)
-    for compile_after in (10**9, 0):
+    for patience in (10**9, 1):
+        monkeypatch.setattr(policy, "patience", lambda ops, entries, calls=patience: calls)
         autograd.seed(0)
         model = nn.Sequential(nn.Linear(2, 4), nn.Tanh(), nn.Linear(4, 1)).astype(dtype)
         opt = kind(model.parameters())
-        opt.compile_after = compile_after
         closure = closure_for(kind, lambda: model(x) - y)  # noqa: B023
         losses.append([opt.step(closure) for _ in range(3)])
     np.testing.assert_allclose(*losses, rtol=1e-7 if dtype == "float64" else 0.02)
@@ -236,10 +237,9 @@ def test_a_changed_closure_is_followed_after_convergence(kind):
 
 
 @pytest.mark.parametrize("kind", ALL)
-def test_saved_state_and_pickles_continue_the_same_run(kind):
+def test_saved_state_and_pickles_continue_the_same_run(uncompiled, kind):
     def run(opt, steps):
         (w,) = opt.parameters
-        opt.compile_after = 1000
         return [opt.step(closure_for(kind, lambda: valley(w))) for _ in range(steps)]
 
     opt = kind([Tensor([-1.2, 1.0, 0.5])])

@@ -10,7 +10,7 @@ from matplotlib import pyplot
 from scipy.special import stdtrit
 
 from optim.checks import number
-from optim.solvers.measurements import Measurements
+from optim.solvers.curves.measurements import Measurements
 from optim.solvers.report import Estimate
 
 SMOOTH = 500  # points on the curve

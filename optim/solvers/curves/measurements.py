@@ -14,6 +14,10 @@ from optim.numerics.linear_algebra import Array, Mask
 UNIT = "Choose a unit, as with ({name} - start) / np.timedelta64(1, 'D')"
 
 
+class BadPoints(ValueError):
+    """Some of the numbers in the data cannot be fitted."""
+
+
 class Measurements(NamedTuple):
     """`sigma` is None, an error for each y, or their covariance matrix."""
 
@@ -177,7 +181,7 @@ def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> 
         points = _by_point(bad, y.shape)
         if points is not None and (rows := np.argwhere(points & ~left_out)).size:
             kind = "zero, negative or NaN" if name == "sigma" else "inf or NaN"
-            raise ValueError(
+            raise BadPoints(
                 f"{name} is {kind} in row {rows[0][0]} ({len(rows)} of the {y.size} points); leave "
                 "such points out, as nan_policy='omit' does for NaN"
             )
@@ -187,7 +191,7 @@ def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> 
 def without_points(data: Measurements, left_out: Mask) -> Measurements:
     (x, y, sigma), kept = data, ~left_out
     if not kept.any():
-        raise ValueError("every point is masked or NaN, so there is nothing to fit")
+        raise BadPoints("every point is masked or NaN, so there is nothing to fit")
     if type(x) is np.ndarray and x.shape[-y.ndim :] == y.shape:
         x = x[..., kept]
     elif np.shape(x)[:1] == y.shape and not isinstance(x, list | tuple):

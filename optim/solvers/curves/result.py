@@ -13,7 +13,7 @@ import numpy as np
 
 from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array
-from optim.solvers.measurements import Measurements, inputs
+from optim.solvers.curves.measurements import Measurements, inputs
 from optim.solvers.report import Estimate
 from optim.solvers.result import Fit
 
@@ -47,6 +47,7 @@ class CurveFit(Fit):
     model: Callable[..., Any] | None = None
     data: Measurements | None = None
     full_output: bool = False
+    ops: int = 0  # in one evaluation of the model, if that has been recorded
 
     def _like_x(self, whole: Array) -> Any:
         return whole
@@ -102,7 +103,7 @@ class CurveFit(Fit):
 
         Returns the two Matplotlib axes. `ax` is a pair of axes to draw on, or one to divide.
         """
-        from optim.solvers.plot import plot_fit
+        from optim.solvers.curves.plot import plot_fit
 
         assert self.data is not None
         freedom = np.inf if self.is_absolute else self.dof
