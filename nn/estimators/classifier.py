@@ -18,7 +18,6 @@ from nn.data import Array, as_finite, is_missing
 from nn.estimators import adam
 from nn.estimators.base import Estimator, merged, new_network, output_of, size_of_network
 from nn.estimators.checks import unmasked
-from nn.estimators.workbench import COMPILE_AFTER, Workbench
 from nn.layers.linear import Sequential
 from nn.losses import cross_entropy
 from nn.penalties import l2_penalty, weights_of
@@ -75,15 +74,13 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             ]
             self.networks_, self.n_iter_ = [networks], max(steps)
         else:
-            limit, bench = self.max_iter or 400, Workbench()
-            self.alpha_ = _best_strength(bench, sizes, rows, max(limit // 2, 1), random)
-            steps = [_train(bench, network, rows, self.alpha_, limit) for network in networks]
+            limit = self.max_iter or 400
+            self.alpha_ = _best_strength(sizes, rows, max(limit // 2, 1), random)
+            steps = [_train(network, rows, self.alpha_, limit) for network in networks]
             self.networks_, self.n_iter_ = [networks], max(steps)
-            self._sharpen(bench, sizes, rows, random)
+            self._sharpen(sizes, rows, random)
 
-    def _sharpen(
-        self, bench: Workbench, sizes: Sequence[int], rows: Rows, random: np.random.Generator
-    ) -> None:
+    def _sharpen(self, sizes: Sequence[int], rows: Rows, random: np.random.Generator) -> None:
         """While the networks miss a pattern that is plainly there, start again from steep units.
 
         A fine pattern, such as a tight spiral, has no coarse trend for nearly linear units to set
@@ -95,7 +92,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
             if not _neighbours_do_better(rows, wrong):
                 return
             networks = [_steep(new_network(sizes, random), random) for _ in networks]
-            steps = [_train(bench, net, rows, strength, self.max_iter or 1200) for net in networks]
+            steps = [_train(net, rows, strength, self.max_iter or 1200) for net in networks]
             if weights @ (now_wrong := _mistakes(networks, rows)) < weights @ wrong:
                 self.networks_, self.alpha_, self.n_iter_ = [networks], strength, max(steps)
                 wrong = now_wrong
@@ -164,29 +161,25 @@ def _steep(network: Sequential, random: np.random.Generator) -> Sequential:
     return network
 
 
-def _train(
-    bench: Workbench, network: Sequential, rows: Rows, strength: float, max_steps: int
-) -> int:
+def _train(network: Sequential, rows: Rows, strength: float, max_steps: int) -> int:
     """Minimise the penalised cross-entropy, and return the number of steps made."""
     losses: list[float] = []
-    with bench.holding(network) as (twin, objective):
-        connections = tuple(weights_of(twin))
+    connections = tuple(weights_of(network))
 
-        def loss(x: Numeric, labels: Numeric, weights: Numeric, strength: Numeric) -> Numeric:
-            misfit = cross_entropy(twin(x), labels, sample_weight=weights, reduction="sum")
-            return misfit + strength * l2_penalty(connections)
+    def loss(x: Numeric, labels: Numeric, weights: Numeric, strength: Numeric) -> Numeric:
+        misfit = cross_entropy(network(x), labels, sample_weight=weights, reduction="sum")
+        return misfit + strength * l2_penalty(connections)
 
-        optimizer = LBFGS(twin.parameters())
-        optimizer.share(objective, COMPILE_AFTER)
-        for value in itertools.islice(optimizer.iterate(loss, *rows, strength), max_steps):
-            losses.append(value)
-            if len(losses) > 10 and losses[-11] - value <= 2e-3 * value:
-                break
+    optimizer = LBFGS(network.parameters())
+    for value in itertools.islice(optimizer.iterate(loss, *rows, strength), max_steps):
+        losses.append(value)
+        if len(losses) > 10 and losses[-11] - value <= 2e-3 * value:
+            break
     return len(losses)
 
 
 def _best_strength(
-    bench: Workbench, sizes: Sequence[int], rows: Rows, max_steps: int, random: np.random.Generator
+    sizes: Sequence[int], rows: Rows, max_steps: int, random: np.random.Generator
 ) -> float:
     """The strength of the penalty under which held-out rows are the most probable."""
     count = len(rows[0])
@@ -203,7 +196,7 @@ def _best_strength(
         start = network.state_dict()
         for i, strength in enumerate(_STRENGTHS):
             network.load_state_dict(start)
-            _train(bench, network, (*rows[:2], weights), strength, max_steps)
+            _train(network, (*rows[:2], weights), strength, max_steps)
             logits = output_of(network, rows[0][held])
             surprise[i] += cross_entropy(
                 logits, rows[1][held], sample_weight=rows[2][held], reduction="sum"
