@@ -1,19 +1,19 @@
 """Fits beside SciPy's, to the answer: through a differential equation, and ten thousand small ones.
 
     python -m benchmarks.run 21 22 23 24
-    python -m benchmarks.fitting WORK SIDE      # one first call: prints its seconds, then its answer
+    python -m benchmarks.fitting WORK SIDE    # one first call: its seconds and its answer
 
 A first call is timed in a new process, after the imports, with all its tracing and compiling.
 """
 
 from __future__ import annotations
 
-import functools
 import json
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -67,13 +67,13 @@ def adaptive(side: str) -> Callable[[], Any]:
     from scipy import integrate, optimize
 
     if side == "SciPy":
-        listed = functools.partial(growth, stack=list)
+        listed = partial(growth, stack=list)
         return lambda: optimize.least_squares(misfit, GUESS, args=(integrate.odeint, listed)).x
     import jax
     from jax.experimental.ode import odeint
 
     jax.config.update("jax_enable_x64", True)
-    stacked = functools.partial(growth, stack=jax.numpy.stack)
+    stacked = partial(growth, stack=jax.numpy.stack)
 
     def in_jax(p: Any) -> Any:
         return (odeint(stacked, ANIMALS, TIMES, p, **precision) - data).ravel()
@@ -106,33 +106,39 @@ def at_once(side: str, count: int = 10_000) -> Callable[[], Any]:
     return lambda: optim.curve_fit(decay, T, rows, [2, 1, 0.5], batched=True)[0]
 
 
-WORKS = {work.__name__: work for work in (loop, adaptive, at_once)}
-
-
 def later(work: Callable[[str], Callable[[], Any]], peer: str) -> Contestants:
     both = {side: work(side) for side in (OURS, peer)}
     np.testing.assert_allclose(*(call() for call in both.values()), atol=1e-3)
     return both
 
 
-def first(work: str, peer: str, rounds: int = 3) -> dict[str, float]:
-    """Each side's median seconds to its first answer."""
-    seconds: dict[str, list[float]] = {OURS: [], peer: []}
-    for _ in range(rounds):
-        answers = []
-        for side, times in seconds.items():
-            command = [sys.executable, "-m", "benchmarks.fitting", work, side]
-            taken, answer = json.loads(
-                subprocess.check_output(command, cwd=Path(__file__).parents[1])
-            )
-            times.append(taken)
-            answers.append(answer)
-        np.testing.assert_allclose(*answers, atol=1e-3)
-    return {side: float(np.median(times)) for side, times in seconds.items()}
+def first(work: Callable[[str], Callable[[], Any]], peer: str) -> Contestants:
+    answers = []
 
+    def in_new_process(side: str) -> float:
+        command = [sys.executable, "-m", __spec__.name, work.__name__, side]
+        taken, answer = json.loads(subprocess.check_output(command, cwd=Path(__file__).parents[1]))
+        answers.append(answer)
+        np.testing.assert_allclose(answer, answers[0], atol=1e-3)
+        return float(taken)
+
+    contestants: Any = {side: partial(in_new_process, side) for side in (OURS, peer)}
+    for contestant in contestants.values():
+        contestant.times_itself = True
+    return contestants
+
+
+ROWS = [
+    (21, "fit through 200 Runge-Kutta steps, first call", 0.5, 2, partial(first, loop, "SciPy")),
+    (22, "the same through `odeint`, first call", 1.5, 3, partial(first, adaptive, "JAX + SciPy")),
+    (22, "the same through `odeint`", 5, 20, partial(later, adaptive, "SciPy")),
+    (23, "10,000 fits in one call, first call", 4, 10, partial(first, at_once, "SciPy")),
+    (23, "10,000 fits in one call", 10, 50, partial(later, at_once, "SciPy")),
+    (24, "one of 1,000 separate fits", 0.4, 1, partial(later, one_by_one, "SciPy"), 1000),
+]
 
 if __name__ == "__main__":
-    call = WORKS[sys.argv[1]](sys.argv[2])
+    call = globals()[sys.argv[1]](sys.argv[2])
     start = time.perf_counter()
     answer = call()
     print(json.dumps([time.perf_counter() - start, answer[:20].tolist()]))

@@ -3,7 +3,9 @@
     STEPGRAD_DATA=folder python -m benchmarks.nist
 
 The folder has NIST's own .dat files in nist/. Each line shows the correct digits of the worst
-parameter and of the worst standard error, beside those of SciPy's `least_squares`.
+parameter and of the worst standard error, beside those of SciPy's `least_squares`: with its
+defaults, and tuned, with the tightest tolerances, no limit on evaluations, and exact derivatives
+by complex steps. The summary has the tuned figure for each of its methods and scalings.
 """
 
 from __future__ import annotations
@@ -101,24 +103,35 @@ def digits(found: Any, certified: Any) -> float:
     return float(-np.log10(np.maximum(abs(found / certified - 1), 1e-11)).max())
 
 
-def main() -> None:
+def by_scipy(problem: Problem, start: Any, **settings: Any) -> float:
+    """The correct digits that SciPy gets."""
     from scipy.optimize import least_squares
 
-    folder, ours, theirs = Path(os.environ["STEPGRAD_DATA"]), [], []
-    print("problem  start  digits  stderr  steps  success   SciPy")
+    if settings:
+        settings |= {"jac": "cs", "ftol": 1e-15, "xtol": 1e-15, "gtol": 1e-15, "max_nfev": 20_000}
+    with np.errstate(all="ignore"):
+        return digits(least_squares(problem.residuals, start, **settings).x, problem.certified)
+
+
+def main() -> None:
+    folder, found = Path(os.environ["STEPGRAD_DATA"]), []
+    tuned = [{"method": m, "x_scale": x} for m in ("trf", "lm") for x in (1.0, "jac")]
+    print("problem  start  digits  stderr  steps  success   SciPy   tuned")
     for name in MODELS:
         problem = load(folder, name)
         for number, start in enumerate(problem.starts, 1):
             fit = optim.least_squares(problem.residuals, start)
-            ours.append(digits(fit.x, problem.certified))
-            with np.errstate(all="ignore"):
-                theirs.append(digits(least_squares(problem.residuals, start).x, problem.certified))
+            theirs = [by_scipy(problem, start, **settings) for settings in ({}, *tuned)]
+            found.append([digits(fit.x, problem.certified), *theirs])
             print(
-                f"{name:<12}{number:>2}{ours[-1]:>8.1f}{digits(fit.stderr, problem.stderr):>8.1f}"
-                f"{fit.nit:>7}{fit.success!s:>9}{theirs[-1]:>8.1f}"
+                f"{name:<12}{number:>2}{found[-1][0]:>8.1f}"
+                f"{digits(fit.stderr, problem.stderr):>8.1f}"
+                f"{fit.nit:>7}{fit.success!s:>9}{theirs[0]:>8.1f}{theirs[1]:>8.1f}"
             )
-    solved = [sum(count >= 6 for count in side) for side in (ours, theirs)]
-    print(f"6 digits, of {len(ours)} cases: stepgrad {solved[0]}, SciPy {solved[1]}")
+    ours, default, *best = np.sum(np.array(found) >= 6, axis=0)
+    print(f"6 digits, of {len(found)} cases: stepgrad {ours}, SciPy {default}")
+    for settings, count in zip(tuned, best, strict=True):
+        print(f"SciPy tuned, with {settings}: {count}")
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import convolution, loops, scalars, second_order, steps
+from benchmarks import convolution, fitting, loops, scalars, second_order, steps
 from benchmarks.timing import OURS, Contestants, best_peer, first_calls, race, shown
 
 ROOT = Path(__file__).parent.parent
@@ -75,6 +75,7 @@ def rows() -> Iterator[Row]:
     yield from (Row(*row) for row in second_order.ROWS)
     yield from (Row(*row) for row in loops.ROWS)
     yield from (Row(*row) for row in convolution.ROWS)
+    yield from (Row(*row) for row in fitting.ROWS)
 
 
 class Measured(NamedTuple):

@@ -43,6 +43,7 @@ def curve_fit(
     `absolute_sigma`. `p0`, `bounds` and `fixed` may name the parameters as the model does. With
     `batched`, each row of y is fitted by itself. `method` and `jac` are accepted and not needed.
 
+    >>> import numpy as np
     >>> def decay(t, height, rate):
     ...     return height * np.exp(-rate * t)
     >>> fit = curve_fit(decay, [0, 1, 2, 3], [2.0, 1.1, 0.5, 0.3])

@@ -96,7 +96,7 @@ def test_what_the_model_captures_may_change_between_fits(eager_to_compile):
         np.testing.assert_allclose(curve_fit(model, T, [y], batched=True).x, [[2, 0.7]])
 
 
-@pytest.mark.parametrize("name", ["stretched", "Hill", "Arrhenius", "Gauss", "sharp Fermi edge"])
+@pytest.mark.parametrize("name", ["stretched", "Hill", "Arrhenius", "Gauss", "Fermi edge"])
 def test_textbook_models_with_zeros_and_offsets(monkeypatch, alone_rows, name):
     for cases in zip(*(textbook.cases(name, seed) for seed in range(3)), strict=True):
         model, x, y, starts = (
@@ -115,12 +115,12 @@ def test_textbook_models_with_zeros_and_offsets(monkeypatch, alone_rows, name):
 def test_bad_rows_spoil_no_other(monkeypatch):
     y = Y.copy()
     y[0, 7], y[3], y[5], y[8] = np.nan, np.inf, 0.3, 1 - 0.1 * T
-    fits, clean = (curve_fit(decay, T, rows, START, batched=True) for rows in (y, Y))
+    fits, clean = (curve_fit(decay, T, rows, START, maxfev=300, batched=True) for rows in (y, Y))
     good = np.delete(np.arange(12), [0, 3, 5, 8])
     np.testing.assert_array_equal(fits.x[good], clean.x[good])
     assert fits.status[0] is fits.status[3] is Status.NOT_FINITE and np.isnan(fits.x[0]).all()
     assert "row 7" in fits.causes[0] and "2 NOT_FINITE" in repr(fits)
-    assert fits.status[8] is alone(monkeypatch, decay, T, y[8], START).status
+    assert fits.status[8] is alone(monkeypatch, decay, T, y[8], START, maxfev=300).status
     with pytest.warns(FitWarning, match="NOT_FINITE"):
         _, _ = fits
 
@@ -220,7 +220,7 @@ def test_a_long_run_shows_progress_and_ctrl_c_keeps_what_is_done(monkeypatch, ca
 @pytest.mark.parametrize("name, known", [("lifetime", False), ("Gauss", True)])
 def test_intervals_cover_as_often_as_they_say(name, known):
     shares = agreement.coverage(name, absolute_sigma=known)
-    assert (0.93 <= shares).all() and (shares <= 0.97).all()
+    assert (shares >= 0.93).all() and (shares <= 0.97).all()
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])
