@@ -16,10 +16,12 @@ def surprise(log_p: Numeric, y: Numeric) -> Numeric:
     return -summed(y * where((y == 0) & (log_p == -np.inf), 0.0, log_p), axis=(-1,), keepdims=False)
 
 
-def _logits_rule(g: Numeric, out: Numeric, z: Numeric, y: Numeric, n: Numeric) -> Numeric:
-    """Whole numbers in y are one-hot rows. Other rows need not add up to 1."""
+def _logits_rule(g: Numeric, out: Numeric, z: Numeric, target: Numeric, n: Numeric) -> Numeric:
+    """Whole numbers in `target` are one-hot rows. Other rows need not add up to 1."""
     p = softmaxed(z, axis=(-1,))
-    return g * ((p * summed(y, axis=(-1,), keepdims=True) if y.dtype.kind == "f" else p) - y) / n
+    if target.dtype.kind == "f":
+        p = p * summed(target, axis=(-1,), keepdims=True)
+    return g * (p - target) / n
 
 
 # fmt: off

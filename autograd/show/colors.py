@@ -43,7 +43,8 @@ def grey(x: float, low: float, high: float) -> str:
     """For the heat map of a value: darker for larger."""
     if not np.isfinite(x):
         return NOT_FINITE
-    return "#" + f"{round(245 - 200 * (x - low) / (high - low or 1)):02x}" * 3
+    darkness = min(max((x / 2 - low / 2) / (high / 2 - low / 2 or 1), 0), 1)  # with no overflow
+    return "#" + f"{round(245 - 200 * darkness):02x}" * 3
 
 
 def shade(x: float, scale: float) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 
 from autograd.base.kinds import Elementwise
 from autograd.base.mode import quiet
+from autograd.graph.recording import part
 from autograd.ops import elementwise as ops
 from autograd.ops.scalar_lists import total
 from autograd.show.formulas.formula import Formula, Name, Tangent, derive
@@ -63,6 +64,8 @@ def evaluate(formula: Formula, value_of: Callable[[Formula], Any]) -> Any:
         x is arg.value for x, arg in zip(values, formula.args, strict=True)
     ):
         return formula.value
+    if formula.op is part:
+        return values[0][formula.params["place"]]
     return formula.op(*values, **formula.params)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.primitive import Numeric, Primitive, shape_of
+from autograd.base.primitive import Primitive, shape_of
 from autograd.base.symbolic import FORMULAS
 from autograd.graph.operators import ArrayOperators
 from autograd.graph.recording import part
@@ -53,25 +53,8 @@ class Formula(ArrayOperators):
         self.args, self.params = args, params or {}
         self.reasons = reasons  # the comparisons that chose this branch
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return shape_of(self.value)
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return int(np.size(self.value))
-
-    @property
-    def dtype(self) -> Any:
-        return np.asarray(self.value).dtype
-
-    @property
-    def T(self) -> Numeric:
-        return shapes.transpose(self)
+    shape = property(lambda self: shape_of(self.value))
+    dtype = property(lambda self: np.asarray(self.value).dtype)
 
     @property
     def is_constant(self) -> bool:

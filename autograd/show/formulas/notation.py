@@ -167,6 +167,7 @@ def _leads_with_minus(formula: Formula, numbers: bool) -> bool:
 def _settings(formula: Formula) -> list[str]:
     """The settings that a reader needs: the axes unless it is all of them, or plain numbers."""
     if not isinstance(formula.op, AlongAxes):
-        return [f"{name}={x}" for name, x in formula.params.items() if type(x) in (int, float)]
+        shown = {} if formula.op is None or formula.op.composite else formula.params
+        return [f"{name}={x}" for name, x in shown.items() if type(x) in (int, float)]
     axes, ndim = np.atleast_1d(formula.params["axis"]), formula.args[0].ndim
     return ["axis=" + ",".join(str(axis % ndim) for axis in axes)] if 0 < len(axes) < ndim else []

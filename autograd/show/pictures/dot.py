@@ -93,9 +93,11 @@ class Layout:
         return f"cluster_{(graph.groups + graph.loop).index(group)}"
 
     def _is_wide(self, box: Box) -> bool:
-        """Downward, height is dear, so a value and its gradient stand side by side if they fit."""
+        """Downward, or if they are tall, a value and its gradient stand side by side."""
         is_op = bool(box.nodes) and box.nodes[-1].op is not None  # the leaves stand in a row
-        return self.direction == "TB" and is_op and _width(box) <= _WIDEST_BESIDE
+        width, height = Grid.of(box.value.shape if box.value else ()).size(6)
+        is_dear = (self.direction == "TB" and is_op) or height > width
+        return is_dear and _width(box) <= _WIDEST_BESIDE
 
     def _keep_order(self, parent: Any, group: ModuleGroup | None) -> None:
         """The neurons of a layer stand in their order, which Graphviz would trade for crossings."""

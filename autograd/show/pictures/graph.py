@@ -77,9 +77,12 @@ class Graph:
             return "out"
         return self._make_up(node, "v" if node.op else "x" if node.requires_grad else "c")
 
-    def array_name(self, array: Any) -> str:
-        """The name of a constant array."""
-        return self.variable_holding(array) or self._make_up(id(array), "c")
+    def constant_name(self, node: Any, position: int) -> str:
+        """The name of a constant array that an op reads. A composite row may have a word for it."""
+        array, op = node.values[position], node.op
+        words = list(op.__signature__.parameters) if op.composite and not op.variadic else []
+        word = "".join(words[position : position + 1])
+        return self.variable_holding(array) or self._make_up(id(array), word if word[1:] else "c")
 
     def variable_holding(self, array: Any) -> str | None:
         """The caller's variable for an array. The graph holds a copy, so this goes by content."""
@@ -92,7 +95,8 @@ class Graph:
 
     def _make_up(self, key: Any, letter: str) -> str:
         if key not in self._made_up:
-            numbered = (f"{letter}{n}" for n in itertools.count(1))
+            alone = [letter] if letter[1:] and letter not in self._arrays else []
+            numbered = itertools.chain(alone, (f"{letter}{n}" for n in itertools.count(1)))
             self._made_up[key] = next(name for name in numbered if name not in self._taken)
             self._taken.add(self._made_up[key])
         return self._made_up[key]
@@ -119,8 +123,8 @@ class Graph:
         args = [
             Formula(x, self.name_beside(source, node))
             if source is not None
-            else Formula(x, self.array_name(x) if np.ndim(x) else None)
-            for source, x in zip(node.sources, node.values, strict=True)
+            else Formula(x, self.constant_name(node, position) if np.ndim(x) else None)
+            for position, (source, x) in enumerate(zip(node.sources, node.values, strict=True))
         ]
         return Formula(node.out, None, node.op, args, node.params)
 

@@ -84,11 +84,16 @@ def table(
         return f'<td {size} bgcolor="{color}" border="1" color="{colors.RULED}">{font}</td>'
 
     def plane(entries: Any) -> str:
-        return f"<td>{_rows(map(cell, row) for row in _pooled(entries, grid))}</td>"
+        return f"<td>{_rows(map(cell, row) for row in _pooled(entries, grid, scale is None))}</td>"
 
     planes = np.broadcast_to(0.0, shape) if x is None else x
     planes = planes.reshape(-1, *(1, 1, *shape)[-3:])[: grid.down, : grid.across]
-    return _rows((map(plane, row) for row in planes), GAP if grid.planes > 1 else 0)
+    gap = GAP if grid.planes > 1 else 0
+    # Fixed, or Graphviz would pull the cells apart to fill a wider box.
+    extent = 'fixedsize="true" width="{}" height="{}"'.format(
+        *(n + 2 * gap for n in grid.size(characters))
+    )
+    return _rows((map(plane, row) for row in planes), f'cellspacing="{gap}" {extent}')
 
 
 def _painter(grid: Grid, x: Any, scale: float | None) -> Callable[[float], str]:
@@ -103,18 +108,22 @@ def _painter(grid: Grid, x: Any, scale: float | None) -> Callable[[float], str]:
     return lambda entry: colors.shade(entry, own)
 
 
-def _pooled(plane: Any, grid: Grid) -> list[list[float]]:
-    """For each block the entry that is furthest from 0, so that no spike or NaN is lost."""
+def _pooled(plane: Any, grid: Grid, is_value: bool) -> list[list[float]]:
+    """For each block a value's mean, or a gradient's entry furthest from 0, to lose no spike."""
     rows, columns = (
         np.arange(n) * length // n for n, length in zip(grid[1:3], plane.shape, strict=True)
     )
-    low, high = (
-        pick.reduceat(pick.reduceat(plane, rows), columns, axis=1).astype(float)
-        for pick in (np.minimum, np.maximum)
-    )
+
+    def blocks(pick: np.ufunc, x: Any) -> Any:
+        return pick.reduceat(pick.reduceat(x.astype(float), rows), columns, axis=1)
+
+    with np.errstate(all="ignore"):
+        if is_value:
+            return list((blocks(np.add, plane) / blocks(np.add, np.ones(plane.shape))).tolist())
+        low, high = blocks(np.minimum, plane), blocks(np.maximum, plane)
     return list(np.where(high >= -low, high, low).tolist())
 
 
-def _rows(rows: Iterable[Iterable[str]], spacing: int = 0) -> str:
+def _rows(rows: Iterable[Iterable[str]], attributes: str = 'cellspacing="0"') -> str:
     body = "".join(f"<tr>{''.join(row)}</tr>" for row in rows)
-    return f'<table border="0" cellspacing="{spacing}" cellpadding="0">{body}</table>'
+    return f'<table border="0" {attributes} cellpadding="0">{body}</table>'

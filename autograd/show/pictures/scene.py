@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -216,9 +216,9 @@ class Scene:
                 is_neuron = box.weights and getattr(key, "calls", 0) == 1
                 for position, x in enumerate(first.inputs):
                     if type(x) is np.ndarray and x.ndim and self.graph.variable_holding(x):
-                        self._new_arrow(self._constant(x, None, box), box)
+                        self._new_arrow(self._constant(first, position, box), box)
                     elif is_neuron and type(x) is float:
-                        self._new_arrow(self._constant(x, (position, number(x)), box), box)
+                        self._new_arrow(self._constant(first, position, box, True), box)
 
     def _connect_op(self, box: Box, single: set[str]) -> None:
         node: Any = box.nodes[0]
@@ -234,13 +234,15 @@ class Scene:
                     self._new_arrow(self.box_of[source], box, position)
             elif not crowded:
                 # The neurons of a layer all read the same inputs.
-                is_input = node.op.variadic and box.group and not np.ndim(values[position])
-                shared = (position, number(values[position])) if is_input else None
-                self._new_arrow(self._constant(values[position], shared, box), box, position)
+                is_input = bool(node.op.variadic and box.group)
+                self._new_arrow(self._constant(node, position, box, is_input), box, position)
 
-    def _constant(self, x: Any, shared: Hashable, user: Box) -> Box:
+    def _constant(self, node: Node, position: int, user: Box, is_shared: bool = False) -> Box:
+        x, shared = node.values[position], cast(Hashable, None)
         if np.ndim(x):
-            shared = self.graph.array_name(x)
+            shared = self.graph.constant_name(node, position)
+        elif is_shared:
+            shared = (position, number(x))
         if shared in self._shared:
             return self._shared[shared]
         if np.ndim(x):

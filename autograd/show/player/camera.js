@@ -39,7 +39,8 @@ function follow(subject = camera.subject, near = subject === camera.subject ? ca
   const [wider, narrow] = [[...subject, ...near], subject].map((all) => (all.length ? bounds(all) : whole()));
   const box = fitting(wider) >= (camera.chosen ?? 0.9 * LEGIBLE * unit()) ? wider : narrow;
   const overview = Math.min(fitting(whole(), 2), LARGEST * unit());
-  setZoom(camera.chosen ?? Math.max(overview, Math.min(LEGIBLE * unit(), fitting(box))));
+  const close = Math.max(overview, Math.min(LEGIBLE * unit(), fitting(box)));
+  setZoom(camera.chosen ?? (overview >= Math.max(LEGIBLE, 0.65 * unit()) ? overview : close));
   // Scrolls the stage alone: scrollIntoView would also move the notebook around it.
   const place = (start, length, at, room) => {
     const [low, high] = [start * camera.zoom, (start + length) * camera.zoom];

@@ -12,9 +12,10 @@ from autograd.show import colors
 from autograd.show.formulas.entries import Slot, slots
 from autograd.show.formulas.formula import Formula, Name, Tangent
 from autograd.show.formulas.notation import ATOM, TEXT, Notation, Piece
-from autograd.show.pictures.cards import Cell, Look
+from autograd.show.pictures.cards import Look
 from autograd.show.pictures.dot import Layout
 from autograd.show.pictures.grids import GAP, Grid
+from autograd.show.pictures.scene import Cell
 from autograd.show.player.shell import asset, document
 from autograd.show.render import Picture, as_base64
 from autograd.show.stepping import wording

@@ -76,8 +76,8 @@ def forward_steps(graph: Graph, wrt: Node, seed: Any) -> tuple[list[Step], Deriv
     if root not in tangents:
         raise ValueError(f"no derivative flows from {graph.name(wrt)} to {graph.name(root)}")
 
-    def new(phase: Any, node: Node, *edge: Any, **fields: Any) -> Step:
-        return Step(phase, graph, top, node, *edge, is_forward_mode=True, **fields)
+    def new(phase: Any, node: Node, **fields: Any) -> Step:
+        return Step(phase, graph, top, node, is_forward_mode=True, **fields)
 
     steps, totals = [new("inputs", root)], dict[Node, Numeric]()
     for receiver in graph.nodes:
@@ -88,9 +88,9 @@ def forward_steps(graph: Graph, wrt: Node, seed: Any) -> tuple[list[Step], Deriv
             node = receiver.sources[0] if receiver.op is part else receiver
             edges = [(i, t) for i, t in enumerate(arrivals[node]) if t is not None]
             for position, t in edges:
-                step = new("tangent", node, node.sources[position], position, receiver=receiver)
-                step.upstream = tangents[node.sources[position]]
-                step.senders = {node.sources[position]: step.upstream}
+                source = node.sources[position]
+                step = new("tangent", node, source=source, position=position, receiver=receiver)
+                step.upstream = step.senders[source] = tangents[source]
                 alone = (
                     _pushed(step, node.op, t, node.out, node.values)
                     if edges[1:]

@@ -87,7 +87,10 @@ def _condensed(formula: Formula) -> Formula:
 def _givens(step: Any, name: str, formula: Formula, whole: Formula, before: float) -> list[str]:
     """The numbers that the student needs and cannot read in the picture."""
     definition = step.graph.definition(step.node)
-    boxes = {step.name(step.node), *(x.name for x in (*definition.args, *step.arriving.values()))}
+    boxes = {
+        step.name(step.node),
+        *(x.name for x in (*definition.args, *step.arriving.values())),
+    } - {None}
     hidden = [
         x for x in slots(formula) if x.array.name not in boxes or not Grid.of(x.array.shape).numbers
     ]

@@ -51,7 +51,7 @@ def chain_rule(step: Any, notation: Notation) -> Equation:
     right = _shown_rule(step)[0]
     if step.slope is not None:
         slope = Formula(step.slope, (step.name(step.node), step.name(step.source)))
-        right = _chained(step, *step.arriving.values(), slope)
+        right = _chained(step, next(iter(step.arriving.values())), slope)
     left = notation.name(step.derivative(step.name(step.receiver)))
     return Equation(left, f"{notation.sign('+=')} {notation.write(right)}")
 

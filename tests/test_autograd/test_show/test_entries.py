@@ -78,6 +78,18 @@ def test_print_shows_every_entry_of_a_small_network(torch):
     wanted = np.concatenate([twin.grad.ravel() for twin in twins])
     assert [float(x.replace("−", "-")) for x in printed] == pytest.approx(wanted, rel=6e-3)
     assert "…" not in str(stepper)
+    first = next(step for step in stepper if step.phase == "backward")
+    assert first.text.startswith("∂out/∂v3 += ∂out/∂out · (softmax(v3, axis=1) − target) / 4")
+    assert "with softmax(v3, axis=1)[" in first.question.prompt
+
+
+def test_a_convolution_is_one_box_whose_weights_sum_over_the_image():
+    layer, x = nn.Conv2d(1, 1, 2), np.arange(9.0).reshape(1, 1, 3, 3)
+    y = layer(x).named("y")
+    entry = step_to(layer.weight, y).entry(0, 0, 1, 0)
+    assert entry.value == 1 * 3 + 2 * 4 + 3 * 6 + 4 * 7
+    assert [name[-5:-1] for name in entry.sources[::2]] == ["1, 0", "1, 1", "2, 0", "2, 1"]
+    assert [step.phase for step in Stepper(y.sum())].count("forward") == 2
 
 
 def test_an_answer_is_judged_by_its_own_size():

@@ -67,7 +67,8 @@ def check_entries(step):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_every_rows_latex_compiles(tmp_path):
-    steps = [stepper.latex() for cases in CASES.values() for stepper in steppers(*cases[-1])]
+    last = [case for cases in CASES.values() for case in cases[-1:]]
+    steps = [stepper.latex() for case in last for stepper in steppers(*case)]
     (tmp_path / "rows.tex").write_text(latex.document(*steps), "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "rows.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
