@@ -181,6 +181,12 @@ class Captured:
             self.ops.append(op)
             self.add_attribute(op, self.guards.name(op), "given_rules", name)
 
+    def add_kernels(self) -> None:
+        """The program calls the kernel of a user's op, unless the op was given constants alone."""
+        for op in list(self.ops):
+            self.add_attribute(op, self.guards.name(op), "forward", op.name)
+        self.settle()
+
     def _add_parts(self, thing: Any, name: str) -> None:
         for part in PARTS.get(type(thing), ("{}()",)):
             value = eval(part.format("it"), {"it": thing, "held": gc.get_referents})

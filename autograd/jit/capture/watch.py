@@ -138,6 +138,8 @@ class Watch:
     def _enter_users(self, frame: FrameType) -> None:
         code, scope = frame.f_code, frame.f_globals
         if (id(code), id(scope)) not in self.captured.codes:
+            self.captured.add_kernels()
+        if (id(code), id(scope)) not in self.captured.codes:
             raise self.refusal(f"it comes to {code.co_name}() in a way that has no guard", frame)
         if checks := self._checks_for(code, scope):
             self._step_through(frame, checks)

@@ -361,6 +361,13 @@ def test_an_error_in_a_users_op_reaches_its_handler():
     assert [fast(4.0), fast(-4.0), fast(9.0)] == [2, -1, 3]
 
 
+def test_a_users_op_on_constants(compiled):
+    op = autograd.primitive("scaled", lambda x: k * x, lambda g, out, x: g)
+    fast = compiled(lambda x: x * op(1.0))
+    for k in (2.0, 7.0):
+        assert fast(1.0) == k
+
+
 def test_nothing_of_the_users_is_patched():
     seen = []
     peek = autograd.primitive(
