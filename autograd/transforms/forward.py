@@ -14,7 +14,6 @@ from autograd.base.mode import current_mode, new_level
 from autograd.base.symbolic import Numeric, has_derivative, shape_of, zeros_like
 from autograd.base.tree import leaves_of, rebuilt, tree_map
 from autograd.graph.node import Node
-from autograd.graph.passes import has_nan
 from autograd.graph.rehearsal import rehearsal
 from autograd.graph.zeros.masks import Selected
 from autograd.ops.shapes import reshape, size_of
@@ -30,13 +29,13 @@ from autograd.transforms.functional import (
     matching,
 )
 from autograd.transforms.jacobian import CHUNK, as_outputs, jacobian_of, refuse_if_too_large
-from autograd.transforms.tangents import Dual, push_forward, split
+from autograd.transforms.tangents import Dual, all_finite, push_forward, split
 
 
 def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
     """Jv, the derivative of `f` at `x` along `v`. `v` is shaped like `x`, the result like f(x).
 
-    It takes one pass, in which each number carries its derivative along. If that ends in a NaN,
+    It takes one pass, in which each number carries its derivative along. If that is not finite,
     `f` is called once more, to find the zeros that stay zero.
 
     >>> jvp(lambda x: x**2, np.array([1.0, 2.0]), [1.0, 10.0])
@@ -51,7 +50,7 @@ def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
         output = f(rebuilt(x, [Dual(*pair, level) for pair in zip(primals, seeds, strict=True)]))
         results = [split(as_output(y), level) for y in leaves_of(output)]
     tangents = [zeros_like(y) if t is None else t for y, t in results]
-    if has_nan(tangents):
+    if not all_finite(tangents):
         tangents = _with_masks(f, x, seeds, draws)
     gives_nodes = any(isinstance(leaf, Node) for leaf in leaves_of(x)) or (
         current_mode().recording and any(has_derivative(y) for y, _ in results)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from autograd.base.symbolic import (
     Symbolic,
     dtype_of,
     has_derivative,
+    innermost,
     is_float,
     shape_of,
     zeros_like,
@@ -35,8 +36,11 @@ from autograd.graph.zeros.marks import ieee, marked_inputs, marks_of
 from autograd.graph.zeros.masks import Selected, unmasked
 from autograd.ops import reductions, shapes
 from autograd.ops.elementwise import where
+from autograd.ops.logic import isfinite
 from autograd.ops.unbroadcast import fitted
 from autograd.transforms.nested import level_above, pull_through
+
+SMALL = 2.0**-48
 
 
 class Dual(Writable, ArrayOperators):
@@ -187,19 +191,27 @@ def push_forward(
 ) -> Grads:
     """The tangent of each node of a recorded graph, given those of its leaves in `seeds`.
 
-    Like a backward pass, it is repeated with masks if it ends in a NaN. `watch(node, tangents of
-    its inputs, its own)` is told of each step, and `watch(None, (), None)` of each start.
+    Like a backward pass, it is repeated with masks if it does not end finite. `watch(node,
+    tangents of its inputs, its own)` is told of each step, and `watch(None, (), None)` of each start.
     """
 
-    def walk(inner: Nodes, marks: Any) -> Grads:
-        tangents = walk_forward(seeds, inner, marks, as_nodes, watch)
+    def walk(inner: Nodes, marks: Any, scale: float = 1.0) -> Grads:
+        scaled = seeds if scale == 1 else {leaf: t * scale for leaf, t in seeds.items()}
+        tangents = walk_forward(scaled, inner, marks, as_nodes, watch if scale == 1 else None)
         return {node: unmasked(t) for node, t in tangents.items()}
 
     def passes(inner: Nodes) -> Grads:
         tangents = walk(inner, None)
-        if has_nan(map(tangents.get, outputs)):
-            tangents = walk(inner, marks_of(outputs))
-            confirm_nans(inner, map(tangents.get, outputs))
+        if all_finite(map(tangents.get, outputs)):
+            return tangents
+        tangents = walk(inner, marks := marks_of(outputs))
+        if not all_finite(map(tangents.get, outputs)):
+            # The tangent of eˣ can overflow just before eˣ does. A smaller direction gets past.
+            smaller = walk(inner, marks, SMALL)
+            for y in (y for y in outputs if tangents.get(y) is not None):
+                helps = isfinite(smaller[y]) > isfinite(tangents[y])
+                tangents[y] = fitted(where(helps, smaller[y] / SMALL, tangents[y]), y.out)
+        confirm_nans(inner, map(tangents.get, outputs))
         return tangents
 
     return run_rules(passes, inner, as_nodes)  # type: ignore[no-any-return]
@@ -222,6 +234,11 @@ def walk_forward(
             tangents[node] = _careful_step(node, given, marks, as_nodes)
         watch and watch(node, given, tangents[node])
     return tangents
+
+
+def all_finite(tangents: Iterable[Numeric]) -> bool:
+    with np.errstate(all="ignore"):
+        return not has_nan([t - t for t in map(innermost, tangents) if t is not None])
 
 
 def _selected(t: Numeric) -> Selected:

@@ -102,13 +102,6 @@ class Trace:
                     return result
             return Node._apply(node, op, operands, params)
 
-    def record(self, node: Node, op: Primitive, operands: Sequence[Any], params: Any) -> Numeric:
-        with self.watch.unwatched:
-            if len(operands) < 3 and current_mode().traced:
-                if (result := self.recorded(op, *operands)) is not None:
-                    return result
-            return Node._apply(node, op, operands, params)
-
     def _inside(self, op: Primitive, values: Any, args: Any, params: Any, out: Any) -> Any:
         """Trace the op's own kernel. Its constants stay floats, since it may ask about those."""
         inputs = [

@@ -125,6 +125,17 @@ def test_a_zero_that_an_enclosing_level_differentiates_is_no_constant():
         assert not np.isfinite(derive(slope)(0.0))  # it is 1 / (4√t)
 
 
+@pytest.mark.parametrize("derive", [jacobian, jacfwd])
+def test_a_tangent_that_overflows_before_its_number(derive, run):
+    energy = np.array([0.1, *np.arange(700, 712)]) * 0.01
+
+    def fermi(t):
+        return 1 / (1 + np.exp(energy / t))
+
+    expected = energy / 0.01**2 * np.exp(-energy / 0.01) / (1 + np.exp(-energy / 0.01)) ** 2
+    assert_allclose(run(derive(fermi), 0.01), expected, 1e-9, 1e-290)
+
+
 def test_an_overflow_that_does_not_saturate_stays_infinite():
     assert_allclose(jacfwd(np.exp)(np.array([800.0, 0.0])), [[np.inf, 0], [0, 1]])
     assert grad(lambda x: 1 / (1 + np.exp(x)))(800.0) == 0
