@@ -46,7 +46,7 @@ class StandIn(Operators):
         caller: Any = sys._getframe(1)
         caller = caller.f_back if caller.f_code.co_name == "__getattribute__" else caller
         asked = caller.f_locals["cls"] if caller.f_code is _ABSTRACT_CHECK else None
-        if author_of((caller.f_back if asked else caller).f_code.co_filename) in OURS:
+        if _is_ours(caller.f_back if asked else caller):
             return type(self)
         if asked and issubclass(type(self), asked) and not isinstance(self.value, asked):
             raise self.trace.watch.refusal(f"it asks whether a number is {asked.__name__}")
@@ -126,10 +126,7 @@ def _as_in_python(name: str, swapped: bool) -> Callable[[StandIn, Numeric], Nume
 
     def method(self: StandIn, other: Numeric) -> Numeric:
         result = compute(self, other)
-        if (
-            type(result) is FloatStandIn
-            and author_of(sys._getframe(1).f_code.co_filename) not in OURS
-        ):
+        if type(result) is FloatStandIn and not _is_ours(sys._getframe(1)):
             if name == "pow":
                 fails = not np.isfinite(result) and np.isfinite(self) and np.isfinite(other)
             else:
@@ -144,6 +141,26 @@ def _as_in_python(name: str, swapped: bool) -> Callable[[StandIn, Numeric], Nume
 for _name, _swapped in itertools.product(("truediv", "floordiv", "mod", "pow"), (False, True)):
     for _kind in (FloatStandIn, BoolStandIn) if hasattr(Operators, f"__{_name}__") else ():
         setattr(_kind, f"__{'r' * _swapped}{_name}__", _as_in_python(_name, _swapped))
+
+
+def _as_in_numpy(name: str) -> Callable[..., Numeric]:
+    """Of a float, NumPy's functions make an np.float64, which widens a float32 array."""
+
+    def method(self: StandIn, *args: Any, **kwargs: Any) -> Numeric:
+        result = getattr(Operators, name)(self, *args, **kwargs)
+        if type(result) is not FloatStandIn or _is_ours(sys._getframe(1)):
+            return result
+        return ArrayStandIn(np.float64(result.value), result.term, result.trace)
+
+    return method
+
+
+def _is_ours(frame: Any) -> bool:
+    return author_of(frame.f_code.co_filename) in OURS
+
+
+for _name in ("__array_ufunc__", "__array_function__"):
+    setattr(FloatStandIn, _name, _as_in_numpy(_name))
 
 STAND_INS: dict[type, type[StandIn]] = {float: FloatStandIn, bool: BoolStandIn}
 

@@ -34,18 +34,6 @@ NUMBERS = (float, bool, np.generic, np.ndarray)
 Check = Callable[[FrameType], "str | None"]  # why the next instruction must not run, if so
 
 
-class _Unheeded:
-    """A block in which reports are ignored. Cheap to enter, but the hook still slows it down."""
-
-    depth = 0
-
-    def __enter__(self) -> None:
-        self.depth += 1
-
-    def __exit__(self, *error: object) -> None:
-        self.depth -= 1
-
-
 class _Unwatched:
     """A block without the hook."""
 
@@ -66,7 +54,7 @@ class _Unwatched:
 class Watch:
     def __init__(self, captured: Lookups) -> None:
         self.captured = captured
-        self.unheeded, self.unwatched = _Unheeded(), _Unwatched()
+        self.unwatched = _Unwatched()
         self.refused: Untraceable | None = None
         self.handles_errors = False
         self._on_call: dict[int, Callable[[FrameType], None] | None] = {}  # by the id of a code
@@ -96,8 +84,6 @@ class Watch:
         return result
 
     def _report(self, frame: FrameType, event: str, callee: Any) -> None:
-        if self.unheeded.depth:
-            return
         if self._ignored is not None:
             if event == "return" and frame is self._ignored:
                 self._ignored = None
@@ -186,9 +172,7 @@ class Watch:
         def step(frame: FrameType, event: str, details: Any) -> Any:
             reason = None
             if event == "opcode" and frame.f_lasti in checks:
-                self.unheeded.depth += 1
                 reason = checks[frame.f_lasti](frame)
-                self.unheeded.depth -= 1
             elif (
                 event == "exception" and HANDLER in checks and not issubclass(details[0], HARMLESS)
             ):
@@ -249,7 +233,7 @@ class Watch:
 
     def refusal(self, reason: str, frame: FrameType | None = None) -> Untraceable:
         """The exception that ends the trace, naming the user's innermost line."""
-        with self.unheeded:
+        with self.unwatched:
             frame = frame or sys._getframe()
             while frame.f_back and known.author_of(frame.f_code.co_filename) is not Author.USER:
                 frame = frame.f_back
@@ -261,7 +245,7 @@ class Watch:
 
         So `return loss.item()` compiles: nothing can use that float before we hand it back.
         """
-        with self.unheeded:
+        with self.unwatched:
             frame: Any = sys._getframe()
             while known.author_of(frame.f_code.co_filename) is Author.ENGINE:
                 frame = frame.f_back

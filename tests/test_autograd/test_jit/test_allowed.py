@@ -313,6 +313,8 @@ QUESTIONS = [
     lambda x: x if isinstance(x, autograd.graph.node.Node) else -x,
     lambda x: x if isinstance(x, numbers.Real) else -x,
     lambda x: x if isinstance(x > 0, bool) else -x,
+    lambda x: x if isinstance(np.sin(x), np.floating) else -x,
+    lambda x: (np.sin(x) * np.ones(1, np.float32))[0],
     lambda x: x if isinstance(x, collections.abc.Iterable) else -x,
     lambda x: x if hasattr(x, "shape") else -x,
     lambda x: x if hasattr(x, "is_integer") else -x,
