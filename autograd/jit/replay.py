@@ -152,7 +152,7 @@ class Replay:
     @property
     def written(self) -> list[tuple[int, str, bool]]:
         """The fields that a call sets: which node's, which field, and whether to None."""
-        return [(id(self._namespace.get(name)), *rest) for name, *rest in self._written]
+        return [(id(self._namespace.get(x)), field, is_none) for x, field, is_none in self._written]
 
     def _define(self, text: str) -> Callable[..., Any]:
         # A copy, since Python tunes a piece of code to the one namespace that it runs in.

@@ -145,7 +145,7 @@ class Captured:
 
     def _add_container(self, container: Any, name: str, fixed: bool = False) -> None:
         itself, kind = self.guards.name(container), type(container)
-        base = next(base for base in kind.__mro__ if base in CONTAINERS)
+        base: Any = next(base for base in kind.__mro__ if base in CONTAINERS)
         can_change = base not in (tuple, frozenset)
         live, keys = can_change and not fixed, list(base.__iter__(container))
         prefix = self.guards.name(base)  # a subclass may have methods of its own

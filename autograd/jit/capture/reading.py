@@ -155,7 +155,7 @@ def _operations(code: types.CodeType) -> list[Operation]:
             found.append(last._replace(attributes=more, effect=last.effect + effect))
         elif name in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
             is_called = name == "LOAD_GLOBAL" and bool((step.arg or 0) & 1)
-            found.append(Operation("global", argument, [], *where, is_called))
+            found.append(Operation("global", argument, [], *where)._replace(is_called=is_called))
         elif name in ("LOAD_CONST", "LOAD_SMALL_INT"):
             found.append(Operation("constant", argument, [], *where))
         elif name.startswith("LOAD_FAST") or name in ("LOAD_DEREF", "STORE_FAST_LOAD_FAST"):
