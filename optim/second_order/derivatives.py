@@ -25,6 +25,10 @@ Derive: TypeAlias = Callable[..., Any]
 LARGEST_SYSTEM = 5000
 
 
+class Misuse(ValueError):
+    """The function's result is not what the method needs."""
+
+
 def joined(result: Any) -> Numeric:
     """A result as one node. Blocks of different shapes, as of residuals, are laid end to end."""
     if isinstance(result, list | tuple):
@@ -46,7 +50,7 @@ def numbers_of(x: Numeric) -> Numeric:
 
 def require_one_number(output: Numeric) -> None:
     if size_of(output) != 1:
-        raise ValueError(
+        raise Misuse(
             f"the loss must be one number, but it has shape {shape_of(output)}; sum it, or give "
             "residuals to least_squares or LevenbergMarquardt"
         )
@@ -76,19 +80,23 @@ def hessian_times(loss: Numeric, parameters: Sequence[Node], vector: Numeric) ->
     return side_by_side(graph.gradient(gradient, vector))
 
 
+def any_jacobian(output: Numeric, parameters: Sequence[Node]) -> tuple[Numeric, Numeric]:
+    return numbers_of(output), numbers_of(parameter_jacobian(output, parameters))
+
+
 def with_jacobian(output: Numeric, parameters: Sequence[Node]) -> tuple[Numeric, Numeric]:
     reject_loss(output)
     reject_broadcast(output)
     rows, weights = shapes.size_of(output), sum(map(shapes.size_of, parameters))
     if rows == 0:
-        raise ValueError("there are no residuals to fit")
+        raise Misuse("there are no residuals to fit")
     refuse_if_too_large(rows, weights)
-    return numbers_of(output), numbers_of(parameter_jacobian(output, parameters))
+    return any_jacobian(output, parameters)
 
 
 def refuse_if_too_large(residuals: int, weights: int) -> None:
     if weights > LARGEST_SYSTEM and residuals * weights > LARGEST_SYSTEM**2:
-        raise ValueError(
+        raise Misuse(
             f"LevenbergMarquardt takes more than {LARGEST_SYSTEM:,} weights only with few "
             f"residuals, but got {weights:,} weights and {residuals:,} residuals; use LBFGS"
         )
@@ -107,7 +115,7 @@ def reject_broadcast(residuals: Numeric) -> None:
             pending.extend(inputs)
         elif isinstance(node.op, Elementwise) and node.shape == (n, n):
             if {(n,), (n, 1)} <= set(map(shape_of, inputs)):
-                raise ValueError(
+                raise Misuse(
                     f"shapes ({n}, 1) and ({n},) were broadcast to ({n}, {n}) residuals in "
                     f"'{node.op.name}'; give both the same shape, as with y.reshape(-1, 1), or "
                     "write y[None, :] if every pair is meant"
@@ -141,7 +149,7 @@ def reject_loss(residuals: Numeric) -> None:
         ):
             pending.extend(tracked)
     if is_total or squares > 1:
-        raise ValueError(
+        raise Misuse(
             "Levenberg-Marquardt minimises a sum of squares and needs the residuals themselves, "
             "such as model(x) - y, but this looks like a loss. For any other loss use LBFGS. "
             "If it really is a single residual, return it in a list."

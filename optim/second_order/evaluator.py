@@ -82,14 +82,14 @@ class Evaluator:
         loss, found = self.evaluate(derivatives.loss_and_gradient, self.data)
         loss, gradient = float(loss), np.asarray(found, float)
         if not math.isfinite(gradient @ gradient) and np.sum(~np.isfinite(gradient)) <= MOST_MENDED:
-            gradient = self._mended(loss, gradient[None], self.data)[0]
+            gradient = self.mended(loss, gradient[None], self.data)[0]
         return loss, gradient
 
     def jacobian(self, data: tuple[Any, ...]) -> tuple[Any, Array]:
         residuals, found = self.evaluate(derivatives.with_jacobian, data)
         jacobian = np.asarray(found, float)
         if not math.isfinite(sum_of_squares(jacobian)):
-            jacobian = self._mended(residuals, jacobian, data)
+            jacobian = self.mended(residuals, jacobian, data)
         return residuals, jacobian
 
     def hessian(self) -> Array:
@@ -98,7 +98,7 @@ class Evaluator:
     def hessian_times(self, vector: Array) -> Array:
         return np.asarray(self.evaluate(derivatives.hessian_times, self.data, vector), float)
 
-    def _mended(self, found: Any, jacobian: Array, data: tuple[Any, ...]) -> Array:
+    def mended(self, found: Any, jacobian: Array, data: tuple[Any, ...]) -> Array:
         """Differences for the derivatives that are inf or NaN although their values are finite."""
         point, values = self.at, np.ravel(found)
         usable = np.isfinite(values)
@@ -129,7 +129,11 @@ def compiled(
     expected: float | None = None,
 ) -> Callable[..., Any]:
     """The program that applies `derive` to a graph of this size, as machine code once that pays."""
-    columns = size if derive in (derivatives.with_jacobian, derivatives.hessian) else 1
+    columns = (
+        size
+        if derive in (derivatives.with_jacobian, derivatives.any_jacobian, derivatives.hessian)
+        else 1
+    )
     return when_it_pays(program, 30 + 3 * ops, 3 * entries * columns, expected)
 
 

@@ -3,232 +3,193 @@
 from __future__ import annotations
 
 import math
-import traceback
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from autograd.base.inputs import as_array
+from autograd import IntegrationError
 from autograd.base.mode import changed_mode
-from autograd.base.primitive import shape_of
 from autograd.base.tree import tree_map
 from autograd.graph.tensor import Tensor
-from autograd.graph.value import Value
-from autograd.per_sample import Graph, parameter_jacobian
+from autograd.jit import jit
+from autograd.transforms.loops.scan import before_plain_loop
 from optim.numerics.box import Box
-from optim.numerics.convergence import Status, patternless
+from optim.numerics.convergence import Status
 from optim.numerics.differences import Differences
-from optim.numerics.linear_algebra import EPS, Array, Mask
+from optim.numerics.linear_algebra import EPS, Array
 from optim.parameters import Parameters
 from optim.second_order import derivatives
-from optim.second_order.derivatives import Derive, joined, numbers_of
+from optim.second_order.derivatives import Derive, Misuse, numbers_of
 from optim.second_order.evaluator import Evaluator, agree, compiled
+from optim.solvers import audit
+from optim.solvers.calls import Calls, derived, place_of, recorded
 from optim.solvers.layout import Layout
 
-OURS = tuple(
-    str(Path(__file__).parents[2] / name / "_")[:-1] for name in ("autograd", "optim", "nn")
-)
 ROUGH = 1e-9  # the share of the loss that steps on forward differences stop short by
 MOST_CALIBRATIONS = 3
 # Differentiating an op on a few numbers costs as much as some fifty plain ones. So a long loop of
 # them is fitted sooner by differences, if the parameters are few.
 LONG, FEW_ENTRIES, FEW_PARAMETERS = 2000, 200, 12
+MANY_TURNS = 30  # a `scan` of this many, or an `odeint`, is compiled at once
 
 
 class _TooLong(BaseException):
-    """Ends the recording of a long loop."""
+    """Ends a first call that there is a quicker way to make."""
 
 
-def _recorded(
-    f: Callable[..., Any], layout: Layout, pieces: Sequence[Any], args: Any, is_wide: bool
-) -> tuple[Any, list[Any]]:
-    """The result with its graph, and the leaves. A `Value` gives way to float32; a Tensor not."""
-    leaves = [Tensor(x) if is_wide or shape_of(x) else Value(x) for x in pieces]
-    with changed_mode(recording=True):
-        return joined(f(layout.built(leaves), *args)), leaves
-
-
-def _derived(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
-    return derive(*_recorded(*call), *extra)
-
-
-def widened(data: Any) -> Any:
-    """float32 arrays as float64, so that a fit is as precise as its data allow."""
-    return data.astype(float) if getattr(data, "dtype", None) == np.float32 else data
-
-
-def numbers_from(result: Any) -> Array:
-    """What a plain call returned, as an array of floats. Masked entries are left out."""
-    if type(result) is np.ndarray and result.dtype == float:
-        return result.copy()  # the function may write to it again
-    if isinstance(result, np.ma.MaskedArray):
-        return result.compressed().astype(float)
-    if result is not None and not isinstance(result, list | tuple):
-        return as_array(numbers_of(result)).astype(float)
-    return np.asarray(numbers_of(joined(result)), float)
-
-
-def place_of(error: BaseException) -> str:
-    """The line of the user's code at which an error was raised, or from which a library was."""
-    frames = [
-        x for x in traceback.extract_tb(error.__traceback__) if not x.filename.startswith(OURS)
-    ]
-    own = [x for x in frames if "-packages" not in x.filename] or frames
-    return f"{own[-1].filename}, line {own[-1].lineno}: {own[-1].line}".rstrip(": ") if own else ""
+def _stop_long_loop(turns: int) -> None:
+    if turns >= MANY_TURNS:
+        raise _TooLong
 
 
 class Function(Evaluator):
-    """f(x, *args) of the free entries of x. `reason` says why it needs differences, if it does."""
+    """`derive` is what the method will mostly ask for. `reason` says why differences serve."""
 
     def __init__(
-        self,
-        f: Callable[..., Any],
-        layout: Layout,
-        args: Any,
-        box: Box,
-        is_fit: bool = False,
+        self, f: Callable[..., Any], layout: Layout, args: Any, box: Box, derive: Derive
     ) -> None:
-        if not callable(f):
-            raise TypeError(f"f must be a function of x, but got {type(f).__name__}")
         super().__init__(Parameters([Tensor(layout.vector)]))
-        self.f, self.layout, self.box = f, layout, box
-        self.args = tuple(map(widened, args if isinstance(args, tuple) else (args,)))
+        self.calls, self.layout, self.box, self.derive = Calls(f, layout, args), layout, box, derive
         self.unit = 1.0  # multiplies a function of extreme size, so that its squares exist
         self.reason: str | None = None
+        self.ops = self._entries = 0  # in one evaluation
+        self.has_loop, self._may_compile = False, True
+        self._programs: dict[Derive, Callable[..., Any]] = {}
         self._differences = Differences(self._flat, box, int(layout.free.sum()))
         self._calibrated: list[Array] = []
-        self._programs: dict[Derive, Callable[..., Any]] = {}
-        self._may_compile = True
-        self.ops = self._entries = 0  # in one evaluation
-        self._needs_nodes = self._is_wide = False
-        self._known: dict[bytes, Array] = {}  # the latest plain results, by point
-        self._shape: tuple[int, ...] | None = None
+        self._first: tuple[Any, list[Any]] | None = None  # the graph at the start
         self._latest: tuple[Array, Any, Any] | None = None  # where the last step started
-        self._mask: Mask | None = None
-        self._first: tuple[Any, list[Any]] | None = None
         self.begin(f, ())
         self.origin = self.start
         with np.errstate(all="ignore"):
-            self._meet(is_fit)
+            self._meet()
 
-    def _meet(self, is_fit: bool) -> None:
-        """Call the function on plain numbers and on nodes, to see which it takes."""
+    def _meet(self) -> None:
+        """Call the function at the start, to see which way suits it."""
+        token = before_plain_loop.set(_stop_long_loop)
         try:
-            plain = self._plain(self.at)
-        except (AttributeError, TypeError) as error:
-            self._needs_nodes = True  # it may call `x.tanh()`, say
-            try:
-                plain = self._plain(self.at)
-            except Exception:
-                raise error from None
-        self._shape = plain.shape
-        if self.has_drawn():
-            self.is_steady = False
-            self._known.clear()
-        self._record(may_stop=is_fit and self.at.size <= FEW_PARAMETERS and not self._needs_nodes)
+            first = self.calls.first(self.origin)
+        except _TooLong:
+            first = None
+        finally:
+            before_plain_loop.reset(token)
+        if first is None:
+            first = self._compile_now()
+        self.evaluations, self.is_steady = 1, not self.has_drawn()
+        self._remember(self.origin, first)
+        if not self.has_loop:
+            is_small = self.origin.size <= FEW_PARAMETERS and not self.calls.needs_nodes
+            self._record(may_stop=is_small and self.derive is derivatives.with_jacobian)
+
+    def _compile_now(self) -> Array:
+        """Loops are slow in Python and quick to compile. One program gives values and slopes."""
+        calls, program = self.calls, jit(derived, quiet=True)
+        calls.is_wide = True
+        try:
+            first = np.array(program(self.derive, calls.at(self.origin), ())[0], float)
+        except Misuse:
+            raise
+        except Exception:  # a plain call will show whether it is a mistake
+            return calls.first(self.origin)
+        if program.eager_reason is not None:
+            return calls.first(self.origin)
+        calls.shape, self._programs[self.derive] = first.shape, program
+        self.has_loop, self.ops = True, LONG
+        return first
 
     def _record(self, may_stop: bool) -> None:
         """Record the graph at the start, or find out that differences have to serve."""
         self.ops = self._entries = 0
-        has_float32 = False
+        calls, plain, has_float32 = self.calls, self._plain(self.origin), False
 
         def note(node: Any) -> None:
             nonlocal has_float32
-            self.ops, self._entries = self.ops + 1, self._entries + np.size(node._data)
+            self.ops, self._entries = self.ops + 1, self._entries + getattr(node._data, "size", 1)
             has_float32 = has_float32 or getattr(node._data, "dtype", None) == np.float32
             if may_stop and self.ops == LONG and self._entries < FEW_ENTRIES * LONG:
                 raise _TooLong
 
-        plain = self._plain(self.at)
         try:
-            self.move(self.at)
+            self.move(self.origin)
             with changed_mode(on_node=note):
-                self._first = _recorded(*self._call())
+                self._first = recorded(*calls.at(self.origin))
             if has_float32:
-                self._is_wide = True
-                self._first = _recorded(*self._call())
+                calls.is_wide = True
+                self._first = recorded(*calls.at(self.origin))
         except _TooLong:
-            self.reason = f"{self._place()} (they are quicker for thousands of small operations)"
+            self.reason = f"{calls.place} (they are quicker for thousands of small operations)"
             self.precision, self.is_rough, self.is_long = ROUGH, True, True
         except Exception as error:  # the plain call has shown that the code itself is sound
-            cause = str(error).split(". ")[0].split("; ")[0]
-            self._take_differences(f"{place_of(error) or self._place()} ({cause})")
+            self._take_differences(error)
         else:
-            if (
-                self.is_steady
-                and plain.size > 1
-                and not agree(plain, numbers_of(self._first[0]), 1e-6)
-            ):
-                self._take_differences(f"{self._place()} (differentiating changes its values)")
+            is_comparable = self.is_steady and plain.size > 1
+            if is_comparable and not agree(plain, numbers_of(self._first[0]), 1e-6):
+                self._take_differences("differentiating changes its values")
 
-    def _place(self) -> str:
-        functions = [x for x in (self.f, *self.args) if hasattr(x, "__code__")]
-        own = [x.__code__ for x in functions if not x.__code__.co_filename.startswith(OURS)]
-        return f"{own[0].co_filename}, line {own[0].co_firstlineno}" if own else "the function"
-
-    def _take_differences(self, reason: str) -> None:
-        self.reason, self.precision, self._first = reason, ROUGH, None
+    def _take_differences(self, cause: Exception | str) -> None:
+        place = (isinstance(cause, Exception) and place_of(cause)) or self.calls.place
+        self.reason = f"{place} ({str(cause).split('. ')[0].split('; ')[0]})"
+        self.precision, self._first = ROUGH, None
         here = self._flat(self.origin)
         self.is_rough = here.size > 1 and self._differences.is_smooth(self.origin, here)
 
-    def _call(self) -> tuple[Any, ...]:
-        return self.f, self.layout, self.layout.pieces(self.at), self.args, self._is_wide
+    def _remember(self, point: Array, values: Array) -> Array:
+        known = self.calls.known
+        if self.is_steady:
+            if len(known) > min(point.size, FEW_PARAMETERS) + 2:
+                del known[next(iter(known))]
+            known[point.tobytes()] = values
+        return values
 
     def _plain(self, point: Array) -> Array:
-        if (key := point.tobytes()) in self._known:
-            return self._known[key]
+        if (found := self.calls.known.get(point.tobytes())) is not None:
+            return found
         self.evaluations += 1
-        self.move(point)
-        pieces = self.layout.pieces(point.copy())
-        if self._needs_nodes:
-            pieces = [Tensor(x, requires_grad=False) for x in pieces]
-        result = self.f(self.layout.built(pieces), *self.args)
-        if self._shape is None and isinstance(result, np.ma.MaskedArray):
-            self._mask = np.ma.getmaskarray(result)
-        found = numbers_from(result)
-        if self._shape is not None and found.shape != self._shape:
-            found = np.full(self._shape, np.nan)  # np.ma has masked what left the domain
-        if self.is_steady:
-            if len(self._known) > min(point.size, FEW_PARAMETERS) + 2:
-                del self._known[next(iter(self._known))]
-            self._known[key] = found
-        return found
+        self.move(self.at)  # for its random numbers
+        if not self.has_loop:
+            return self._remember(point, self.calls.plain(point))
+        try:
+            found = self._programs[self.derive](self.derive, self.calls.at(point), ())[0]
+        except IntegrationError:
+            found = np.full(self.calls.shape or (), np.nan)
+        return self._remember(point, np.array(found, float))
 
     def _flat(self, point: Array) -> Array:
-        at, values = self.at, self._plain(point).ravel()
-        self.at = at
-        return values * self.unit
+        return self._plain(point).ravel() * self.unit
 
     def evaluate(self, derive: Derive, data: tuple[Any, ...], *extra: Any) -> Any:
         if derive is derivatives.values:
             return self._plain(self.at) * self.unit
-        if self.reason is not None:
-            return self._by_differences(derive, *extra)
+        if self.reason is None:
+            try:
+                return self._exactly(derive, extra)
+            except Misuse:
+                raise
+            except Exception as error:  # of a branch that the start did not take, or of a rule
+                if np.isfinite(self._plain(self.at)).any():
+                    self.has_loop = False
+                    self._take_differences(error)
+        return self._by_differences(derive, *extra)
+
+    def _exactly(self, derive: Derive, extra: tuple[Any, ...]) -> Any:
         self.evaluations += 1
         first, self._first = self._first, None
         if first is not None and self.is_steady and np.array_equal(self.at, self.origin):
             found = derive(*first, *extra)
         else:
-            found = self._program(derive)(derive, self._call(), extra)
+            if derive not in self._programs:
+                size, soon = self.at.size, math.inf if self.has_loop else None
+                self._programs[derive] = compiled(
+                    derived, derive, self.ops, self._entries, size, soon
+                )
+            program = self._programs[derive] if self._may_compile else derived
+            found = program(derive, self.calls.at(self.at), extra)
         if self.unit != 1:
             found = tree_map(lambda x: x * self.unit, found)
         if derive is derivatives.with_jacobian and self.at is self.start:
             self._latest = self.at, *found
         return found
-
-    def _program(self, derive: Derive) -> Callable[..., Any]:
-        if derive not in self._programs:
-            self._programs[derive] = compiled(
-                _derived, derive, self.ops, self._entries, self.at.size
-            )
-        return self._programs[derive] if self._may_compile else _derived
-
-    def has_changed(self, point: Array, values: Array) -> bool:
-        """Whether the function no longer gives the values that it gave here."""
-        self._known.clear()
-        return not agree(self._flat(point), np.ravel(values))
 
     def _by_differences(self, derive: Derive, *extra: Array) -> Any:
         point, differences = self.at, self._differences
@@ -237,15 +198,15 @@ class Function(Evaluator):
             return hessian @ extra[0] if extra else hessian
         here = self._flat(point)
         if derive is derivatives.loss_and_gradient:
-            derivatives.require_one_number(here.reshape(self._shape or ()))
+            derivatives.require_one_number(here.reshape(self.calls.shape or ()))
         if not np.isfinite(here).any():
             jacobian = np.zeros((here.size, point.size))
         elif not self.is_rough or (jacobian := differences.forward(point, here)) is None:
             jacobian = differences.central(point, here)
             self.noise, self.error = differences.noise, differences.error
             self.precision = ROUGH if self.is_rough else max(1e-14, self.error**2)
-        if derive is derivatives.with_jacobian:
-            return here.reshape(self._shape or ()), jacobian
+        if derive is not derivatives.loss_and_gradient:
+            return here.reshape(self.calls.shape or ()), jacobian
         return here[0], jacobian[0]
 
     def _hessian(self, point: Array) -> Array:
@@ -261,132 +222,52 @@ class Function(Evaluator):
         hessian = np.array([0 * here if row is None else row.slope for row in found])
         return (hessian + hessian.T) / 2
 
-    def calibrate(self, point: Array) -> None:
-        """Measure the noise here, and size the steps of the differences by it."""
-        self.is_rough = False
-        self._calibrated.append(point)
-        self._differences.calibrated(point, self._flat(point))
-
     def reconsider(self, point: Array) -> bool:
-        if self.reason is None or self.is_long or len(self._calibrated) >= MOST_CALIBRATIONS:
+        """Measure the noise where the steps have ended, and size the differences by it."""
+        earlier = self._calibrated
+        if self.reason is None or self.is_long or len(earlier) >= MOST_CALIBRATIONS:
             return False
-        if (
-            self._calibrated
-            and (abs(point - self._calibrated[-1]) <= self._differences.steps).all()
-        ):
+        if earlier and (abs(point - earlier[-1]) <= self._differences.steps).all():
             return False
-        self.calibrate(point)
+        self.is_rough = False
+        earlier.append(point)
+        self._differences.calibrated(point, self._flat(point))
         return True
 
-    def was_misleading(self, point: Array, derive: Derive, status: Status | None) -> bool:
+    def was_misleading(self, point: Array, status: Status | None) -> bool:
         """Check values and derivatives against plain calls. Safer ones replace those that fail."""
         if self.is_long and status is not Status.CONVERGED:
             self.reason, self.precision, self.noise, self.error = None, EPS, 0.0, 0.0
             self.is_long = self.is_rough = False
-            self.move(self.origin)
             self._record(may_stop=False)
             return True
         if self.reason is not None or not self.is_steady:
             return False
-        found = [self._latest] if derive is derivatives.with_jacobian and self._latest else []
+        found = [self._latest] if self._latest else []
+        # At a scalar's minimum alone, a gradient that is off by a factor would pass.
         for near in () if found else (point, self.origin):
-            # At a scalar's minimum alone, a gradient that is off by a factor would pass.
             self.move(near)
-            found.append((near, *self.evaluate(derive, ())))
+            found.append((near, *self.evaluate(self.derive, ())))
         for near, values, slopes in found:
             values, slopes = np.ravel(values), np.reshape(slopes, (-1, near.size))
-            if self._may_compile and self._is_stale(near, values, slopes):
+            if self._may_compile and audit.is_stale(self._flat(near), near, values, slopes):
                 self._may_compile = False
                 return True
-            if not self._fits(near, values, slopes, abs(point - self.origin)):
+            way = abs(point - self.origin)
+            if not audit.is_borne_out(self._flat, self.box, near, values, slopes, way):
                 self._take_differences(
-                    f"{self._place()} (its derivatives do not match its values, as after .item(), "
-                    ".data or detach())"
+                    "its derivatives do not match its values, as after .item(), .data or detach()"
                 )
                 return True
         return False
 
-    def _is_stale(self, point: Array, values: Array, jacobian: Array) -> bool:
-        """Whether what may have come from compiled code differs from a plain call's result."""
-        plain = self._flat(point)
-        if agree(plain, values):
-            return False
-        rounding = 1e3 * EPS * abs(np.nan_to_num(jacobian)) @ abs(point)
-        return plain.shape != values.shape or not abs(plain - values).max() <= rounding.max()
-
-    def _fits(self, point: Array, values: Array, jacobian: Array, sizes: Array) -> bool:
-        """Whether plain calls change along one direction as the Jacobian says."""
-        usable = np.isfinite(values) & np.isfinite(jacobian).all(axis=1)
-        if not usable.any():
-            return True
-        values, jacobian = values[usable], jacobian[usable]
-        sizes = np.where(sizes > 0, sizes, np.where(point, 1e-3 * abs(point), 1.0))
-        if len(values) > 1:  # give each parameter the same say, whatever its offset
-            effects = np.linalg.norm(jacobian, axis=0) * sizes
-            sizes = np.where(effects > 0, sizes * np.median(effects) / effects, sizes).clip(
-                0, 1e3 * sizes
-            )
-        way = patternless(point.size) * np.maximum(1e-4 * sizes, 1e3 * EPS * abs(point))
-        rounding = 100 * EPS * np.linalg.norm(abs(values) + abs(jacobian) @ abs(point))
-        misses = []
-        for step in (way, way / 8):
-            ahead, behind = (self.box.trial(point, x) for x in (step, -step))
-            try:
-                up, down = (self._flat(x)[usable] - values for x in (ahead, behind))
-            except (ArithmeticError, ValueError):
-                return True
-            up, down = up - jacobian @ (ahead - point), down - jacobian @ (behind - point)
-            # Curvature, noise and kinks show in the even part too. A wrong slope is only odd.
-            odd, even = np.linalg.norm(up - down), np.linalg.norm(up + down)
-            expected = np.linalg.norm(jacobian @ (ahead - behind))
-            if not math.inf > odd > 3 * even + 1e-4 * expected + rounding:
-                return True
-            misses.append((odd, even))
-        (odd, even), (near_odd, near_even) = misses
-        is_local = near_even <= even / 16 + rounding
-        return not (is_local and math.isclose(odd, 8 * near_odd, rel_tol=0.2))
-
-    def sensitivity(self) -> tuple[Array, Array]:
-        """The value and its Jacobian at the start, for a function that need not give residuals."""
-        with np.errstate(all="ignore"):
-            point = self.origin
-            value = self._plain(point)
-            if self._first is not None:
-                found = np.asarray(numbers_of(parameter_jacobian(*self._first)), float)
-                if np.isfinite(found).all() and self._fits(point, value.ravel(), found, 0 * point):
-                    return value, found
-            return value, self._differences.calibrated(point, value.ravel())
-
-    def unmasked(self, weights: Array) -> Array:
-        """The weights of the residuals that are left, if the function returns a masked array."""
-        if self._mask is None:
-            return weights
-        per_row = (
-            weights.reshape(weights.shape[:1] + (1,) * (self._mask.ndim - 1))
-            if weights.size == len(self._mask)
-            else weights
-        )
-        return np.broadcast_to(per_row, self._mask.shape)[~self._mask]
+    def has_changed(self, point: Array, values: Array) -> bool:
+        """Whether the function no longer gives the values that it gave here."""
+        self.calls.known.clear()
+        return not agree(self._flat(point), np.ravel(values))
 
     def first_gap(self, point: Array) -> str | None:
-        """Which row is inf or NaN: of the data if the graph shows it, and else of the result."""
-        arrays = [("the result", self._plain(point))]
-        if self.reason is None:
-            self.move(point)
-            with np.errstate(all="ignore"):
-                output, leaves = _recorded(*self._call())
-            inputs = (x for node in Graph([output], leaves).order for x in node.inputs)
-            arrays[:0] = [
-                ("the data", x) for x in inputs if type(x) is np.ndarray and np.isnan(x).any()
-            ]
-        for name, array in arrays:
-            if array.size > 1 and (gaps := np.argwhere(~np.isfinite(array))).size:
-                advice = "leave that row out" + ", or try another start" * (name == "the result")
-                return (
-                    f"row {gaps[0][0]} of {name} is {array[tuple(gaps[0])]} "
-                    f"({len(gaps)} of its {array.size} entries are not finite); {advice}"
-                )
-        return None
+        return audit.first_gap(self.calls, point, self._plain(point), self.reason is None)
 
     def rescale(self) -> None:
         """Bring a function of extreme size near 1, by a power of two."""
@@ -394,3 +275,16 @@ class Function(Evaluator):
             largest = float(abs(self._plain(self.parameters.vector())).max(initial=0.0))
         is_extreme = 0 < largest < 1e-60 or 1e60 < largest < math.inf
         self.unit = 2.0 ** -max(math.frexp(largest)[1], -1000) if is_extreme else 1.0
+
+
+def sensitivity(f: Callable[..., Any], layout: Layout, box: Box) -> tuple[Array, Array]:
+    """The value of any function at the layout's start, and its Jacobian."""
+    function = Function(f, layout, (), box, derivatives.any_jacobian)
+    point = function.origin
+    with np.errstate(all="ignore"):
+        while function.was_misleading(point, None):
+            pass
+        function.reconsider(point)
+        function.move(point)
+        value, slopes = function.evaluate(function.derive, ())
+        return np.asarray(value, float), function.mended(value, np.asarray(slopes, float), ())

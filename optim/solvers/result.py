@@ -14,7 +14,7 @@ from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array
 from optim.second_order.gauss_newton import Spread
 from optim.solvers import report
-from optim.solvers.function import Function
+from optim.solvers.function import sensitivity
 from optim.solvers.layout import Layout, flattened
 from optim.solvers.report import Estimate
 
@@ -222,7 +222,7 @@ class Fit(Solution):
         if self.spread is None:
             raise ValueError("there is no covariance above 5,000 parameters")
         layout = self.layout._replace(start=self.layout.placed(self._point))
-        value, jacobian = Function(function, layout, (), self.box).sensitivity()
+        value, jacobian = sensitivity(function, layout, self.box)
         errors = self.spread.errors(jacobian).reshape(value.shape)
         return Estimate(value, errors) if value.ndim else Estimate(float(value), float(errors))
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array
-from optim.second_order import derivatives
 from optim.second_order.closure import ClosureOptimizer
 from optim.solvers.function import Function
 from optim.solvers.plateau import is_plateau
@@ -58,8 +57,6 @@ def _iterate(
     how: dict[str, Any],
 ) -> Ending | None:
     """None if the derivatives turn out to be wrong."""
-    is_fit = opt.needs == "residuals"
-    derive = derivatives.with_jacobian if is_fit else derivatives.loss_and_gradient
     layout, history = function.layout, Trajectory(type(getattr(opt, "inner", opt)).__name__)
     best, lowest = function.origin, math.nan
     try:
@@ -74,13 +71,13 @@ def _iterate(
                 callback(layout.placed(point))
             is_over = opt.status is not None or len(history) > max_iter
             with np.errstate(all="ignore"):
-                if (is_over or len(history) == SLOW) and function.was_misleading(
-                    best, derive, opt.status
-                ):
+                if (is_over or len(history) == SLOW) and function.was_misleading(best, opt.status):
                     return None
             if is_over:
                 break
         status = opt.status or Status.MAX_ITER
+        if status in (Status.STALLED, Status.NOT_FINITE) and function.calls.escape is not None:
+            raise function.calls.escape  # it may be what bars the way
     except (KeyboardInterrupt, StopIteration):
         status = Status.INTERRUPTED
     except Exception as error:
@@ -99,7 +96,7 @@ def _steps(
             function.rescale()
         unit = function.unit
         twice = 2 * unit if opt.needs == "residuals" else 1.0
-        for after in opt.iterate(function.f, **how):
+        for after in opt.iterate(function.calls.f, **how):
             if is_fading := (unit < 1 and abs(after) < 1e-120):
                 opt.status = None  # scaled down for a huge start, it is about to underflow
             yield opt.loss_before / unit / twice, after / unit / twice

@@ -21,7 +21,14 @@ from optim.numerics.robust import Robust, robust_loss
 from optim.optimizer import Optimizer
 from optim.second_order.closure import ClosureOptimizer
 from optim.second_order.damping import FASTEST, FEW, FIRST
-from optim.second_order.derivatives import LARGEST_SYSTEM, joined, reject_broadcast, reject_loss
+from optim.second_order.derivatives import (
+    LARGEST_SYSTEM,
+    joined,
+    loss_and_gradient,
+    reject_broadcast,
+    reject_loss,
+    with_jacobian,
+)
 from optim.second_order.gauss_newton import Linearization, Spread
 from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.second_order.newton import Newton
@@ -106,9 +113,10 @@ def minimize(
     _reject_scipy_settings(settings)
     start = starting_values(x0)
     layout, box = laid_out(start, limits_of(start, bounds, as_pairs=True), fixed, clip=True)
-    function = Function(f, layout, args, box, kind is LevenbergMarquardt)
     if issubclass(kind, LevenbergMarquardt):
+        function = Function(f, layout, args, box, with_jacobian)
         return fitted(Fit, function, max_iter, callback, **settings)
+    function = Function(f, layout, args, box, loss_and_gradient)
 
     def make() -> ClosureOptimizer:
         inner = kind(function.parameters.nodes, **settings)
@@ -177,7 +185,13 @@ def least_squares(
         args = (f, sigma, *(args if isinstance(args, tuple) else (args,)))
         f, settings = _in_sigmas, {"noise": 1.0, **settings}
     fit = fitted(
-        Fit, Function(f, layout, args, box, True), max_iter, callback, robust, weights, **settings
+        Fit,
+        Function(f, layout, args, box, with_jacobian),
+        max_iter,
+        callback,
+        robust,
+        weights,
+        **settings,
     )
     fit.has_sigma = fit.is_absolute = sigma is not None
     return fit
@@ -226,7 +240,7 @@ def fitted(
     size, mean = function.origin.size, 1.0
     settings = {"damping": FIRST, "geodesic": True, "relative": size <= FEW, **settings}
     if weights is not None:  # only their ratios count
-        mean, weights = float(weights[weights > 0].mean()), function.unmasked(weights)
+        mean, weights = float(weights[weights > 0].mean()), function.calls.unmasked(weights)
         weights = weights / mean
         if "weight_decay" in settings:
             settings["weight_decay"] = number("weight_decay", settings["weight_decay"], 0) / mean

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import types
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from autograd.transforms.loops.body import anywhere, dtype_in
 from autograd.transforms.loops.row import Schedule, Turn, numbers_in, refilled, traced_loop
 
 ENDLESS = 2**52  # turns
+# Is told the most turns of a loop that is about to run in Python. A solver then compiles instead.
+before_plain_loop: ContextVar[Callable[[int], None] | None] = ContextVar("loop", default=None)
 
 
 def scan(
@@ -98,6 +101,8 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
 def run_loop(turn: Turn, init: Any, xs: Any, turns: Numeric, schedule: Schedule) -> tuple[Any, Any]:
     if current_mode().tracer is not None:
         return traced_loop(turn, init, xs, turns, schedule)
+    if (tell := before_plain_loop.get()) is not None:
+        tell(int(turns))
     carry, y, sliced, rows = init, None, numbers_in(xs), []
     for i in range(turns)[:: -1 if schedule.reverse else 1]:
         if schedule.conditional and not carry[0]:

@@ -16,7 +16,7 @@ from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array, Mask
 from optim.solvers.curves.result import CurveFit, FitWarning, by_name
 from optim.solvers.curves.table import Table
-from optim.solvers.function import Function
+from optim.solvers.function import sensitivity
 from optim.solvers.layout import laid_out
 from optim.solvers.report import Estimate
 
@@ -123,7 +123,7 @@ class Fits:
 
         def one(p: Array) -> tuple[Array, Array]:
             layout = laid_out(p, Box())[0]
-            return Function(f, layout, (), Box()).sensitivity()
+            return sensitivity(f, layout, Box())
 
         with np.errstate(all="ignore"):
             usable = np.isfinite(x).all(axis=1)

@@ -47,6 +47,7 @@ class CurveFit(Fit):
     model: Callable[..., Any] | None = None
     data: Measurements | None = None
     full_output: bool = False
+    has_loop: bool = False  # a `scan` or an `odeint`, for which it was compiled at once
     ops: int = 0  # in one evaluation of the model, if that has been recorded
 
     def _like_x(self, whole: Array) -> Any:

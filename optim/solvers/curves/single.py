@@ -18,6 +18,7 @@ from autograd.jit.compiled import Compiled
 from optim.numerics.box import Box
 from optim.numerics.convergence import Status
 from optim.numerics.robust import Robust
+from optim.second_order.derivatives import with_jacobian
 from optim.second_order.gauss_newton import Spread
 from optim.solvers.curves import lockstep
 from optim.solvers.curves.lockstep import IS_OVER, IS_TAKEN, TOTAL, Task
@@ -53,7 +54,7 @@ class Request(NamedTuple):
         fit = _hurried(self, data, layout, box, *programs) if programs and may_hurry else None
         if fit is None:
             fit = _optimized(self, data, layout, box)
-            if not programs and fit.success and lockstep.suits(fit):
+            if not programs and fit.success and lockstep.suits(fit) and not fit.has_loop:
                 size = data.y.size * fit.ops * (3 + len(fit.x))
                 fits = math.ceil(policy.patience(400 + 30 * fit.ops, size) / TRIALS_A_FIT)
                 programs += (
@@ -68,7 +69,7 @@ class Request(NamedTuple):
 def _optimized(request: Request, data: Measurements, layout: Layout, box: Box) -> CurveFit:
     try:
         function = Function(
-            residuals, layout, (request.model, data.x, data.y, data.whitener), box, True
+            residuals, layout, (request.model, data.x, data.y, data.whitener), box, with_jacobian
         )
     except TypeError as error:
         if holds_times(data.x):
@@ -78,7 +79,7 @@ def _optimized(request: Request, data: Measurements, layout: Layout, box: Box) -
     fit = fitted(CurveFit, function, request.max_iter, None, request.robust, noise=noise)
     if fit.status is Status.INTERRUPTED:
         raise KeyboardInterrupt  # or a loop over many fits could not be stopped
-    fit.x, fit.ops = flattened(fit.x), function.ops
+    fit.x, fit.ops, fit.has_loop = flattened(fit.x), function.ops, function.has_loop
     return fit
 
 

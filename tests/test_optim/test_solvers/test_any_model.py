@@ -8,6 +8,7 @@ import pytest
 from scipy.integrate import quad, solve_ivp
 from scipy.interpolate import CubicSpline
 
+from autograd import odeint
 from benchmarks import textbook
 from optim import curve_fit, least_squares, minimize
 
@@ -116,3 +117,44 @@ def test_a_mistake_in_the_model_still_raises(model, error):
 def test_a_model_that_needs_nodes():
     fit = curve_fit(lambda t, a, k: a * (-k * t).exp(), T, Y)
     assert fit.finite_differences is None and fit.x == pytest.approx(curve_fit(decay, T, Y).x)
+
+
+def test_a_trial_beyond_the_domain_is_only_a_failed_trial():
+    fit = least_squares(lambda p: [math.log(p) + 5, math.sqrt(p)], 10.0)
+    exact = least_squares(lambda p: [np.log(p) + 5, np.sqrt(p)], 10.0)
+    assert fit.success and fit.x == pytest.approx(exact.x)
+
+
+def test_an_error_that_bars_the_way_is_raised():
+    def model(t, a, k):
+        if a > 2:
+            raise ValueError("too high")
+        return decay(t, a, k)
+
+    with pytest.raises(ValueError, match="too high"):
+        curve_fit(model, T, Y)
+
+
+def test_a_branch_that_cannot_be_differentiated_comes_later():
+    fit = curve_fit(lambda t, a, k: decay(t, a if a < 2 else math.sqrt(a * a), k), T, Y)
+    exact = curve_fit(decay, T, Y)
+    assert "math.sqrt" in fit.finite_differences
+    np.testing.assert_allclose([fit.x, fit.stderr], [exact.x, exact.stderr], rtol=1e-6)
+
+
+def test_a_fit_through_odeint_is_exact_and_follows_its_data():
+    def model(t, a, k):
+        return odeint(lambda y, _: -k * y, a, t)
+
+    for y in (Y, Y[::-1] / 2):
+        fit, exact = curve_fit(model, T, y), curve_fit(decay, T, y)
+        assert fit.success and fit.finite_differences is None
+        np.testing.assert_allclose([fit.x, fit.stderr], [exact.x, exact.stderr], rtol=1e-5)
+
+
+def test_a_trial_that_explodes_in_odeint():
+    t = np.linspace(0, 0.95, 4)
+    fit = curve_fit(
+        lambda t, k: odeint(lambda y, _: k * y * y, 1.0, t, rtol=1e-4), t, 1 / (1 - t), 0.5
+    )
+    assert fit.success and fit.x == pytest.approx([1], rel=1e-3)
