@@ -149,6 +149,8 @@ def is_fixed(cls: type) -> bool:
 def is_inert(thing: Any) -> bool:
     """Whether there is nothing in it to guard: `np.sin`, `len`, `nn.mse_loss`, `list[int]`."""
     kind = type(thing)
+    if thing is np.random.default_rng:  # without a seed it asks the system, which the watch sees
+        return True
     if kind is types.FunctionType:
         return thing.__closure__ is None and is_pure_function(thing)
     if kind is types.BuiltinFunctionType:
@@ -177,4 +179,8 @@ def is_transparent(thing: Any) -> bool:
     if isinstance(thing, type):
         return not can_change(thing) or issubclass(thing, Symbolic)
     is_ours = isinstance(thing, Symbolic | Primitive) and is_pure(kind)
-    return is_ours or kind in _TRANSPARENT or kind in (types.BuiltinFunctionType, *_C_METHODS)
+    return (
+        is_ours
+        or kind in _TRANSPARENT
+        or (kind in (types.BuiltinFunctionType, *_C_METHODS) and is_pure_c(thing))
+    )

@@ -452,6 +452,7 @@ ORDINARY = [
     lambda x: x * (SETTINGS.twice if SETTINGS.mode is Mode.FAST else 0),
     lambda x: x * dataclasses.replace(SETTINGS, rate=3.0).rate * Settings(2.0).rate,
     lambda x: sum(Point(x, 2 * x)._replace(b=x)),
+    lambda x: x * np.random.default_rng(0).normal(size=3),
     lambda x: x * TABLE["a"] * float(TABLE["b"]),
     lambda x: np.linspace(0, 1, 3) * x + np.eye(3) @ x + np.pad(np.ones(1), 1) + np.r_[1.0, 2, 3],
     lambda x: x * np.finfo(float).eps * np.linalg.inv(np.eye(2))[0, 0] * math.comb(4, 2),
