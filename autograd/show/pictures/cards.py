@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from autograd.show import colors
 from autograd.show.pictures import grids
-from autograd.show.pictures.scene import Arrow, Box, Cell, Scene
+from autograd.show.pictures.scene import Arrow, Cell, Scene, SceneBox
 from autograd.show.render import escape
 
 # Each kind differs in outline as well as in colour.
@@ -39,7 +39,7 @@ class Look:
     addressable: bool = False  # give each cell an id and a shape in the SVG, and leave grids empty
 
 
-def card(box: Box, look: Look, scene: Scene, wide: bool = False) -> str:
+def card(box: SceneBox, look: Look, scene: Scene, wide: bool = False) -> str:
     """A box's table. In a `wide` one, an array's gradient stands beside its value."""
     title = f"<b>{escape(box.name)}</b>{escape(box.detail) if box.detail else ''}"
     cells = {}
@@ -64,7 +64,7 @@ def card(box: Box, look: Look, scene: Scene, wide: bool = False) -> str:
     return _table([f"{across}{part}</td>" for part in heading] + rows)
 
 
-def _weight(line: Box, look: Look) -> str:
+def _weight(line: SceneBox, look: Look) -> str:
     color = STYLES["parameter"]["color"]
     name = f'<td width="26"><font color="{color}"><b>{escape(line.name)}</b></font></td>'
     return name + "".join(_cell("", x, look, 62, size=12) for x in (line.value, line.grad) if x)

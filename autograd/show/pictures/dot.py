@@ -10,7 +10,7 @@ from autograd.show import colors
 from autograd.show.pictures.cards import CHARACTER, STYLES, Look, arrow_label, card, footer
 from autograd.show.pictures.grids import Grid, longest_number
 from autograd.show.pictures.modules import ModuleGroup
-from autograd.show.pictures.scene import Arrow, Box, Scene
+from autograd.show.pictures.scene import Arrow, Scene, SceneBox
 from autograd.show.render import FONT, escape
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _WIDEST_BESIDE = 260  # points
 _PAGE_WIDTH = 1100  # points; any wider, and text gets too small on a slide or in a notebook
 
 
-class Layout:
+class DotLayout:
     """What every state of a scene has in common."""
 
     def __init__(self, scene: Scene, direction: str | None = None, room: int = _PAGE_WIDTH) -> None:
@@ -92,7 +92,7 @@ class Layout:
         graph = self.scene.graph
         return f"cluster_{(graph.groups + graph.loop).index(group)}"
 
-    def _is_wide(self, box: Box) -> bool:
+    def _is_wide(self, box: SceneBox) -> bool:
         """Downward, or if they are tall, a value and its gradient stand side by side."""
         is_op = bool(box.nodes) and box.nodes[-1].op is not None  # the leaves stand in a row
         width, height = Grid.of(box.value.shape if box.value else ()).size(6)
@@ -175,7 +175,7 @@ def _columns(scene: Scene, crossing: set[str]) -> Counter[str]:
     return columns
 
 
-def _width(box: Box) -> float:
+def _width(box: SceneBox) -> float:
     """About how many points wide a box is."""
     widths = [
         0.8 * len(box.name + box.detail) * 13 * CHARACTER,
@@ -214,7 +214,7 @@ def _cluster_style(group: ModuleGroup) -> dict[str, str]:
     }
 
 
-def _box_style(box: Box, look: Look) -> dict[str, str]:
+def _box_style(box: SceneBox, look: Look) -> dict[str, str]:
     style = dict(STYLES[box.kind])
     if box.path:
         style |= {"margin": "0.04,0.02", "tooltip": escape(box.path).replace("<br/>", " ")}

@@ -11,8 +11,8 @@ import numpy as np
 from autograd.base.primitive import shape_of
 from autograd.graph.node import Node
 from autograd.show.pictures.cards import Look
-from autograd.show.pictures.dot import Layout
-from autograd.show.pictures.graph import Graph, as_node
+from autograd.show.pictures.dot import DotLayout
+from autograd.show.pictures.graph import NamedGraph, as_node
 from autograd.show.pictures.scene import Scene
 from autograd.show.render import Picture
 
@@ -23,7 +23,7 @@ _FEW_ARROWS = 16
 class Drawing(Picture):
     """A picture of a graph. `folded` says what was folded to make it fit, or is empty."""
 
-    def __init__(self, layout: Layout, look: Look) -> None:
+    def __init__(self, layout: DotLayout, look: Look) -> None:
         super().__init__(layout.digraph(look))
         self.folded = layout.scene.folded
 
@@ -67,7 +67,7 @@ def draw(
     if grads not in (True, False, "stored"):
         raise ValueError(f"grads must be True, False or 'stored', not {grads!r}")
 
-    graph = Graph(roots)
+    graph = NamedGraph(roots)
     lit = [as_node(x, "highlight") for x in lit]
     kept = {*lit[:6], *lit[-3:]}  # a long path folds in the middle
     scene = Scene(graph, _gradients(graph, grads), depth, max_nodes, kept)
@@ -76,10 +76,10 @@ def draw(
     boxes = {scene.box_of[x].id for x in lit if x in scene.box_of}
     arrows = {arrow.id for arrow in scene.arrows if {arrow.tail.id, arrow.head.id} <= boxes}
     look = Look(lit=boxes | arrows, legend=legend, caption=caption.splitlines())
-    return Drawing(Layout(scene, direction), look)
+    return Drawing(DotLayout(scene, direction), look)
 
 
-def _gradients(graph: Graph, grads: bool | str) -> dict[Node, Any]:
+def _gradients(graph: NamedGraph, grads: bool | str) -> dict[Node, Any]:
     if not grads:
         return {}
     root, *others = graph.roots

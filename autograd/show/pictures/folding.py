@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from autograd.graph.node import Node
-from autograd.show.pictures.graph import Graph
+from autograd.show.pictures.graph import NamedGraph
 from autograd.show.pictures.modules import ModuleGroup
 
 Keys = dict[Any, Hashable]
@@ -26,7 +26,9 @@ class Folding(NamedTuple):
     how: str  # in words; empty if nothing was folded beyond what was asked
 
 
-def fold(graph: Graph, depth: int | None, limit: float, kept: Collection[Node] = ()) -> Folding:
+def fold(
+    graph: NamedGraph, depth: int | None, limit: float, kept: Collection[Node] = ()
+) -> Folding:
     """The finest folding with at most `limit` boxes. It leaves the nodes in `kept` in view."""
     for level, rule, how in _candidates(graph, depth, limit):
         closed = _closed(graph, level)
@@ -48,7 +50,7 @@ def fold(graph: Graph, depth: int | None, limit: float, kept: Collection[Node] =
 
 
 def _candidates(
-    graph: Graph, depth: int | None, limit: float
+    graph: NamedGraph, depth: int | None, limit: float
 ) -> Iterator[tuple[int | None, Rule, str]]:
     deepest = max((len(group.outer) for group in graph.groups), default=-1)
     first = deepest if depth is None else min(deepest, depth - 1)
@@ -68,14 +70,18 @@ def _candidates(
                 yield level, rule, " and ".join(filter(None, (closed, merged)))
 
 
-def _closed(graph: Graph, depth: int | None) -> dict[ModuleGroup | None, ModuleGroup]:
+def _closed(graph: NamedGraph, depth: int | None) -> dict[ModuleGroup | None, ModuleGroup]:
     """For each group that is out of view, the one whose box stands for it."""
     groups = () if depth is None else graph.groups + graph.loop
     return {group: group.chain[depth or 0] for group in groups if len(group.outer) >= (depth or 0)}
 
 
 def _assign(
-    graph: Graph, closed: dict[Any, ModuleGroup], rule: Rule, limit: float, kept: Collection[Node]
+    graph: NamedGraph,
+    closed: dict[Any, ModuleGroup],
+    rule: Rule,
+    limit: float,
+    kept: Collection[Node],
 ) -> Keys | None:
     """The key of every node, or None as soon as there are too many different ones."""
     keys: Keys = {}
@@ -100,12 +106,12 @@ class Merged(NamedTuple):
     inputs: frozenset[Hashable] = frozenset()
 
 
-def _same_op(graph: Graph, own: Collection[Node], node: Node, keys: Keys) -> Hashable:
+def _same_op(graph: NamedGraph, own: Collection[Node], node: Node, keys: Keys) -> Hashable:
     """The body of a loop becomes a ring of boxes."""
     return node if node in own else Merged(graph.homes.get(node), node.op or graph.kind(node))
 
 
-def _alike(graph: Graph, own: Collection[Node], node: Node, keys: Keys) -> Hashable:
+def _alike(graph: NamedGraph, own: Collection[Node], node: Node, keys: Keys) -> Hashable:
     """The same op on the same boxes, as for each sample of a loss. A running total is one box."""
     if node.op is None:
         return _same_op(graph, own, node, keys)
@@ -116,7 +122,7 @@ def _alike(graph: Graph, own: Collection[Node], node: Node, keys: Keys) -> Hasha
     return Merged(home, node.op, frozenset(map(hash, inputs)))
 
 
-def _links(graph: Graph, keys: Keys) -> dict[tuple[Hashable, Hashable], None]:
+def _links(graph: NamedGraph, keys: Keys) -> dict[tuple[Hashable, Hashable], None]:
     feeding: dict[Hashable, dict[Hashable, None]] = {}
     for node in graph.inner:
         feeding.setdefault(keys[node], {}).update(dict.fromkeys(map(keys.get, node.sources)))

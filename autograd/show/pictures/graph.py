@@ -21,7 +21,7 @@ from autograd.show.pictures.modules import find_homes
 from autograd.show.pictures.names import caller_variables, name_modules, variable_names
 
 
-class Graph:
+class NamedGraph:
     """Nodes in the order they were made, their modules, their names and their recorded values."""
 
     def __init__(self, roots: Sequence[Node]) -> None:

@@ -16,7 +16,7 @@ from autograd.graph.sources import source_of
 from autograd.show import colors
 from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.folding import Folding, Merged, fold
-from autograd.show.pictures.graph import Graph, has_parts, is_scalar_edge, sent
+from autograd.show.pictures.graph import NamedGraph, has_parts, is_scalar_edge, sent
 from autograd.show.pictures.grids import Grid
 from autograd.show.pictures.modules import ModuleGroup
 
@@ -44,7 +44,7 @@ class Cell(NamedTuple):
 
 
 @dataclass
-class Box:
+class SceneBox:
     id: str
     kind: str  # input, parameter, constant, op, output or folded
     name: str
@@ -55,14 +55,14 @@ class Box:
     group: ModuleGroup | None = None
     nodes: Sequence[Node] = ()
     path: str = ""  # of a scalar parameter in its module, which takes a single line
-    weights: list[Box] = field(default_factory=list)  # the lines of a closed neuron
+    weights: list[SceneBox] = field(default_factory=list)  # the lines of a closed neuron
 
 
 @dataclass
 class Arrow:
     id: str
-    tail: Box
-    head: Box
+    tail: SceneBox
+    head: SceneBox
     position: int | None = None  # which input of the head it is, unless either end is folded
     slope: str | None = None
     into: ModuleGroup | None = None  # a loop, if it ends there and not at its head
@@ -73,7 +73,7 @@ class Scene:
 
     def __init__(
         self,
-        graph: Graph,
+        graph: NamedGraph,
         grads: Mapping[Node, Any],
         depth: int | None = None,
         limit: float = math.inf,
@@ -81,10 +81,10 @@ class Scene:
         word: str = "grad",
     ) -> None:
         self.graph, self.grads, self.word = graph, grads, word  # which is what a box calls those
-        self.boxes: list[Box] = []
+        self.boxes: list[SceneBox] = []
         self.arrows: list[Arrow] = []
-        self._shared: dict[Hashable, Box] = {}
-        self._gradients: list[tuple[Box, Any, int]] = []  # and of how many nodes
+        self._shared: dict[Hashable, SceneBox] = {}
+        self._gradients: list[tuple[SceneBox, Any, int]] = []  # and of how many nodes
 
         folding = fold(graph, depth, limit, kept)
         members: dict[Hashable, list[Node]] = {}
@@ -118,11 +118,11 @@ class Scene:
                 if arrow.position in slopes[node]:
                     arrow.slope = number(slopes[node][arrow.position].value)
 
-    def _new_box(self, kind: str, name: str, **fields: Any) -> Box:
-        self.boxes.append(Box(f"n{len(self.boxes)}", kind, name, **fields))
+    def _new_box(self, kind: str, name: str, **fields: Any) -> SceneBox:
+        self.boxes.append(SceneBox(f"n{len(self.boxes)}", kind, name, **fields))
         return self.boxes[-1]
 
-    def _box(self, key: Hashable, nodes: list[Node]) -> Box:
+    def _box(self, key: Hashable, nodes: list[Node]) -> SceneBox:
         shown = nodes
         if isinstance(key, ModuleGroup):
             box = self._module_box(key, nodes)
@@ -134,14 +134,14 @@ class Scene:
         box.nodes = nodes
         return self._filled(box, shown or ([] if box.weights else nodes))
 
-    def _filled(self, box: Box, shown: list[Node]) -> Box:
+    def _filled(self, box: SceneBox, shown: list[Node]) -> SceneBox:
         if shown := [node for node in shown if not has_parts(node)]:
             box.value = _cell(_gathered([self.graph.value(node) for node in shown]), len(shown))
         if grads := [self.grads[node] for node in shown if node in self.grads]:
             self._gradients.append((box, _gathered(grads), len(shown)))
         return box
 
-    def _node_box(self, node: Node) -> Box:
+    def _node_box(self, node: Node) -> SceneBox:
         graph = self.graph
         box = self._new_box(graph.kind(node), graph.name(node), group=graph.homes.get(node))
         if box.kind == "parameter" and box.group and not np.ndim(node._data):
@@ -161,7 +161,7 @@ class Scene:
                 return text
         return f"{_op_name(node.op)}(…)"
 
-    def _module_box(self, group: ModuleGroup, nodes: list[Node]) -> Box:
+    def _module_box(self, group: ModuleGroup, nodes: list[Node]) -> SceneBox:
         kind = "folded" if set(self.graph.roots).isdisjoint(group.results) else "output"
         box = self._new_box(kind, group.path or group.kind, group=(None, *group.outer)[-1])
         graph, result = self.graph, group.results[0]
@@ -171,7 +171,7 @@ class Scene:
             graph.homes[node] is group and not np.ndim(node._data) for node in weights
         ):
             for count, node in enumerate(weights):
-                line = Box(f"{box.id}w{count}", "parameter", graph.short_name(node))
+                line = SceneBox(f"{box.id}w{count}", "parameter", graph.short_name(node))
                 box.weights.append(self._filled(line, [node]))
             return box
         if count := sum(node.op is not None for node in nodes):
@@ -184,7 +184,7 @@ class Scene:
             box.remarks.append(counted(sum(np.size(node._data) for node in weights), "parameter"))
         return box
 
-    def _merged_box(self, key: Hashable, nodes: list[Node]) -> Box:
+    def _merged_box(self, key: Hashable, nodes: list[Node]) -> SceneBox:
         if not isinstance(key, Merged):
             ops = Counter(_op_name(node.op) for node in nodes if node.op).most_common(3)
             remarks = [f"{name} ×{count:,}" for name, count in ops]
@@ -194,7 +194,7 @@ class Scene:
         kind = key.job if is_leaf else "folded"
         return self._new_box(kind, name, detail=f"  ×{len(nodes):,}", group=key.home)
 
-    def _connect(self, folding: Folding, by_key: dict[Hashable, Box]) -> None:
+    def _connect(self, folding: Folding, by_key: dict[Hashable, SceneBox]) -> None:
         """An op in view gets an arrow for each input. Folded boxes get one for each pair."""
         single = {self.box_of[node].id for node in self._in_view}
         turns = [by_key[turn] for turn in self.graph.loop[1:] if turn in by_key]
@@ -220,7 +220,7 @@ class Scene:
                     elif is_neuron and type(x) is float:
                         self._new_arrow(self._constant(first, position, box, True), box)
 
-    def _connect_op(self, box: Box, single: set[str]) -> None:
+    def _connect_op(self, box: SceneBox, single: set[str]) -> None:
         node: Any = box.nodes[0]
         sources, values = node.sources, node.values
         constants = [values[i] for i, source in enumerate(sources) if source is None]
@@ -237,7 +237,9 @@ class Scene:
                 is_input = bool(node.op.variadic and box.group)
                 self._new_arrow(self._constant(node, position, box, is_input), box, position)
 
-    def _constant(self, node: Node, position: int, user: Box, is_shared: bool = False) -> Box:
+    def _constant(
+        self, node: Node, position: int, user: SceneBox, is_shared: bool = False
+    ) -> SceneBox:
         x, shared = node.values[position], cast(Hashable, None)
         if np.ndim(x):
             shared = self.graph.constant_name(node, position)
@@ -256,7 +258,7 @@ class Scene:
             self._shared[shared] = box
         return box
 
-    def _new_arrow(self, tail: Box, head: Box, position: int | None = None) -> Arrow:
+    def _new_arrow(self, tail: SceneBox, head: SceneBox, position: int | None = None) -> Arrow:
         self.arrows.append(Arrow(f"e{len(self.arrows)}", tail, head, position))
         return self.arrows[-1]
 

@@ -9,15 +9,15 @@ import numpy as np
 
 from autograd.show.formulas.latex import LATEX
 from autograd.show.pictures.cards import STYLES, Look
-from autograd.show.pictures.dot import Layout
+from autograd.show.pictures.dot import DotLayout
 from autograd.show.pictures.grids import Grid
-from autograd.show.pictures.scene import Box, Scene
+from autograd.show.pictures.scene import Scene, SceneBox
 from autograd.show.render import Picture
 
 _PAGE = np.array([490.0, 560.0])  # the most room that the picture may take, in points
 
 
-def tikz(layout: Layout) -> str:
+def tikz(layout: DotLayout) -> str:
     import json
 
     scene = layout.scene
@@ -54,7 +54,7 @@ def _title(cluster: dict[str, Any]) -> str:
     return f"${LATEX.words(text)}$"
 
 
-def _node(scene: Scene, box: Box, item: dict[str, Any]) -> str:
+def _node(scene: Scene, box: SceneBox, item: dict[str, Any]) -> str:
     rows = [LATEX.name(box.name) if box.nodes else LATEX.words(box.name)]
     if box.detail:
         node: Any = box.nodes[0]

@@ -13,7 +13,7 @@ from autograd.show.formulas.entries import Slot, slots
 from autograd.show.formulas.formula import Formula, Name, Tangent
 from autograd.show.formulas.notation import ATOM, TEXT, Notation, Piece
 from autograd.show.pictures.cards import Look
-from autograd.show.pictures.dot import Layout
+from autograd.show.pictures.dot import DotLayout
 from autograd.show.pictures.grids import GAP, Grid
 from autograd.show.pictures.scene import Cell
 from autograd.show.player.shell import asset, document
@@ -40,7 +40,7 @@ class StepperPage:
     its step. It tells its parent `{step, quiz}` whenever it moves.
     """
 
-    def __init__(self, layout: Layout, frames: Frames, quiz: bool, position: int) -> None:
+    def __init__(self, layout: DotLayout, frames: Frames, quiz: bool, position: int) -> None:
         self._frames, self._start = frames, {"quiz": bool(quiz), "position": position}
         finished = Look(frames.cells(len(frames.steps)), frames.widths, addressable=True)
         self.picture = Picture(layout.digraph(finished))

@@ -17,14 +17,14 @@ from autograd.graph.passes import add_share, shares_of
 from autograd.graph.recording import part
 from autograd.graph.zeros.masks import Selected
 from autograd.show.formulas.formula import Formula, as_formula, derive
-from autograd.show.pictures.graph import Graph, has_parts, is_scalar_edge, plain, sent
+from autograd.show.pictures.graph import NamedGraph, has_parts, is_scalar_edge, plain, sent
 from autograd.show.stepping.steps import Step
 from autograd.transforms.tangents import push_forward, tangent
 
 Derivatives = dict[Node, Numeric]
 
 
-def backward_steps(graph: Graph, seed: Any) -> tuple[list[Step], Derivatives]:
+def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivatives]:
     """All the steps of backpropagation, and the gradient of every node."""
     root, sends = graph.root, list[tuple[Node, Numeric, dict[int, Numeric]]]()
     top = graph.name(root) if seed is None else "L"
@@ -59,7 +59,7 @@ def backward_steps(graph: Graph, seed: Any) -> tuple[list[Step], Derivatives]:
     return [*steps, Step("result", graph, top, root, grads=leaves)], grads
 
 
-def forward_steps(graph: Graph, wrt: Node, seed: Any) -> tuple[list[Step], Derivatives]:
+def forward_steps(graph: NamedGraph, wrt: Node, seed: Any) -> tuple[list[Step], Derivatives]:
     """All the steps of forward mode, and the derivative of each node that depends on `wrt`."""
     root, top = graph.root, graph.short_name(wrt) if seed is None else "t"
     if seed is None and np.size(wrt._data) != 1:

@@ -13,7 +13,7 @@ from autograd.graph.node import Node
 from autograd.graph.zeros.masks import Selected
 from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.cards import Look
-from autograd.show.pictures.dot import Layout
+from autograd.show.pictures.dot import DotLayout
 from autograd.show.pictures.drawing import Drawing
 from autograd.show.pictures.graph import plain, sent
 from autograd.show.stepping.steps import Step
@@ -28,7 +28,7 @@ class Path:
     steps: tuple[Step, ...]  # from the output backwards
     nodes: tuple[Node, ...]  # from the node to the output
     share: Numeric
-    layout: Layout
+    layout: DotLayout
 
     def __repr__(self) -> str:
         return for_print(self.text)
@@ -55,7 +55,9 @@ class Path:
 class Paths(Sequence[Path]):
     """Every path from `node` to the output. Their shares add up to the gradient, `total`."""
 
-    def __init__(self, node: Node, steps: Sequence[Step], total: Numeric, layout: Layout) -> None:
+    def __init__(
+        self, node: Node, steps: Sequence[Step], total: Numeric, layout: DotLayout
+    ) -> None:
         self.node, self.total = node, total
         self._name = TEXT.name((steps[0].top, layout.scene.graph.name(node)))
         self._paths = list(_follow(node, steps, layout))
@@ -76,7 +78,7 @@ class Paths(Sequence[Path]):
         return for_print("\n    ".join([heading, *(path.text for path in self)]))
 
 
-def _follow(target: Node, steps: Sequence[Step], layout: Layout) -> Iterator[Path]:
+def _follow(target: Node, steps: Sequence[Step], layout: DotLayout) -> Iterator[Path]:
     """Send the seed down each path by itself, through the ops' own rules."""
     counts: Counter[Any] = Counter([target])
     leading: dict[Node, list[Step]] = {}  # the steps from each node that lead on to the target

@@ -15,9 +15,9 @@ from autograd.show import colors
 from autograd.show.formulas import latex
 from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.cards import Look
-from autograd.show.pictures.dot import Layout
+from autograd.show.pictures.dot import DotLayout
 from autograd.show.pictures.drawing import Drawing
-from autograd.show.pictures.graph import Graph, as_node, has_parts, plain
+from autograd.show.pictures.graph import NamedGraph, as_node, has_parts, plain
 from autograd.show.pictures.scene import Scene
 from autograd.show.pictures.tikz import tikz
 from autograd.show.player.shell import Playable, notebook_bundle
@@ -73,7 +73,7 @@ class Stepper(Playable, Sequence[Step]):
         direction: Literal["LR", "TB"] | None = None,
     ) -> None:
         _check(as_node(node, "Stepper"))
-        self._graph = graph = Graph([node])
+        self._graph = graph = NamedGraph([node])
         for each in graph.nodes:
             graph.name(each)  # numbers the nameless ones in the order they were made
         if wrt is None:
@@ -85,7 +85,7 @@ class Stepper(Playable, Sequence[Step]):
         self.quiz, self.position = quiz, 0
         scene = Scene(graph, grads, word="grad" if wrt is None else f"d/d{steps[0].top}")
         scene.add_slopes()
-        self._layout, self._frames = Layout(scene, direction, _ROOM), Frames(scene, self.steps)
+        self._layout, self._frames = DotLayout(scene, direction, _ROOM), Frames(scene, self.steps)
 
     @overload
     def __getitem__(self, index: int) -> Step: ...

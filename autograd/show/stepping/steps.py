@@ -14,7 +14,7 @@ from autograd.graph.node import Node
 from autograd.show.formulas.formula import Formula, Name, Tangent
 from autograd.show.formulas.latex import LATEX, aligned
 from autograd.show.formulas.notation import MATRICES
-from autograd.show.pictures.graph import Graph
+from autograd.show.pictures.graph import NamedGraph
 from autograd.show.stepping import wording
 from autograd.show.stepping.quiz import Question, question_for
 from autograd.show.stepping.sums import EntrySum, Sums
@@ -40,7 +40,7 @@ class Step:
     """
 
     phase: Literal["inputs", "forward", "seed", "backward", "tangent", "result"]
-    graph: Graph
+    graph: NamedGraph
     top: str  # what the derivatives are of; in forward mode, what they are by
     node: Node
     source: Node | None = None

@@ -13,7 +13,7 @@ from autograd.graph.node import Node
 from autograd.ops import elementwise as ops
 from autograd.show.formulas.formula import Formula, Name, abbreviated
 from autograd.show.formulas.notation import MAX_TERMS, Notation
-from autograd.show.pictures.graph import Graph, has_parts
+from autograd.show.pictures.graph import NamedGraph, has_parts
 
 _PER_LINE = 4
 _FEW_OPS, _MOST_OPS = 10, 22  # in a rule that needs no letters, and in one that is written out
@@ -154,7 +154,7 @@ def _equation(left: str, sides: Iterable[str]) -> Equation:
 
 
 def _listing(
-    graph: Graph, values: dict[Node, Any], called: Callable[[str], Name], notation: Notation
+    graph: NamedGraph, values: dict[Node, Any], called: Callable[[str], Name], notation: Notation
 ) -> list[Equation]:
     """x = 1, y = 2 and so on, or their gradients. Short ones of one module share a line."""
     found = []
