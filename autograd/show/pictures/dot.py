@@ -37,7 +37,7 @@ class DotLayout:
             self.crossing = set()  # there, modules in steps save height
         self._title_side = "r" if self.direction == "LR" else "l"  # away from incoming arrows
         self._with_rows = {box.group for box in scene.boxes if box.path}
-        self._wired = any(box.weights for box in scene.boxes) and not self._with_rows
+        self._wired = any(box.is_neuron for box in scene.boxes) and not self._with_rows
         # Graphviz stacks the clusters of a rightward graph, and all in them, from the bottom up.
         self._upward = -1 if self.direction == "LR" and (self._with_rows or self._wired) else 1
         self._fan_in = Counter(a.head.id for a in scene.arrows if a.tail.kind == "folded")
@@ -143,7 +143,7 @@ class DotLayout:
             style["dir"] = "none" if backward else "forward"
         else:
             style |= {"dir": "back"} if backward else {}
-            if arrow.head.weights and self.direction == "LR":
+            if arrow.head.is_neuron and self.direction == "LR":
                 style |= {"minlen": "3", "tailport": "e", "headport": "w", "arrowhead": "none"}
             elif arrow.tail.kind == "folded" and self._fan_in[head] > 1:
                 style["minlen"] = "3"  # room for the wires between two layers

@@ -33,6 +33,7 @@ def draw(
     *,
     depth: int | None = None,
     grads: bool | Literal["stored"] = True,
+    arrays: bool = True,
     slopes: bool | None = None,
     highlight: Node | Iterable[Node] = (),
     max_nodes: int = 40,
@@ -45,6 +46,7 @@ def draw(
     - `depth`: how many levels of modules to open. At 0 a model is one box, at 1 each of its parts.
     - `grads`: True shows ∂node/∂each, with no need for `backward()` and no change to `.grad`.
       "stored" shows what `.grad` holds, as is also done for a result with several numbers.
+    - `arrays`: False shows only an array's shape and range, which makes a much smaller picture.
     - `slopes`: the local derivative on each scalar edge. By default, small graphs have it.
     - `highlight`: nodes to light up, with the edges between them.
     - `max_nodes`: a graph with more folds by itself, and says how.
@@ -71,6 +73,8 @@ def draw(
     lit = [as_node(x, "highlight") for x in lit]
     kept = {*lit[:6], *lit[-3:]}  # a long path folds in the middle
     scene = Scene(graph, _gradients(graph, grads), depth, max_nodes, kept)
+    if not arrays:
+        scene.hide_entries()
     if slopes or (slopes is None and grads and len(scene.arrows) <= _FEW_ARROWS):
         scene.add_slopes()
     boxes = {scene.box_of[x].id for x in lit if x in scene.box_of}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from autograd.show.pictures.modules import ModuleGroup
 
 _LONGEST_DEFINITION = 32
 _MOST_WEIGHTS = 9  # that a closed neuron lists
+_WEIGHTS_PER_BOX = 1.5  # of the limit; a network with more lists none
 _MOST_CONSTANTS = 8  # on one op; more than these share a box
 
 
@@ -55,6 +57,7 @@ class SceneBox:
     group: ModuleGroup | None = None
     nodes: Sequence[Node] = ()
     path: str = ""  # of a scalar parameter in its module, which takes a single line
+    is_neuron: bool = False  # a closed module whose parameters are scalars of its own
     weights: list[SceneBox] = field(default_factory=list)  # the lines of a closed neuron
 
 
@@ -95,6 +98,16 @@ class Scene:
             for key, nodes in members.items()
             if len(nodes) == 1 and not isinstance(key, ModuleGroup)
         }
+        # A closed module with one result lends it its name, for the formulas that read it.
+        self._closed = {
+            key.results[0]: key.path
+            for key in members
+            if isinstance(key, ModuleGroup)
+            and key.owner is not None
+            and key.path[:1].isalpha()
+            and not key.results[1:]
+        }
+        self._lists_weights = len(graph.parameters) <= _WEIGHTS_PER_BOX * limit
         by_key = {key: self._box(key, nodes) for key, nodes in members.items()}
         self.box_of = {node: by_key[key] for node, key in folding.keys.items()}
         self._connect(folding, by_key)
@@ -117,6 +130,12 @@ class Scene:
                     slopes[node] = sent(node)
                 if arrow.position in slopes[node]:
                     arrow.slope = number(slopes[node][arrow.position].value)
+
+    def hide_entries(self) -> None:
+        """Leave each array its range, in place of a grid."""
+        for box in self.boxes:
+            box.value, box.grad = (x and Cell(x.text, x.fill) for x in (box.value, box.grad))
+            box.remarks = [re.sub(r", [\d,]+ of .* planes$", "", remark) for remark in box.remarks]
 
     def _new_box(self, kind: str, name: str, **fields: Any) -> SceneBox:
         self.boxes.append(SceneBox(f"n{len(self.boxes)}", kind, name, **fields))
@@ -155,8 +174,11 @@ class Scene:
 
     def _definition(self, node: Any) -> str:
         """`x + y`, or just the op if that is too long or names something that is out of view."""
-        if all(source is None or source in self._in_view for source in node.sources):
-            text = TEXT.write(self.graph.definition(node))
+        if all(x is None or x in self._in_view or x in self._closed for x in node.sources):
+            definition = self.graph.definition(node)
+            for source, arg in zip(node.sources, definition.args, strict=True):
+                arg.name = self._closed.get(source, arg.name)
+            text = TEXT.write(definition)
             if len(text) <= _LONGEST_DEFINITION:
                 return text
         return f"{_op_name(node.op)}(…)"
@@ -167,9 +189,10 @@ class Scene:
         graph, result = self.graph, group.results[0]
         box.detail = f": {group.kind or _op_name(result.op) + '(…)'}" if group.path else ""
         weights = [node for node in nodes if node in graph.parameters]
-        if 0 < len(weights) <= _MOST_WEIGHTS and all(
+        box.is_neuron = bool(weights) and all(
             graph.homes[node] is group and not np.ndim(node._data) for node in weights
-        ):
+        )
+        if box.is_neuron and self._lists_weights and len(weights) <= _MOST_WEIGHTS:
             for count, node in enumerate(weights):
                 line = SceneBox(f"{box.id}w{count}", "parameter", graph.short_name(node))
                 box.weights.append(self._filled(line, [node]))
@@ -213,11 +236,13 @@ class Scene:
                 self._connect_op(box, single)
             elif first is not None and key not in self.graph.loop:
                 # Of the constants that go in, only the data is worth showing.
-                is_neuron = box.weights and getattr(key, "calls", 0) == 1
-                for position, x in enumerate(first.inputs):
+                shows_inputs = box.weights and getattr(key, "calls", 0) == 1
+                for position, x in enumerate(first.values):
+                    if first.sources[position] is not None:
+                        continue
                     if type(x) is np.ndarray and x.ndim and self.graph.variable_holding(x):
                         self._new_arrow(self._constant(first, position, box), box)
-                    elif is_neuron and type(x) is float:
+                    elif shows_inputs and type(x) is float:
                         self._new_arrow(self._constant(first, position, box, True), box)
 
     def _connect_op(self, box: SceneBox, single: set[str]) -> None:

@@ -125,11 +125,23 @@ def test_a_large_array_is_a_heat_map_that_loses_no_spike():
     assert len(blocks) < 1000
 
 
-def heights(picture):
-    """How far down the picture each box is, by its name."""
+def test_arrays_can_be_left_at_their_range():
+    w = Tensor(np.arange(12.0).reshape(3, 4))
+    found = cards(draw((w * w).sum(), arrays=False))
+    assert found["w"] == ["shape 3×4", "value", "0 … 11", "grad", "0 … 22"]
+
+
+def test_a_formula_names_the_closed_module_that_it_reads():
+    model = nn.MLP(2, [3, 1])
+    error = model([1.0, 2.0]) - 1
+    assert cards(draw(error, depth=0))["error"][0] == "= model − 1"
+
+
+def heights(picture, axis="y"):
+    """How far down or across the picture each box is, by its name."""
     groups = xml.fromstring(picture.svg()).iter(f"{SVG}g")
     titles = [group.find(f".//{SVG}text") for group in groups if group.get("class") == "node"]
-    return {title.text: float(title.get("y")) for title in titles if title is not None}
+    return {title.text: float(title.get(axis)) for title in titles if title is not None}
 
 
 def test_a_network_shows_its_neurons_in_order_with_their_weights():
@@ -142,6 +154,15 @@ def test_a_network_shows_its_neurons_in_order_with_their_weights():
         assert sorted(names, key=heights(picture).get) == names
         lines = [(p.label, number(p.data), number(p.grad)) for p in layer.neurons[-1].parameters()]
         assert cards(picture)[names[-1]][1:-4] == [text for line in lines for text in line]
+
+
+@pytest.mark.parametrize(("direction", "axis"), [("LR", "y"), ("TB", "x")])
+def test_neurons_stay_in_order_in_a_network_too_large_to_list_its_weights(direction, axis):
+    model = nn.MLP(2, [8, 8, 1])
+    places = heights(draw(model([1.0, 2.0]), direction=direction), axis)
+    for layer in (0, 1):
+        names = [f"layers.{layer}.neurons.{i}" for i in range(8)]
+        assert sorted(names, key=places.get) == names
 
 
 @pytest.mark.parametrize("length", [8, 500])
