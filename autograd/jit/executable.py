@@ -23,7 +23,7 @@ from autograd.jit.native.threads import with_helpers
 from autograd.jit.program.plan import Plan
 from autograd.jit.program.scalars import TOO_FAR, workspace_offsets
 from autograd.jit.program.simplify import DType
-from autograd.jit.program.step import Step
+from autograd.jit.program.step import Step, minor_kernels
 from autograd.jit.program.terms import Program, Term, Untraceable
 from autograd.jit.program.translate import Call
 from autograd.jit.program.views import Buffer, View
@@ -43,10 +43,7 @@ def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[in
     that memory is still in the cache.
     """
     touched = [
-        dict.fromkeys(
-            [v.buffer for s in step.pieces or [step] for v in (*s.operands, *s.scalars, *s.keeps)]
-        )
-        for step in steps
+        dict.fromkeys([view.buffer.host or view.buffer for view in step.views()]) for step in steps
     ]
     last_use = {buffer: i for i, buffers in enumerate(touched) for buffer in buffers}
     free: dict[int, list[int]] = {}
@@ -62,6 +59,9 @@ def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[in
         for buffer in buffers:
             if buffer in placed and not buffer.lasting and last_use[buffer] == i:
                 free.setdefault(placed[buffer], []).append(buffer.start)
+    for step in steps:
+        for view in step.views():
+            view.buffer.start = (view.buffer.host or view.buffer).start
     return end, list(placed)
 
 
@@ -106,7 +106,7 @@ class Executable:
         steps = [part for step in plan.steps for part in (step, *step.pieces)]
         kernels = [step.kernel for step in steps if not isinstance(step.kernel, Call)]
         kernels += [kernel for step in steps if step.chain for kernel in step.chain.kernels()]
-        self.code = machine_code([*entry_points, *kernels])
+        self.code = machine_code([*entry_points, *kernels], minor_kernels(plan.steps))
         self.run: Callable[..., int] = RUN(self.code[driver.Run()].address)
         self._is_shared = any(step.pieces for step in steps)
         if self._is_shared:

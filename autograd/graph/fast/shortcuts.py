@@ -116,10 +116,8 @@ def _reflected(op: Primitive) -> Callable[[Value, Numeric], Numeric]:
                 return new_value(kernel(*values), op, (None, self), values)
             except (ArithmeticError, ValueError):
                 pass
-        elif (mode := current_mode()).traced:
-            if (node := mode.tracer.recorded(op, other, self)) is not None:
-                return node
-        return op(other, self)
+        node = mode.tracer.recorded(op, other, self) if (mode := current_mode()).traced else None
+        return op(other, self) if node is None else node
 
     return method
 

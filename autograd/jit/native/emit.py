@@ -275,6 +275,16 @@ class Code:
         self.block = end
         return usual.new(f"phi {usual.type} [{usual.name}, %{before}], [{mixed.name}, %{last}]")
 
+    def choose(
+        self, condition: Lanes, then: Callable[[], Lanes], otherwise: Callable[[], Lanes]
+    ) -> Lanes:
+        """One of two single numbers, by a branch. The processor need not wait to see which."""
+        found: list[tuple[Lanes, str]] = []
+        ways = [lambda way=way: found.append((way(), self.block)) for way in (then, otherwise)]
+        self.branch(condition.lane(0).removeprefix("i1 "), *ways)
+        (a, first), (b, second) = found
+        return a.new(f"phi {a.type} [{a.name}, %{first}], [{b.name}, %{second}]")
+
     def rarely(self, condition: str, then: Callable[[], None]) -> None:
         end = self._fresh("b")
         self._start_block(f"br i1 {condition}, label %{{}}, label %{end}, {RARELY}")

@@ -13,7 +13,7 @@ from autograd.jit.native.emit import Code, Lanes
 from autograd.jit.native.lowering import COSTS, IN_C_LIBRARY, lower
 from autograd.jit.native.machine import processor
 from autograd.jit.program.simplify import DType
-from autograd.jit.program.terms import FLOAT, REDUCTIONS
+from autograd.jit.program.terms import FLOAT, INT, REDUCTIONS
 from autograd.ops.shapes import Shape
 
 Axis = tuple[int, Shape]  # a length, and each operand's step in bytes
@@ -50,6 +50,11 @@ class Loop:
         operands = len(self.inputs) + len(self.stored) + bool(self.reduction)
         return operands + sum(COSTS.get(op, 1) for op, _, _ in self.body)
 
+    @property
+    def repeats_entries(self) -> bool:
+        """Whether its last vector overlaps the one before, so that a long body is written once."""
+        return sum(COSTS.get(op, 1) for op, _, _ in self.body) >= 20
+
     def write(self, code: Code) -> None:
         _LoopWriter(self, code).write()
 
@@ -62,6 +67,7 @@ class _LoopWriter:
 
     def __init__(self, loop: Loop, code: Code) -> None:
         self.loop, self.code = loop, code
+        self.fresh: Lanes | None = None  # the lanes that no earlier vector has counted
         self.dtypes = [*loop.inputs, *(dtype for _, dtype, _ in loop.body)]
         outputs = [*loop.stored, *(loop.reduction[1:] if loop.reduction else ())]
         self.sizes = [
@@ -113,6 +119,20 @@ class _LoopWriter:
             ]
             return self._nest(axes[1:], moved, used, totals, inner)
 
+        def overlapping_turn(index: Any, totals: list[Lanes]) -> list[Lanes]:
+            wanted = code.put(f"mul i64 {index}, {stride}")
+            first = code.call("i64", "llvm.smin.i64", f"i64 {wanted}", f"i64 {length - stride}")
+            if self._is_reduced(self.vector):
+                repeated = code.put(f"sub i64 {wanted}, {first}")
+                positions = code.constant(range(stride), INT)
+                self.fresh = positions >= positions.with_lane(0, f"i64 {repeated}").shuffled(
+                    [0] * stride
+                )
+            moved = [code.at(a, first, step) for a, step in zip(addresses, steps, strict=True)]
+            return self._nest(axes[1:], moved, used, totals, inner)
+
+        if length > stride and length % stride and self.loop.repeats_entries:
+            return code.loop(length // stride + 1, overlapping_turn, totals)
         totals = code.loop(length // stride, turn, totals)
         return turn(length // stride, totals, length % stride) if length % stride else totals
 
@@ -131,6 +151,8 @@ class _LoopWriter:
         op, value = loop.reduction
         (total,) = totals
         new = lower(REDUCTIONS[op], [total, _widened(values[value], total.dtype)], total.dtype)
+        if self.fresh is not None:
+            return [self.fresh.select(new, total)]
         return [new if used == self.lanes else code.first(used, self.lanes).select(new, total)]
 
     def _reduce(self, addresses: list[str], used: int, _: list[Lanes]) -> list[Lanes]:

@@ -6,7 +6,7 @@ import functools
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any, NamedTuple, Protocol
 
 from autograd.jit.native.emit import Code
@@ -26,6 +26,7 @@ class MachineCode(NamedTuple):
 
     address: int
     engine: Any
+    is_tuned: bool
 
 
 class Processor(NamedTuple):
@@ -72,12 +73,21 @@ if hasattr(os, "register_at_fork"):  # a child must not inherit a compiler that 
     )
 
 
-def machine_code(kernels: Iterable[Kernel]) -> dict[Kernel, MachineCode]:
-    """Code for each kernel. Those not seen before are compiled together."""
-    wanted = dict.fromkeys(kernels)
+def machine_code(
+    kernels: Iterable[Kernel], rough: Container[Kernel] = ()
+) -> dict[Kernel, MachineCode]:
+    """Code for each kernel. For the `rough` ones, slower code will do, which is quicker to make."""
+    wanted = {kernel: kernel not in rough for kernel in kernels}
     with _lock:
-        if missing := [kernel for kernel in wanted if kernel not in _cache]:
-            _cache.update(zip(missing, _compile(missing), strict=True))
+        for tuned in (True, False):
+            missing = [
+                kernel
+                for kernel in wanted
+                if wanted[kernel] == tuned
+                and (kernel not in _cache or _cache[kernel].is_tuned < tuned)
+            ]
+            if missing:
+                _cache.update(zip(missing, _compile(missing, tuned), strict=True))
         found = {kernel: _cache[kernel] for kernel in wanted}
         for kernel in wanted:
             _cache.move_to_end(kernel)
@@ -86,7 +96,7 @@ def machine_code(kernels: Iterable[Kernel]) -> dict[Kernel, MachineCode]:
     return found
 
 
-def _compile(kernels: list[Kernel]) -> list[MachineCode]:
+def _compile(kernels: list[Kernel], tuned: bool) -> list[MachineCode]:
     functions, declarations = [], set()
     for number, kernel in enumerate(kernels):
         code = Code()
@@ -96,7 +106,7 @@ def _compile(kernels: list[Kernel]) -> list[MachineCode]:
     # The kernels are vectorised as written, so they need no optimising passes, which are slow.
     llvm, host = compiler(), processor()
     target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=host.name, features=host.features, opt=2, jit=True
+        cpu=host.name, features=host.features, opt=2 * tuned, jit=True
     )
     text = "\n".join([*sorted(declarations), *functions])
     with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
@@ -106,4 +116,4 @@ def _compile(kernels: list[Kernel]) -> list[MachineCode]:
     engine.add_object_file(llvm.ObjectFileRef.from_data(binary))
     engine.finalize_object()
     addresses = (engine.get_function_address(f"kernel{n}") for n in range(len(kernels)))
-    return [MachineCode(address, engine) for address in addresses]
+    return [MachineCode(address, engine, tuned) for address in addresses]

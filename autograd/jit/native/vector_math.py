@@ -141,12 +141,37 @@ def _sine(x: Lanes, name: str, quarter_turns: int) -> Any:
     return x.code.either(abs(x) > 1e5, lambda: from_c(name, x), value)  # past the exact products
 
 
-def sin(x: Lanes) -> Any:
-    return (x == 0).select(x, _sine(x, "sin", 0))
+def _shallow_polynomial(x: Any, terms: Sequence[Any]) -> Any:
+    """By Estrin's scheme, in log₂ n rounds: for a single number, waiting is all that costs."""
+    while len(terms) > 1:
+        pairs = zip(terms[0::2], terms[1::2], strict=False)
+        terms = [x.times_plus(high, low) for low, high in pairs] + [*terms[len(terms) // 2 * 2 :]]
+        x = x * x
+    return terms[0]
 
 
-def cos(x: Lanes) -> Any:
-    return _sine(x, "cos", 1)
+def sin(x: Any) -> Any:
+    def anywhere() -> Any:
+        return (x == 0).select(x, _sine(x, "sin", 0))
+
+    def near_zero() -> Any:
+        odd = [(-1) ** (k + 1) / math.factorial(2 * k + 3) for k in range(10)]
+        return (x * x * x).times_plus(_shallow_polynomial(x * x, odd), x)
+
+    if x.count > 1 or x.dtype != FLOAT:
+        return anywhere()
+    return x.code.choose((abs(x) < math.pi / 2) & (x != 0), near_zero, anywhere)
+
+
+def cos(x: Any) -> Any:
+    if x.count > 1 or x.dtype != FLOAT:
+        return _sine(x, "cos", 1)
+    even = [(-1) ** (k + 1) / math.factorial(2 * k + 2) for k in range(9)]
+    return x.code.choose(
+        abs(x) < 1,
+        lambda: (x * x).times_plus(_shallow_polynomial(x * x, even), 1),
+        lambda: _sine(x, "cos", 1),
+    )
 
 
 def erf(x: Lanes) -> Any:

@@ -11,28 +11,21 @@ from autograd import random
 from autograd.jit.native.loops import Loop, merged_axes
 from autograd.jit.native.lowering import LOWERING, is_elementwise
 from autograd.jit.native.product import Product
-from autograd.jit.native.registers import register_loop
 from autograd.jit.native.routines import (
     REGISTER,
-    Begin,
     Clear,
     Collect,
     Copy,
-    CopyRow,
     Indexed,
-    Jump,
     RunningSum,
     Scalars,
     Uniform,
 )
 from autograd.jit.program.fuse import Group, fuse_pairs, loop_groups
-from autograd.jit.program.loop import Scan
 from autograd.jit.program.scalars import Chain, Waiting
-from autograd.jit.program.simplify import number_of
 from autograd.jit.program.step import Step, loop_steps, product_step
 from autograd.jit.program.terms import (
     FLOAT,
-    INT,
     NEED_GUARDS,
     REDUCTIONS,
     SEVERAL,
@@ -41,6 +34,7 @@ from autograd.jit.program.terms import (
     Term,
 )
 from autograd.jit.program.translate import Call
+from autograd.jit.program.turns import plan_loop
 from autograd.jit.program.views import Buffer, View, dense
 from autograd.ops.products import matmul
 from autograd.ops.shapes import along
@@ -88,7 +82,7 @@ class Planner:
     ) -> None:
         self.steps: list[Step] = []
         self.uniform_draws = 0
-        self._views, self._runs = inputs, runs
+        self._views, self.runs = inputs, runs
         # A result is computed straight into its output array where it can be.
         self._targets = {t.args[0] if t.op == "reshape" else t: view for t, view in outputs}
         self._uses, self._groups = program.uses, loop_groups(program)
@@ -98,12 +92,12 @@ class Planner:
         self._numbers = Buffer(0, lasting=True)  # all scalar constants
         self._numbers.contents = bytearray()
         self._places: dict[Term, View] = {}  # of results whose memory is chosen ahead
-        self._results: dict[Term, dict[int, Term]] = {}
+        self.results: dict[Term, dict[int, Term]] = {}
         for term in [term for term in program.terms if term.op not in LOWERING]:
             if term.op == "concatenate":
                 self._reserve_parts(term)
             elif term.op == "result":
-                self._results.setdefault(term.args[0], {})[term.param] = term
+                self.results.setdefault(term.args[0], {})[term.param] = term
 
         wait = self._waiting.add
         for term in program.terms:
@@ -113,8 +107,8 @@ class Planner:
                 self._add(term)
         self._flush()
         for term, view in outputs:
-            if self._view(term).buffer is not view.buffer:
-                self._copy(self._view(term), view)
+            if self.view(term).buffer is not view.buffer:
+                self.copy(self.view(term), view)
 
     def _add(self, term: Term) -> None:
         op = term.op
@@ -123,7 +117,7 @@ class Planner:
         elif op in VIEWS:
             # A view of something that is not computed yet waits until a step needs it.
             if term.args[0] in self._views or not term.shape:
-                self._view(term)
+                self.view(term)
         elif term in self._groups:
             if self._groups[term].terms[0] is term:
                 self._loop(self._groups[term])
@@ -131,11 +125,11 @@ class Planner:
             if op in NEED_GUARDS:
                 self._flush()
             if op == "stack":
-                self.collect(term.args, self._result(term))
+                self.collect(term.args, self.result(term))
                 return
-            args = [self._view(arg) for arg in term.args]
+            args = [self.view(arg) for arg in term.args]
             write = getattr(self, "_product" if op == "@" else f"_{op}")
-            write(term, *(args if op in SEVERAL else [self._result(term), *args]))
+            write(term, *(args if op in SEVERAL else [self.result(term), *args]))
 
     def _constant(self, term: Term) -> None:
         if term.shape:
@@ -153,15 +147,15 @@ class Planner:
             self._places[term] = view._replace(buffer=self._targets.get(term, view).buffer)
         return self._places[term]
 
-    def _result(self, term: Term) -> View:
+    def result(self, term: Term) -> View:
         view = self._views[term] = self._place(term)
         return view
 
     def _outputs(self, term: Term) -> list[View]:
         """Room for all results of a call or routine, whether they are used or not."""
-        used = self._results.get(term, {})
+        used = self.results.get(term, {})
         forms = enumerate(term.param.forms)
-        return [self._result(used[i]) if i in used else dense(*form) for i, form in forms]
+        return [self.result(used[i]) if i in used else dense(*form) for i, form in forms]
 
     def _reserve_parts(self, whole: Term) -> None:
         """Let loops write the parts of a concatenation straight into it."""
@@ -171,15 +165,15 @@ class Planner:
             if is_loop and self._uses[source] == self._uses[part] == 1:
                 self._places[source] = place.reshaped(source.shape) or self._place(source)
 
-    def _view(self, term: Term) -> View:
+    def view(self, term: Term) -> View:
         if term in self._waiting.ranks:
             self._flush()
         if term in self._chains:
             return self._chains[term].view(term)
         if term not in self._views:
-            source = self._view(term.args[0])
+            source = self.view(term.args[0])
             if term.op == "reshape":
-                view = source.reshaped(term.shape) or self._contiguous(source).reshaped(term.shape)
+                view = source.reshaped(term.shape) or self.contiguous(source).reshaped(term.shape)
             elif term.op == "broadcast_to":
                 view = source.broadcast(term.shape)
             else:
@@ -200,12 +194,12 @@ class Planner:
 
     def _scalar(self, term: Term) -> View:
         """A scalar's place in the workspace, which is all that a batch can address."""
-        view = self._views.get(term) or self._view(term)
+        view = self._views.get(term) or self.view(term)
         buffer = view.buffer
         if not buffer.slot:
             return view
         if buffer.size > COPY_WHOLE:
-            return self._copy(view, dense((), view.dtype))
+            return self.copy(view, dense((), view.dtype))
         if buffer not in self._nearby:
             self._nearby[buffer] = Buffer(buffer.size)
             ends = [view._replace(buffer=b, offset=0) for b in (buffer, self._nearby[buffer])]
@@ -232,14 +226,14 @@ class Planner:
                     inputs[arg] = None
         number = {term: i for i, term in enumerate([*inputs, *members])}
         stored = [term for term in members if self._uses[term] > inner_uses[term]]
-        views = [self._view(term).broadcast(group.shape) for term in inputs]
-        views += map(self._result, stored)
+        views = [self.view(term).broadcast(group.shape) for term in inputs]
+        views += map(self.result, stored)
         reduction = None
         if root.op in REDUCTIONS:
             kept = tuple(1 if axis in root.param else n for axis, n in enumerate(group.shape))
             views.append(
                 dense(kept, root.dtype)
-                ._replace(buffer=self._result(root).buffer)
+                ._replace(buffer=self.result(root).buffer)
                 .broadcast(group.shape)
             )
             reduction = (root.op, number[root.args[0]])
@@ -253,32 +247,37 @@ class Planner:
                 Loop(axes, tuple(v.dtype for v in views[:inputs]), *work), views
             )
 
-    def _copy(self, source: View, target: View) -> View:
+    def copy(self, source: View, target: View) -> View:
         if source.is_contiguous and target.is_contiguous:
             self.steps.append(Step(Copy(), [source, target], [source.bytes]))
         else:
             self._run_loop([source, target], 1, (), (0,))
         return target
 
-    def _contiguous(self, view: View) -> View:
-        return view if view.is_contiguous else self._copy(view, dense(view.shape, view.dtype))
+    def contiguous(self, view: View) -> View:
+        return view if view.is_contiguous else self.copy(view, dense(view.shape, view.dtype))
 
     def _concatenate(self, term: Term, out: View, *parts: View) -> None:
         for part, place in zip(parts, _parts(term, out), strict=True):
             if part.buffer is not out.buffer:
-                self._copy(part, place)
+                self.copy(part, place)
 
     def _assemble(self, term: Term, out: View, *pieces: View) -> None:
         self.steps.append(Step(Clear(), [out], [out.bytes]))
+        entries: set[Any] | None = set()  # the keys so far, as long as none can overlap another
         for piece, key in zip(pieces, term.param, strict=True):
             place = out.indexed(key)
-            self._run_loop(
-                [piece.broadcast(place.shape), place, place], 2, (("+", out.dtype, (0, 1)),), (2,)
-            )
+            piece, is_entry = piece.broadcast(place.shape), _is_entry(key, term.param[0])
+            if entries is not None and (not entries or (is_entry and key not in entries)):
+                self.copy(piece, place)
+                entries = {*entries, key} if is_entry and len(entries) < 64 else None
+            else:
+                self._run_loop([piece, place, place], 2, (("+", out.dtype, (0, 1)),), (2,))
+                entries = None
 
     def _gather(self, term: Term, out: View, x: View, positions: View) -> None:
         if count := math.prod(positions.shape):
-            operands = [self._contiguous(x), self._contiguous(positions), out]
+            operands = [self.contiguous(x), self.contiguous(positions), out]
             self.steps.append(Step(Indexed(out.dtype, term.op != "gather"), operands, [count]))
 
     def _scatter_add(self, term: Term, out: View, x: View, positions: View) -> None:
@@ -290,21 +289,21 @@ class Planner:
         kernel = RunningSum(
             out.dtype, math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
         )
-        self.steps.append(Step(kernel, [self._contiguous(x), out]))
+        self.steps.append(Step(kernel, [self.contiguous(x), out]))
 
     def _call(self, term: Term, *args: View) -> None:
         outputs = self._outputs(term)
-        if term.param.op is random.draw_uniform and outputs[0].bytes and self._runs is not None:
+        if term.param.op is random.draw_uniform and outputs[0].bytes and self.runs is not None:
             source = random.generator().bit_generator.ctypes
             function = ctypes.cast(source.next_double, ctypes.c_void_p).value or 0
             count = math.prod(outputs[0].shape)
-            self.uniform_draws += count * self._runs
+            self.uniform_draws += count * self.runs
             self.steps.append(Step(Uniform(), outputs, [count, function]))
         else:
             self.steps.append(Step(term.param, [*args, *outputs]))
 
     def _routine(self, term: Term, *args: View) -> None:
-        operands = [*map(self._contiguous, args), *self._outputs(term)]
+        operands = [*map(self.contiguous, args), *self._outputs(term)]
         self.steps.append(Step(term.param.kernel, operands))
 
     def _product(self, term: Term, out: View, a: View, b: View) -> None:
@@ -312,7 +311,7 @@ class Planner:
         if m * k * n >= BLAS_FROM:
             # Through NumPy, so that it shares one pool of BLAS threads with the user's own code.
             a, b = (
-                x if size in x.strides[-2:] and min(x.strides[-2:]) > 0 else self._contiguous(x)
+                x if size in x.strides[-2:] and min(x.strides[-2:]) > 0 else self.contiguous(x)
                 for x in (a, b)
             )
             self.steps.append(
@@ -320,76 +319,19 @@ class Planner:
             )
             return
         if size not in b.strides[-2:]:
-            b = self._contiguous(b)
+            b = self.contiguous(b)
         batch = out.shape[:-2]
         views = [x.broadcast(batch + x.shape[-2:]) for x in (a, b, out)]
         batches = merged_axes(batch, [view.strides[:-2] for view in views])
         kernel = Product(out.dtype, batches, m, k, n, a.strides[-2:], b.strides[-2:])
         self.steps.append(product_step(kernel, views))
 
-    # Loops
-
     def _scan(self, term: Term, turns: View, *args: View) -> None:
-        used = self._results.get(term, {})
-        scan, numbers = term.param.keeping(used)
-        fuse_pairs(scan.body)
-        results = [dense(*form) for form in scan.forms]
-        for position, number in enumerate(numbers):
-            if number in used:
-                results[position] = self._result(used[number])
-        end = scan.carries + scan.sliced
-        xs = [x if x.row.is_contiguous else self._contiguous(x) for x in args[scan.carries : end]]
-        if kernel := register_loop(scan):
-            init, fixed = (
-                map(self._contiguous, part) for part in (args[: scan.carries], args[end:])
-            )
-            operands = [turns, *init, *xs, *fixed, *results]
-            self.steps.append(Step(kernel, operands, [x.strides[0] for x in xs]))
-            return
-        count = None if scan.conditional else number_of(term.args[0])
-        runs = None if count is None or self._runs is None else count * self._runs
-        self._turns(scan, turns, [*args[: scan.carries], *xs, *args[end:]], results, runs)
+        plan_loop(self, term, turns, args)
 
-    def _turns(
-        self, scan: Scan, turns: View, args: list[View], results: list[View], runs: int | None
-    ) -> None:
-        """A loop on the tape. The carries stay where they will end up, and rows are copied."""
-        count, end = scan.carries, scan.carries + scan.sliced
-        state = [self._copy(x, carry) for x, carry in zip(args[:count], results, strict=False)]
-        xs = args[count:end]
-        rows = [dense(x.shape[1:], x.dtype) for x in xs]
-        fixed = [x if x.shape else self._copy(x, dense((), x.dtype)) for x in args[end:]]
-        counters = dense((2,), INT)
-        inputs = dict(zip(scan.inputs, [*state, *rows, *fixed], strict=True))
-        body = Planner(scan.body, inputs, (), runs)
-        body.steps[:0] = [
-            Step(CopyRow(), [x, row, counters], [row.bytes, x.strides[0], 0])
-            for x, row in zip(xs, rows, strict=True)
-        ]
-        outputs = [body._view(term) for term in scan.body.outputs]
-        for y, stack in zip(outputs[count:], results[count:], strict=True):
-            operands = [body._contiguous(y), stack, counters]
-            body.steps.append(Step(CopyRow(), operands, [y.bytes, 0, y.bytes]))
-        # A new carry that is a view of an old one is set aside before any is overwritten.
-        old = {carry.buffer for carry in state}
-        moves = [
-            (body._copy(new, dense(new.shape, new.dtype)) if new.buffer in old else new, carry)
-            for new, carry in zip(outputs, state, strict=False)
-            if new != carry
-        ]
-        for new, carry in moves:
-            body._copy(new, carry)
 
-        keeps, length = [turns, counters, *xs, *fixed, *results], len(body.steps)
-        begin, work = Begin(scan.reverse, scan.conditional), sum(s.work for s in body.steps)
-        operands = [turns, state[0] if state else turns, counters]
-        self.steps += [
-            Step(Clear(), [counters], [counters.bytes]),
-            Step(begin, operands, [work + 30], keeps=keeps, jump=length + 2),
-            *body.steps,
-            Step(Jump(), (), keeps=keeps, jump=-length - 1),
-        ]
-        self.uniform_draws += body.uniform_draws
+def _is_entry(key: Any, first: Any) -> bool:
+    return len(key) == len(first) and all(type(i) is int and i >= 0 for i in key)
 
 
 def _parts(concatenation: Term, whole: View) -> Iterator[View]:

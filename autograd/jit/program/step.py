@@ -5,19 +5,32 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from autograd.jit.native.loops import Loop
 from autograd.jit.native.product import Product
+from autograd.jit.native.registers import RegisterLoop
+from autograd.jit.native.routines import (
+    Clear,
+    Collect,
+    Copy,
+    CopyRow,
+    Indexed,
+    ScalarBatch,
+    Scalars,
+)
 from autograd.jit.native.threads import Share, thread_count
 from autograd.jit.program.scalars import Chain
+from autograd.jit.program.translate import Call
 from autograd.jit.program.views import Buffer, View, dense
 
 # The least work that is worth handing to another core: some microseconds.
 LOOP_PIECE = 1 << 18  # operations on bytes
 PRODUCT_PIECE = 1 << 21  # multiplications of bytes
 MAX_PIECES = 256
+KNOWN_WORK = (Loop, Scalars, ScalarBatch, Copy, Clear, Collect, Indexed)
 MAX_ROWS = 400  # of a piece of a product, so that its part of A stays in the cache
 
 
@@ -29,7 +42,11 @@ class Step(NamedTuple):
     pieces: Sequence[Step] = ()  # which do not depend on each other
     chain: Chain | None = None
     keeps: Sequence[View] = ()  # memory that must last until this step, though it is no operand
+    times: int = 1  # how often it runs in a call, or a guess
     jump: int = 0  # how many steps ahead it may go on
+
+    def views(self) -> list[View]:
+        return [v for s in self.pieces or [self] for v in (*s.operands, *s.scalars, *s.keeps)]
 
     @property
     def work(self) -> int:
@@ -38,6 +55,10 @@ class Step(NamedTuple):
         if self.pieces:
             is_product = isinstance(self.pieces[0].kernel, Product)  # each piece names the whole
             return sum(piece.work for piece in self.pieces[: 1 if is_product else None])
+        if isinstance(kernel, RegisterLoop):
+            return 30 + kernel.work
+        if isinstance(kernel, Copy | CopyRow | Clear):
+            return 20 + self.numbers[0] // 8
         if self.chain:
             return 10 * self.chain.size
         if isinstance(kernel, Loop):
@@ -45,6 +66,20 @@ class Step(NamedTuple):
         if isinstance(kernel, Product):
             return 30 + self.operands[-1].bytes * kernel.k // 32
         return 30 + 8 * len(self.scalars) + sum(view.bytes for view in self.operands)
+
+
+def minor_kernels(steps: Sequence[Step]) -> set[Any]:
+    """The kernels that together do a hundredth of the work, and so are not worth optimising."""
+    work: Counter[Any] = Counter()
+    for step in steps:
+        kernels = step.chain.kernels() if step.chain else [x.kernel for x in step.pieces]
+        for kernel in {step.kernel, *kernels} if type(step.kernel) is not Call else ():
+            work[kernel] += step.work * step.times
+    allowance, minor = work.total() // 100, set()
+    for kernel, amount in reversed(work.most_common()):
+        if isinstance(kernel, KNOWN_WORK) and (allowance := allowance - amount) >= 0:
+            minor.add(kernel)
+    return minor
 
 
 def _shared(pieces: list[Step]) -> Step:

@@ -16,12 +16,13 @@ from autograd.ops.shapes import Shape
 class Buffer:
     """A stretch of the workspace, or with a `slot`, one of the arrays passed to the program."""
 
-    __slots__ = ("contents", "lasting", "size", "slot", "start")
+    __slots__ = ("contents", "host", "lasting", "size", "slot", "start")
 
     def __init__(self, size: int, slot: int = 0, lasting: bool = False) -> None:
         self.size, self.slot = size, slot
         self.lasting = lasting  # whether its memory is kept from being reused
         self.contents: Any = None  # a constant's array
+        self.host: Buffer | None = None  # another, whose memory it takes over
         self.start = 0
 
 

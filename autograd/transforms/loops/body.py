@@ -6,7 +6,8 @@ in the usual way. The outside numbers that do meet the loop's own become further
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -47,6 +48,7 @@ class Body(NamedTuple):
     lines: Sequence[Line]
     outputs: Sequence[Place]
     examples: Sequence[Any]
+    latest: list[Any]  # the operands and results of the last run on plain numbers
 
     def run(self, inputs: Sequence[Numeric]) -> list[Numeric]:
         examples = self.examples
@@ -63,20 +65,35 @@ class Body(NamedTuple):
 
     def spread(self, flags: Sequence[bool], carries: int, derivative: bool) -> list[bool]:
         """The inputs that ever have a derivative, or else a batch axis, if these start with one."""
+        reached = self._reached(flags, carries, derivative)
+        return [place in reached for place in self.inputs]
+
+    def _reached(self, flags: Sequence[bool], carries: int, derivative: bool) -> set[Place]:
+        reached: set[Place] = set()
+
+        def add(places: Iterable[Place]) -> None:
+            reached.update(p for p in places if not derivative or is_real(self.examples[p]))
+
+        add(itertools.compress(self.inputs, flags))
         while True:
-            reached = {place for place, flag in zip(self.inputs, flags, strict=True) if flag}
             for line in self.lines:
+                given = [type(x) is Place and x in reached for x in line.args]
                 passes = line.differentiated if derivative else line.function is not anywhere
-                if passes and any(type(x) is Place and x in reached for x in line.args):
-                    reached.update(line.results)
-            later = [place in reached for place in self.outputs[:carries]] + [False] * len(flags)
-            grown = [
-                (flag or then) and (not derivative or is_real(self.examples[place]))
-                for flag, then, place in zip(flags, later, self.inputs, strict=False)
-            ]
-            if grown == flags:
-                return grown
-            flags = grown
+                if passes and any(given) and (inner := line.params.get("loop")):
+                    found = inner.body._reached(given[1:], inner.carries, derivative)
+                    inside = [
+                        *inner.body.inputs[: inner.carries],
+                        *inner.body.outputs[inner.carries :],
+                    ]
+                    add(itertools.compress(line.results, map(found.__contains__, inside)))
+                elif passes and any(given):
+                    add(line.results)
+            count = len(reached)
+            add(
+                x for x, y in zip(self.inputs[:carries], self.outputs, strict=False) if y in reached
+            )
+            if len(reached) == count:
+                return reached
 
 
 def dtype_in(x: Numeric) -> np.dtype[Any]:
@@ -218,7 +235,7 @@ class Stage:
                 lines.append(line)
         captured = [pair for pair in self.captured.values() if pair[1] in needed]
         inputs = [x.place for x in given] + [place for _, place in captured]
-        return Body(inputs, lines[::-1], outputs, self.examples), [x for x, _ in captured]
+        return Body(inputs, lines[::-1], outputs, self.examples, []), [x for x, _ in captured]
 
 
 def anywhere(condition: Numeric) -> Numeric:

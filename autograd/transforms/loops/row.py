@@ -180,17 +180,24 @@ class Repeat(Primitive):
         if not (current_mode().recording and any(tracked)):
             return super().__call__(*operands, loop=loop)
         if not loop.tracked:
-            body = body._replace(outputs=[*body.outputs, *body.inputs[: loop.carries]])
+            body = body._replace(outputs=[*body.outputs, *body.inputs[: loop.carries]], latest=[])
         return super().__call__(*operands, loop=loop._replace(body=body, tracked=tracked))[:count]
 
     def compute(self, values: Sequence[Any], params: dict[str, Any]) -> Any:
-        """The trace needs the real results, for whatever branches on them."""
+        """The trace needs the real results, for whatever branches on them.
+
+        An inner loop is asked for the same ones each time that its outer loop is transformed.
+        """
         loop, tracer = params["loop"], current_mode().tracer
+        latest = loop.body.latest
+        if latest and all(map(np.array_equal, latest[0], values)):
+            return latest[1]
         results = _if_short(loop, int(values[0]), values[1:]) or tracer.run_loop(loop, values)
         if results is None:
             raise tracer.refusal(BRANCHES)
         examples = [loop.body.examples[place] for place in loop.body.inputs[: loop.carries]]
-        return (*map(like, results, examples), *results[loop.carries :])
+        latest[:] = values, (*map(like, results, examples), *results[loop.carries :])
+        return latest[1]
 
     def push_forward(self, tangents: Any, out: Any, values: Any, params: Any) -> Any:
         return tuple(_with_tangents(params["loop"], values[0], values[1:], tangents[1:])[1])
