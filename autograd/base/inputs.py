@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from numbers import Real
 from typing import Any
 
@@ -55,7 +56,7 @@ def _first_node(data: Any) -> Symbolic | None:
 
 def as_array(data: Any) -> NDArray[Any]:
     """An array of booleans, integers, float32 or float64. Anything else is an error."""
-    if isinstance(data, np.ma.MaskedArray):
+    if "numpy.ma" in sys.modules and isinstance(data, np.ma.MaskedArray):  # it is slow to import
         raise TypeError("a masked array would lose its mask; use data.filled(...) or .compressed()")
     # A tracked node refuses to become an array of a given dtype, and says why.
     array = np.asarray(data, getattr(data, "dtype", None) if isinstance(data, Symbolic) else None)

@@ -16,7 +16,7 @@ from autograd.transforms.loops.row import Repeated, first_rows
 def loop_terms(trace: Any, loop: Repeated, args: Sequence[Term], values: Any) -> list[Term]:
     build, body = trace.build, loop.body
     (init, xs, fixed), given = loop.parts(args[1:]), loop.parts(values[1:])
-    first = [*given[0], *first_rows(values[0], given[1], loop.schedule), *given[2]]
+    first = [*given[0], *first_rows(values[0], given[1], loop.extent), *given[2]]
     dtypes = [dtype_in(body.examples[place]) for place in body.inputs]
     init = [*map(build.cast, init, dtypes)]
 
@@ -25,7 +25,7 @@ def loop_terms(trace: Any, loop: Repeated, args: Sequence[Term], values: Any) ->
         outputs = [*map(trace.term, body.run([*map(trace.stand_in, first, terms)]))]
         return [*map(build.cast, outputs[: loop.carries], dtypes)], outputs[loop.carries :]
 
-    return build_loop(build, turn, build.cast(args[0], INT), init, xs, *loop.schedule)
+    return build_loop(build, turn, build.cast(args[0], INT), init, xs, *loop.extent)
 
 
 def run_loop(trace: Any, loop: Repeated, values: Sequence[Any]) -> list[Any] | None:

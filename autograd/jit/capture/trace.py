@@ -70,9 +70,9 @@ class Trace:
 
     def apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         with self.watch.unwatched:
-            if 0 < len(operands) < 3:
-                if (result := floats.computed(self, op, *operands)) is not None:
-                    return result
+            result = floats.computed(self, op, *operands) if 0 < len(operands) < 3 else None
+            if result is not None:
+                return result
             if not operands:
                 return self.stage.draw(op, params) if self.stage else self._draw(op, params)
             values = [x.value if isinstance(x, StandIn) else x for x in operands]
@@ -97,10 +97,9 @@ class Trace:
 
     def record(self, node: Node, op: Primitive, operands: Sequence[Any], params: Any) -> Numeric:
         with self.watch.unwatched:
-            if len(operands) < 3 and current_mode().traced:
-                if (result := self.recorded(op, *operands)) is not None:
-                    return result
-            return Node._apply(node, op, operands, params)
+            is_simple = len(operands) < 3 and current_mode().traced
+            result = self.recorded(op, *operands) if is_simple else None
+            return Node._apply(node, op, operands, params) if result is None else result
 
     def _inside(self, op: Primitive, values: Any, args: Any, params: Any, out: Any) -> Any:
         """Trace the op's own kernel. Its constants stay floats, since it may ask about those."""

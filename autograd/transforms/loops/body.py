@@ -19,10 +19,12 @@ from autograd.base.kinds import Elementwise
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative, innermost, is_float, shape_of
+from autograd.graph.assignment.writable import Writable
 from autograd.graph.node import next_serial
 from autograd.graph.operators import ArrayOperators
 from autograd.graph.state import data_of
 from autograd.ops import logic
+from autograd.ops.elementwise import identity
 from autograd.ops.shapes import cast, to_scalar
 from autograd.transforms.batching import Batched
 
@@ -33,7 +35,7 @@ class Place(int):
     """Stands for one of the body's numbers, where anything else is a constant."""
 
 
-class Line(NamedTuple):
+class BodyLine(NamedTuple):
     function: Callable[..., Any]  # a row, `data_of`, `anywhere` or `_expect`
     args: Sequence[Any]
     params: dict[str, Any]
@@ -45,7 +47,7 @@ class Body(NamedTuple):
     """`examples` has a plain number for each place: the one that it held in the first turn."""
 
     inputs: Sequence[Place]
-    lines: Sequence[Line]
+    lines: Sequence[BodyLine]
     outputs: Sequence[Place]
     examples: Sequence[Any]
     latest: list[Any]  # the operands and results of the last run on plain numbers
@@ -124,10 +126,10 @@ def example_of(x: Numeric) -> Any:
     return x
 
 
-class Staged(ArrayOperators):
+class Staged(Writable, ArrayOperators):
     """What a body gets while it is written down: a number that differs from turn to turn."""
 
-    __slots__ = ("_level", "example", "place", "requires_grad", "stage")
+    __slots__ = ("__weakref__", "_level", "_ties", "example", "place", "requires_grad", "stage")
 
     def __init__(self, stage: Stage, example: Any, requires_grad: bool) -> None:
         self.stage, self.example, self._level = stage, example, stage.level
@@ -138,7 +140,17 @@ class Staged(ArrayOperators):
     shape = property(lambda self: shape_of(self.example))  # type: ignore[assignment]
     dtype = property(lambda self: dtype_in(self.example))  # type: ignore[assignment]
     _is_float = property(lambda self: type(self.example) is float)  # type: ignore[assignment]
+    _stays_inside = True
     data = property(data_of)
+
+    def _become(self, other: Numeric) -> None:
+        if not (type(other) is Staged and other.stage is self.stage):
+            other = self.stage.add(identity, [other], {}, example_of(other), True)
+        self.example, self.place, self.requires_grad = (
+            other.example,
+            other.place,
+            other.requires_grad,
+        )
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         with self.stage.tracer.watch.unwatched:
@@ -177,7 +189,7 @@ class Stage:
         mode = current_mode()
         self.level, self.tracer, self.recording = level, mode.tracer, mode.recording
         self.start, self.is_open = next_serial(), True
-        self.lines: list[Line] = []
+        self.lines: list[BodyLine] = []
         self.examples: list[Any] = []
         self.captured: dict[int, tuple[Numeric, Place]] = {}
         self.draws: list[tuple[Primitive, Staged]] = []
@@ -222,7 +234,9 @@ class Stage:
             for x in args
         ]
         results = [Staged(self, x, active) for x in (out if type(out) is tuple else (out,))]
-        self.lines.append(Line(function, args, params, [x.place for x in results], differentiated))
+        self.lines.append(
+            BodyLine(function, args, params, [x.place for x in results], differentiated)
+        )
         return tuple(results) if type(out) is tuple else results[0]
 
     def close(self, given: Sequence[Staged], results: Sequence[Numeric]) -> tuple[Body, list[Any]]:

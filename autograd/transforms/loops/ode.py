@@ -19,7 +19,7 @@ from autograd.graph.state import data_of
 from autograd.ops import logic, reductions, shapes
 from autograd.ops.elementwise import maximum, minimum, where
 from autograd.transforms.loops.body import anywhere, like
-from autograd.transforms.loops.row import Schedule
+from autograd.transforms.loops.row import Extent
 from autograd.transforms.loops.scan import called, run_loop
 
 # Each stage's time within a step, and its weights for the earlier slopes. The last is the step.
@@ -112,7 +112,7 @@ def odeint(
         def again(y: Numeric, step: Any) -> tuple[Numeric, None]:
             return _step(slope, y, start + step[0] * length, step[1] * length)[0], None
 
-        y = run_loop(again, y, steps, count, Schedule(search.most))[0]
+        y = run_loop(again, y, steps, count, Extent(search.most))[0]
         return (y, *guesses), y
 
     first = shapes.reshape(y0, (1, *y0.shape))
@@ -121,9 +121,7 @@ def odeint(
     offset = NUDGE * search.size(data_of(y0)) * np.linspace(1, 0.5, y0.size).reshape(y0.shape)
     init = (y0, like(span * 1e-6, 0.0), offset if differentiated else None)
     with np.errstate(all="ignore"):
-        later = run_loop(
-            interval, init, (t[:-1], t[1:]), np.array(len(t) - 1), Schedule(len(t) - 1)
-        )
+        later = run_loop(interval, init, (t[:-1], t[1:]), np.array(len(t) - 1), Extent(len(t) - 1))
     return shapes.concatenate([first, later[1]])
 
 
@@ -201,9 +199,9 @@ class _Search:
             offset = None if moved is None else where(accepted, moved, offset)
             return (goes_on, count + 1, done, where(accepted, new, y), h, offset), step
 
-        schedule = Schedule(self.most, conditional=True)
+        extent = Extent(self.most, conditional=True)
         state, steps = run_loop(
-            turn, (True, 0, 0.0, y, h, offset), None, np.array(self.most), schedule
+            turn, (True, 0, 0.0, y, h, offset), None, np.array(self.most), extent
         )
         _, count, done, y, h, offset = state
         if anywhere(done < 1):

@@ -38,7 +38,7 @@ Turn = Callable[[Any, Any], tuple[Any, Any]]
 PLAIN_OPS = 4000  # so many ops in Python take about as long as compiling a loop
 
 
-class Schedule(NamedTuple):
+class Extent(NamedTuple):
     """Which turns a loop takes. Its stacks have `length` rows, of which it may fill fewer."""
 
     length: int
@@ -52,7 +52,7 @@ class Repeated(NamedTuple):
     body: Body
     carries: int
     sliced: int
-    schedule: Schedule
+    extent: Extent
     tracked: Sequence[bool] = ()  # the inputs that want a gradient; then it also stacks its carries
 
     def parts(self, items: Sequence[Any]) -> tuple[list[Any], list[Any], list[Any]]:
@@ -70,19 +70,19 @@ def refilled(tree: Any, numbers: Any) -> Any:
     return tree_map(lambda x: None if x is None else next(remaining), tree)
 
 
-def first_rows(turns: Any, xs: Sequence[Any], schedule: Schedule) -> list[Any]:
-    return [x[max(int(turns) - 1, 0) if schedule.reverse else 0] for x in xs]
+def first_rows(turns: Any, xs: Sequence[Any], extent: Extent) -> list[Any]:
+    return [x[max(int(turns) - 1, 0) if extent.reverse else 0] for x in xs]
 
 
 def traced_loop(
-    turn: Turn, init: Any, xs: Any, turns: Numeric, schedule: Schedule, fixed: Any = None
+    turn: Turn, init: Any, xs: Any, turns: Numeric, extent: Extent, fixed: Any = None
 ) -> tuple[Any, Any]:
     """`carry, y = turn(carry, x)` as one op, for trees of numbers that may hold None.
 
     `fixed` are the other numbers that it uses, if they are known.
     """
     start, sliced = [*map(_as_number, numbers_in(init))], numbers_in(xs)
-    rows = first_rows(example_of(turns), [*map(example_of, sliced)], schedule)
+    rows = first_rows(example_of(turns), [*map(example_of, sliced)], extent)
     given = [*start, *sliced, *numbers_in(fixed)]
     level, active = level_above(*given), fixed is None or any(map(has_derivative, given))
     for _ in range(len(start) + 1):
@@ -105,8 +105,8 @@ def traced_loop(
     body, captured = stage.close(
         [*carries, *given, *(x for _, x in stage.draws)], following + stacked
     )
-    sliced += _drawn(stage, schedule)
-    loop = Repeated(body, len(start), len(sliced), schedule)
+    sliced += _drawn(stage, extent)
+    loop = Repeated(body, len(start), len(sliced), extent)
     results = repeat(turns, *start, *sliced, *map(_as_number, captured), loop=loop)
     return refilled(init, results), refilled(y, results[len(start) :])
 
@@ -131,12 +131,12 @@ def _widened(x: Numeric, new: Any) -> Any:
     raise current_mode().tracer.refusal(f"a loop's carry changes from {old.dtype} to {dtype}")
 
 
-def _drawn(stage: Stage, schedule: Schedule) -> list[Numeric]:
+def _drawn(stage: Stage, extent: Extent) -> list[Numeric]:
     """For each draw in the body, its numbers in every turn: those that a plain loop would get."""
     if not stage.draws:
         return []
     op, batches = stage.draws[0][0], current_mode().batches
-    if schedule.conditional or any(other is not op for other, _ in stage.draws):
+    if extent.conditional or any(other is not op for other, _ in stage.draws):
         raise stage.refusal(
             "it draws in a while_loop, or from two distributions in a scan; draw before the loop"
         )
@@ -144,7 +144,7 @@ def _drawn(stage: Stage, schedule: Schedule) -> list[Numeric]:
     ends = list(itertools.accumulate(map(math.prod, forms), initial=0))
     with changed_mode(batches=()):
         numbers = (random.uniform if op is random.draw_uniform else random.normal)(
-            (schedule.length, ends[-1])
+            (extent.length, ends[-1])
         )
     found = []
     for shape, (start, end) in zip(forms, itertools.pairwise(ends), strict=True):
@@ -154,7 +154,7 @@ def _drawn(stage: Stage, schedule: Schedule) -> list[Numeric]:
     return found
 
 
-class Repeat(Primitive):
+class LoopRow(Primitive):
     """Its results are the last carries, and then the stacks."""
 
     hides_zeros = True
@@ -171,7 +171,7 @@ class Repeat(Primitive):
             if not current_mode().recording or all(t is None for t in tangents):
                 return self(turns, *primals, loop=loop)
             return tuple(map(leader._joined, *_with_tangents(loop, turns, primals, tangents)))
-        if loop.schedule.conditional:  # which tells `jacobian` what mode to choose
+        if loop.extent.conditional:  # which tells `jacobian` what mode to choose
             return super().__call__(*operands, loop=loop, forward_only=True)
         if not isinstance(leader, Node):
             return super().__call__(*operands, loop=loop)
@@ -205,7 +205,7 @@ class Repeat(Primitive):
 
 def _if_short(loop: Repeated, turns: int, values: Sequence[Any]) -> list[Any] | None:
     """The results of a plain loop, unless machine code is quicker."""
-    body, (length, reverse, conditional) = loop.body, loop.schedule
+    body, (length, reverse, conditional) = loop.body, loop.extent
     most = PLAIN_OPS // (5 + sum(500 if line.function is repeat else 1 for line in body.lines))
     if turns > most and not conditional:
         return None
@@ -245,7 +245,7 @@ def _batched(loop: Repeated, turns: Numeric, inputs: Sequence[Numeric], level: f
         outputs = [examples_of(y, own, count) if flag else y for y, flag in kinds]
         return outputs[: loop.carries], outputs[loop.carries :]
 
-    carries, stacks = traced_loop(turn, init, xs, turns, loop.schedule, fixed)
+    carries, stacks = traced_loop(turn, init, xs, turns, loop.extent, fixed)
     stacks = [move_axis(y, 1, 0) if flag else y for y, flag in zip(stacks, stacked, strict=True)]
     kinds = zip(carries + stacks, flags[: loop.carries] + stacked, strict=True)
     return tuple(Batched(y, level) if flag else y for y, flag in kinds)
@@ -271,7 +271,7 @@ def _with_tangents(loop: Repeated, turns: Numeric, values: Any, tangents: Any) -
         return (outputs[:count], found[:count]), (outputs[count:], found[count:])
 
     carry, stacks = traced_loop(
-        turn, (init, d_init), (xs, d_xs), turns, loop.schedule, fixed + d_fixed
+        turn, (init, d_init), (xs, d_xs), turns, loop.extent, fixed + d_fixed
     )
     return carry[0] + stacks[0], [*map(packing.unpack, carry[1] + stacks[1])]
 
@@ -280,7 +280,7 @@ def _rule(
     g: Any, out: Any, turns: Numeric, *values: Numeric, loop: Repeated, **_: Any
 ) -> list[Numeric]:
     """Each turn is computed again from the carry that it began with, and then walked backward."""
-    if loop.schedule.conditional:
+    if loop.extent.conditional:
         raise current_mode().tracer.refusal(
             "a compiled while_loop has no reverse mode, as it keeps none of its turns; "
             "differentiate it with jacfwd or jvp, or write it as a scan of a fixed length"
@@ -305,10 +305,10 @@ def _rule(
         )
         return (earlier, [*map(packing.add, carry[1], more)]), rows
 
-    backward = loop.schedule._replace(reverse=not loop.schedule.reverse)
+    backward = loop.extent._replace(reverse=not loop.extent.reverse)
     rows = ([*out[len(out) - count :], *xs], seeds)
     (first, totals), stacks = traced_loop(turn, (last, totals), rows, turns, backward, fixed)
     return [0.0, *(0.0 if x is None else packing.unpack(x) for x in first + stacks + totals)]
 
 
-repeat = Repeat("loop", NotImplemented, _rule, variadic=True)
+repeat = LoopRow("loop", NotImplemented, _rule, variadic=True)

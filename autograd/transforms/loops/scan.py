@@ -12,14 +12,16 @@ import numpy as np
 
 from autograd.base.inputs import as_operand
 from autograd.base.mode import current_mode
-from autograd.base.symbolic import Numeric, Symbolic, shape_of
+from autograd.base.symbolic import Numeric, Symbolic, innermost, shape_of
 from autograd.base.tree import leaves_of, rebuilt, tree_map
+from autograd.graph.assignment.writable import Writable
+from autograd.graph.node import Node
 from autograd.graph.rehearsal import rehearsal
 from autograd.ops import logic, shapes
-from autograd.ops.elementwise import where
+from autograd.ops.elementwise import identity, where
 from autograd.transforms.batching import lists_as_arrays
-from autograd.transforms.loops.body import anywhere, dtype_in
-from autograd.transforms.loops.row import Schedule, Turn, numbers_in, refilled, traced_loop
+from autograd.transforms.loops.body import Staged, anywhere, dtype_in
+from autograd.transforms.loops.row import Extent, Turn, numbers_in, refilled, traced_loop
 
 ENDLESS = 2**52  # turns
 # Is told the most turns of a loop that is about to run in Python. A solver then compiles instead.
@@ -65,7 +67,7 @@ def scan(
                 1
             ]
         return init, refilled(y, [np.zeros((0, *shape_of(x)), dtype_in(x)) for x in numbers_in(y)])
-    return run_loop(turn, init, xs, np.array(lengths[0]), Schedule(lengths[0], reverse))
+    return run_loop(turn, init, xs, np.array(lengths[0]), Extent(lengths[0], reverse))
 
 
 def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any) -> Any:
@@ -95,22 +97,22 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
             new = refilled(init, [where(running, *pair) for pair in pairs])
         return state(new), None
 
-    return run_loop(turn, state(init), None, np.array(ENDLESS), Schedule(0, conditional=True))[0][2]
+    return run_loop(turn, state(init), None, np.array(ENDLESS), Extent(0, conditional=True))[0][2]
 
 
-def run_loop(turn: Turn, init: Any, xs: Any, turns: Numeric, schedule: Schedule) -> tuple[Any, Any]:
+def run_loop(turn: Turn, init: Any, xs: Any, turns: Numeric, extent: Extent) -> tuple[Any, Any]:
     if current_mode().tracer is not None:
-        return traced_loop(turn, init, xs, turns, schedule)
+        return traced_loop(turn, init, xs, turns, extent)
     if (tell := before_plain_loop.get()) is not None:
         tell(int(turns))
     carry, y, sliced, rows = init, None, numbers_in(xs), []
-    for i in range(turns)[:: -1 if schedule.reverse else 1]:
-        if schedule.conditional and not carry[0]:
+    for i in range(turns)[:: -1 if extent.reverse else 1]:
+        if extent.conditional and not carry[0]:
             break
         carry, y = turn(carry, xs if xs is None else refilled(xs, [x[i] for x in sliced]))
         if y is not None:
-            rows.append(numbers_in(y))
-    columns = zip(*(rows[::-1] if schedule.reverse else rows), strict=True)
+            rows.append([x.copy() if type(x) is np.ndarray else x for x in numbers_in(y)])
+    columns = zip(*(rows[::-1] if extent.reverse else rows), strict=True)
     return carry, refilled(y, map(_stacked, columns))
 
 
@@ -162,20 +164,17 @@ def called(function: Callable[..., Any], *args: Any) -> Any:
 
 
 def _own(x: Numeric) -> Numeric:
-    if isinstance(x, Symbolic) and x._level < 0:
-        return x._frozen(weak=False)
+    if isinstance(x, Symbolic) and x.shape:
+        return identity(x) if isinstance(x, Node) else x._frozen(weak=False)
     return x.copy() if type(x) is np.ndarray else x
 
 
 def _surroundings(x: Any, depth: int) -> Iterator[Any]:
     """What a function could change in the call that it is traced in. `jit` watches the rest."""
-    yield (
-        object()
-        if isinstance(x, Iterator)
-        else getattr(x, "term", x)
-        if isinstance(x, Symbolic)
-        else x
-    )
+    if isinstance(x, Writable) and not isinstance(x, Node):
+        x = innermost(as_operand(x))
+        x = x.place if type(x) is Staged else getattr(x, "term", x)
+    yield object() if isinstance(x, Iterator) else x
     inside: Any = ()
     if type(x) is np.ndarray and x.size <= 1 << 16:
         yield x.tobytes()

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from autograd import Tensor, jit
+from autograd import Tensor, jit, scan, while_loop
 
 
 def printed(script, **environment):
@@ -22,9 +22,9 @@ def after_some_work():
     if not hasattr(signal, "setitimer"):
         pytest.skip("needs setitimer")
 
-    def start(handler):
+    def start(handler, again=0.3):
         signal.signal(signal.SIGVTALRM, handler)
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.3, 0.3)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.3, again)
 
     yield start
     signal.setitimer(signal.ITIMER_VIRTUAL, 0)
@@ -40,6 +40,26 @@ def test_ctrl_c_ends_a_scan_that_would_take_hours(after_some_work, work):
     with pytest.raises(KeyboardInterrupt):
         fast.scan(np.broadcast_to(x, (10**7, 300, 300)))
     assert list(fast.scan(np.stack([x] * 6))) == [before] * 6
+
+
+def endless(x):
+    """It ends at once for a negative x, and otherwise never."""
+    return while_loop(lambda x: np.max(x) > 0, lambda x: np.sin(x) + 1, x)
+
+
+@pytest.mark.parametrize("size", [1, 500], ids=["in registers", "on the tape"])
+@pytest.mark.parametrize("is_traced", [False, True])
+@pytest.mark.parametrize(
+    "loop", [endless, lambda x: scan(lambda c, _: (endless(c), None), x, length=3)[0]]
+)
+def test_ctrl_c_ends_an_endless_loop(after_some_work, loop, size, is_traced):
+    fast, x = jit(loop), np.ones(size)
+    if is_traced:
+        fast(-x)
+    after_some_work(signal.default_int_handler, again=0)
+    with pytest.raises(KeyboardInterrupt):
+        fast(x)
+    assert list(fast(-x)) == list(-x)
 
 
 def test_a_handler_that_does_not_raise_lets_the_scan_go_on(after_some_work):

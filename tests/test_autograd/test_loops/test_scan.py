@@ -22,6 +22,7 @@ from autograd import (
     while_loop,
 )
 from autograd.base.tree import leaves_of
+from autograd.graph.assignment import Assignable
 from autograd.jit import EagerWarning
 from autograd.jit.native import registers
 from autograd.transforms.loops import row
@@ -366,3 +367,25 @@ def test_while_loop_in_forward_mode_and_for_each_example(wrap):
 def test_a_compiled_while_loop_says_that_it_has_no_reverse_mode():
     with pytest.warns(EagerWarning, match="while_loop has no reverse mode.*jacfwd"):
         assert_allclose(jit(grad(root))(4.0), 0.25)
+
+
+@both
+@pytest.mark.parametrize("mode", [grad, jacfwd])
+def test_assignment_inside_a_body(wrap, mode):
+    def body(y, x):
+        change = Assignable(np.zeros(2))
+        change[0], change[1] = y[1] * x, -y[0]
+        y[0] = y[0] + 1
+        return y + change, y
+
+    def expected(y, x):
+        moved = np.stack([y[0] + 1, y[1]])
+        return moved + np.stack([y[1] * x, -y[0]]), moved
+
+    def f(loop, body, y):
+        last, ys = loop(body, y, np.array([0.5, 2.0, -1.0]))
+        return (ys**2).sum() + last @ y
+
+    y = np.array([0.3, 0.7])
+    want = differences(functools.partial(f, written_out, expected))(y)
+    assert_allclose(wrap(mode(functools.partial(f, scan, body)))(y), want)
