@@ -181,7 +181,7 @@ def lbfgs() -> Contestants:
 ROWS = [
     (12, "Levenberg-Marquardt step of a new optimizer, 1-10-1 × 200", 1, 2, lm_small, STEPS),
     (13, "Levenberg-Marquardt step, 5-20-1 × 1,500", 2, 4, lm_medium, STEPS),
-    (14, "Levenberg-Marquardt step, 5-20-20-1 × 1,500", 1.3, 2, lm_large, STEPS),
-    (15, "BFGS to a loss, 5-20-1 × 1,500", 1.5, 2, bfgs),
-    (15, "L-BFGS to a loss, 5-20-1 × 1,500", 1.5, 2, lbfgs),
+    (14, "Levenberg-Marquardt step, 5-20-20-1 × 1,500", 1.5, 2, lm_large, STEPS),
+    (15, "BFGS to a loss, 5-20-1 × 1,500", 1.8, 4, bfgs),
+    (15, "L-BFGS to a loss, 5-20-1 × 1,500", 4, 8, lbfgs),
 ]

@@ -42,7 +42,10 @@ class LinearModel:
     columns: Array  # the squared length of each column of J
     eps, precision, noise, size = EPS, EPS, 0.0, 0  # `size` residuals have that `noise`
 
-    dot: Any = staticmethod(np.dot)  # over the parameters
+    @staticmethod
+    def dot(first: Any, second: Any) -> Any:
+        """The sum of products over the parameters."""
+        return float(first.dot(second))
 
     def weigh_rounding(self) -> None:
         """Set `grain`, the squared error of the residuals from the last bit of each parameter,

@@ -13,7 +13,7 @@ from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.node import Node
 from autograd.graph.state import data_of, is_node, is_tracked
 from autograd.ops import elementwise as ops
-from autograd.ops import reductions, scalar_lists, shapes
+from autograd.ops import entropy, reductions, scalar_lists, shapes
 from autograd.ops.shapes import size_of, to_scalar
 from autograd.per_sample import Graph, parameter_jacobian, side_by_side
 from autograd.transforms.functional import as_output
@@ -23,6 +23,7 @@ from autograd.transforms.jacobian import jacobian_blocks
 Derive: TypeAlias = Callable[..., Any]
 
 LARGEST_SYSTEM = 5000
+TOTALS = reductions.summed, reductions.averaged, reductions.mean_squared_error, entropy.cross_entropy
 
 
 class Misuse(ValueError):
@@ -136,7 +137,7 @@ def reject_loss(residuals: Numeric) -> None:
         seen.add(node)
         op, inputs = node.op, node.inputs
         tracked = list(filter(is_tracked, inputs))
-        if op in (reductions.summed, reductions.averaged, reductions.mean_squared_error):
+        if op in TOTALS:
             is_total = is_total or shapes.size_of(inputs[0]) > 1
         elif op is ops.power or (op is ops.multiply and inputs[0] is inputs[1]):
             squares += 1

@@ -103,12 +103,12 @@ class Linearization(LinearModel):
         objective, self.size = residuals.objective, residuals.size
         self.eps, self.precision, self.noise = objective.eps, objective.precision, objective.noise
         self.miss: float | None = None  # set it to 0 to learn how far trials differ from r + Jv
-        self.penalise(0.0)
+        self.decay, self.total, self.slope = 0.0, self.loss, self.gradient
 
     def penalise(self, decay: float) -> None:
-        """Add decay · Σ w² to the loss."""
-        self.decay, self.total, self.slope = decay, self.loss, self.gradient
+        """Add decay · Σ w² to the loss, ready for steps."""
         if decay:
+            self.decay = decay
             self.total = self.loss + decay * float(self.point @ self.point)
             self.slope = self.gradient + decay * self.point
         self.weigh_rounding()

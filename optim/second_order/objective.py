@@ -44,7 +44,6 @@ class Objective(Evaluator):
         """Start a step from where the parameters are."""
         self.closure, self.data = closure, data
         super().begin(closure, data)
-        self.eps = 2.0**-23 if np.float32 in [x.dtype for x in self.parameters.nodes] else EPS
         self._before = self._statistics()
         self._after: list[tuple[Node, Numeric]] | None = None
 
@@ -97,7 +96,10 @@ class Objective(Evaluator):
         self.evaluations += 1
         code = getattr(self.closure, "__code__", type(self.closure))
         if code is not self._surveyed or not self._may_compile:
-            return derive(self.output(data), self.parameters.nodes, *extra)
+            output = self.output(data)
+            # An earlier optimizer's program may serve at once, unless a second call would show.
+            if not self._may_compile or self.buffers or self.has_drawn():
+                return derive(output, self.parameters.nodes, *extra)
         if derive not in self._programs:
             self._programs[derive] = self._program(derive)
         if not extra:
@@ -150,6 +152,7 @@ class Objective(Evaluator):
         self._before = list((dict(self._statistics()) | dict(self._before)).items())
         self.buffers = [node for node, _ in self._before]
         self._ops, self._entries = len(order), sum(np.size(node._data) for node in order)
+        self.eps = 2.0**-23 if np.float32 in [x.dtype for x in self.parameters.nodes] else EPS
         self._programs.clear()
 
 
