@@ -23,7 +23,7 @@ from autograd.jit.native.emit import Code
 TAPE, RESUME_AT, ARRAYS, FUEL, GENERATOR, TABLE = range(6)  # the header's words
 # Statuses. A positive one asks Python to run that `Call`.
 WRONG_ARRAY, FINISHED, INTERRUPTED, JUMP = -2, -3, -4, -5
-FULL_TANK = 1 << 28  # in instructions, roughly: some hundredths of a second
+FULL_TANK = 1 << 26  # in instructions, roughly: some hundredths of a second
 DATA, NDIM, DIMENSIONS, DTYPE, FLAGS = (object.__basicsize__ + 8 * i for i in (0, 1, 2, 5, 6))
 CONTIGUOUS_AND_ALIGNED = 0x101
 

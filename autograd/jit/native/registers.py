@@ -119,7 +119,7 @@ class _TurnWriter:
             return code.put(f"and {state[0].lane(0)}, {more}") if scan.conditional else more
 
         def turn(index: str, state: Sequence[Lanes]) -> list[Lanes]:
-            spend(code, self.kernel.work)
+            spend(code, 50 + self.kernel.work)
             take(state)
             if scan.reverse:
                 index = code.put(f"add i64 {self.turns}, {code.put(f'xor i64 {index}, -1')}")

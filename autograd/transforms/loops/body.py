@@ -117,7 +117,7 @@ def like(x: Numeric, example: Any) -> Numeric:
 def example_of(x: Numeric) -> Any:
     """The plain number under all levels, or that of a batch's first example."""
     if type(x) is Staged:
-        return x.example
+        return x.value
     if type(x) is Batched:
         first = example_of(x.examples)[0]
         return float(first) if x._is_float else first
@@ -129,25 +129,25 @@ def example_of(x: Numeric) -> Any:
 class Staged(Writable, ArrayOperators):
     """What a body gets while it is written down: a number that differs from turn to turn."""
 
-    __slots__ = ("__weakref__", "_level", "_ties", "example", "place", "requires_grad", "stage")
+    __slots__ = ("__weakref__", "_level", "_ties", "value", "place", "requires_grad", "stage")
 
     def __init__(self, stage: Stage, example: Any, requires_grad: bool) -> None:
-        self.stage, self.example, self._level = stage, example, stage.level
+        self.stage, self.value, self._level = stage, example, stage.level
         self.requires_grad = requires_grad and is_real(example)
         self.place = Place(len(stage.examples))
         stage.examples.append(example)
 
-    shape = property(lambda self: shape_of(self.example))  # type: ignore[assignment]
-    dtype = property(lambda self: dtype_in(self.example))  # type: ignore[assignment]
-    _is_float = property(lambda self: type(self.example) is float)  # type: ignore[assignment]
+    shape = property(lambda self: shape_of(self.value))  # type: ignore[assignment]
+    dtype = property(lambda self: dtype_in(self.value))  # type: ignore[assignment]
+    _is_float = property(lambda self: type(self.value) is float)  # type: ignore[assignment]
     _stays_inside = True
     data = property(data_of)
 
     def _become(self, other: Numeric) -> None:
         if not (type(other) is Staged and other.stage is self.stage):
             other = self.stage.add(identity, [other], {}, example_of(other), True)
-        self.example, self.place, self.requires_grad = (
-            other.example,
+        self.value, self.place, self.requires_grad = (
+            other.value,
             other.place,
             other.requires_grad,
         )
@@ -163,7 +163,7 @@ class Staged(Writable, ArrayOperators):
         return self
 
     def _detached(self) -> Numeric:
-        return self.stage.add(data_of, [self], {}, self.example, False)
+        return self.stage.add(data_of, [self], {}, self.value, False)
 
     def _numbers(self, how: str) -> Any:
         raise self.stage.refusal(
@@ -175,8 +175,8 @@ class Staged(Writable, ArrayOperators):
         return self._numbers("a Value or a Tensor")
 
     def __bool__(self) -> bool:
-        self.stage.add(_expect, [self, bool(self.example)], {}, (), False)
-        return bool(self.example)
+        self.stage.add(_expect, [self, bool(self.value)], {}, (), False)
+        return bool(self.value)
 
     def __repr__(self) -> str:
         return repr(self._numbers("printing"))
@@ -259,7 +259,7 @@ def anywhere(condition: Numeric) -> Numeric:
     """
     x = innermost(condition)
     x = logic.any_true(x) if shape_of(x) else x
-    return x.stage.add(anywhere, [x], {}, x.example, False) if type(x) is Staged else x
+    return x.stage.add(anywhere, [x], {}, x.value, False) if type(x) is Staged else x
 
 
 def _expect(x: Numeric, truth: bool) -> tuple[()]:

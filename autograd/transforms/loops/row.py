@@ -96,7 +96,7 @@ def traced_loop(
             widened = [_widened(x, example_of(new)) for x, new in pairs]
             if all(wide is None for wide in widened):
                 following = [
-                    like(new, x.example) for new, x in zip(following, carries, strict=True)
+                    like(new, x.value) for new, x in zip(following, carries, strict=True)
                 ]
                 break
         start = [

@@ -117,9 +117,10 @@ def run_loop(turn: Turn, init: Any, xs: Any, turns: Numeric, extent: Extent) -> 
 
 
 def _stacked(column: Any) -> Numeric:
-    return (
-        shapes.stack(column) if any(isinstance(x, Symbolic) for x in column) else np.array(column)
-    )
+    if any(isinstance(x, Symbolic) for x in column):
+        return shapes.stack(column)
+    kinds = {x.dtype if hasattr(x, "dtype") else type(x): x for x in column}
+    return np.array(column, np.result_type(*kinds.values()))  # a first 0.0 widens no float32
 
 
 def _as_number(x: Any) -> Numeric:

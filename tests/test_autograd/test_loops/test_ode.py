@@ -43,7 +43,7 @@ def test_derivatives_in_the_start_the_arguments_and_the_times(wrap, mode):
     for x in (x, x * 1.2):  # noqa: B020 - the second takes other steps
         want = [(total(x + u) - total(x - u)) / 2e-5 for u in np.eye(10) * 1e-5]
         assert_allclose(fast(x), want, rtol=1e-5, atol=1e-5)
-    assert getattr(fast, "_traces", 1) == 1
+    assert wrap is not jit or len(fast._replays) == 1
 
 
 @both
