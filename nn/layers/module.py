@@ -17,7 +17,6 @@ from autograd.graph.calls import note_call
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
-from autograd.graph.updates import mark_as_parameter
 from nn.data.columns import Columns, in_order
 from nn.layers import members
 from optim.checks import precision
@@ -293,30 +292,31 @@ for _name in " ".join(SPELLINGS["Module"]).split():
     setattr(Module, _name, members.Lacking(_name))
 
 
-def _collect(item: Any, name: str, role: str, around: tuple[Any, ...], found: Any) -> None:
-    """Add the modules and leaves in `item`. `around` holds its owners, which it may refer to."""
-    if isinstance(item, Node):
-        # An activation that was computed without a graph is a leaf too, but no parameter.
-        if role == "buffer" or (item.op is None and (item.requires_grad or role == "parameter")):
-            found.append((name, item, role == "buffer"))
-            if role != "buffer":
-                mark_as_parameter(item)
-    elif not any(item is owner for owner in around):
-        roles: dict[Any, str] = {}
-        if isinstance(item, Module):
-            found.append((name, item, False))
+def _collect(item: Any, name: str, role: str, around: tuple[int, ...], found: Any) -> None:
+    """Add the modules and leaves in a module or container. It may refer to those `around` it."""
+    if id(item) in around:
+        return
+    roles: dict[Any, str] = {}
+    if isinstance(item, Module):
+        found.append((name, item, False))
+        if item._set_in_forward or item._buffer_names:
             roles = {key: "activation" for key, is_one in item._set_in_forward.items() if is_one}
             roles |= dict.fromkeys(item._buffer_names, "buffer")
-            inside, role = item._members(), "parameter"
-        else:
-            inside = members.entries(item)
-        prefix, around = f"{name}." if name else "", (*around, item)
-        for key, member in inside:
-            if isinstance(member, _SEARCHED):
-                _collect(member, f"{prefix}{key}", roles.get(key, role), around, found)
+        inside, role = item._members(), "parameter"
+    else:
+        inside = members.entries(item)
+    prefix, around = f"{name}." if name else "", (*around, id(item))
+    for key, member in inside:
+        if isinstance(member, Node):
+            # An activation that was computed without a graph is a leaf too, but no parameter.
+            own = roles.get(key, role)
+            if own == "buffer" or (not member.op and (member.requires_grad or own == "parameter")):
+                found.append((f"{prefix}{key}", member, own == "buffer"))
+        elif isinstance(member, _SEARCHED):
+            _collect(member, f"{prefix}{key}", roles.get(key, role), around, found)
 
 
-_SEARCHED = (Module, Node, *members.CONTAINERS)
+_SEARCHED = (Module, *members.CONTAINERS)
 
 
 def _once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:

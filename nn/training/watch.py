@@ -43,7 +43,7 @@ class Watcher:
 
     def __post_init__(self) -> None:
         model = self.objective.model
-        self.nodes = model.parameters() + model.buffers()
+        self.nodes = model.state_nodes().values() if self.patience else ()
         self.uses_model = bool(self.validation or self.metrics or self.callbacks)
         self.needs_every_epoch = self.uses_model or self.schedule is not None
         self.run_model: Callable[..., Any] = model
