@@ -23,10 +23,10 @@ from autograd.jit.native.threads import with_helpers
 from autograd.jit.program.plan import Plan
 from autograd.jit.program.scalars import TOO_FAR, workspace_offsets
 from autograd.jit.program.simplify import DType
-from autograd.jit.program.step import Step, minor_kernels
+from autograd.jit.program.step import TapeStep, minor_kernels
 from autograd.jit.program.terms import Program, Term, Untraceable
-from autograd.jit.program.translate import Call
-from autograd.jit.program.views import Buffer, View
+from autograd.jit.program.translate import PythonCall
+from autograd.jit.program.views import Buffer, Region
 from autograd.ops.products import matmul
 from autograd.ops.shapes import Shape
 
@@ -36,7 +36,9 @@ RUN = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object)
 REPEAT = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
 
 
-def lay_out(steps: Sequence[Step], kept: Sequence[Buffer], end: int) -> tuple[int, list[Buffer]]:
+def lay_out(
+    steps: Sequence[TapeStep], kept: Sequence[Buffer], end: int
+) -> tuple[int, list[Buffer]]:
     """Place the buffers in the workspace, from `end` on. Returns its size, and the buffers.
 
     When a buffer has been read for the last time, the next one of its size takes its place, while
@@ -80,7 +82,7 @@ class Recycled:
             # Taken out, so that no other thread has it, and counted beside an object that is
             # certainly unused. Neither has a name, of which a debugger would hold a copy.
             try:
-                pair = [self.made.popleft(), object()]
+                pair: list[Any] = [self.made.popleft(), object()]
             except IndexError:
                 break
             is_free = operator.eq(*map(sys.getrefcount, pair))
@@ -102,17 +104,19 @@ class Executable:
             plan.steps, [plan.floats_in.buffer, plan.floats_out.buffer], header
         )
         self.constants = [buffer for buffer in buffers if buffer.contents is not None]
-        entry_points: list[Kernel] = [driver.Run(), driver.Bind(), driver.Stop()]
+        entry_points: list[Kernel] = [driver.RunOnce(), driver.Bind(), driver.Stop()]
         steps = [part for step in plan.steps for part in (step, *step.pieces)]
-        kernels = [step.kernel for step in steps if not isinstance(step.kernel, Call)]
+        kernels = [step.kernel for step in steps if not isinstance(step.kernel, PythonCall)]
         kernels += [kernel for step in steps if step.chain for kernel in step.chain.kernels()]
         self.code = machine_code([*entry_points, *kernels], minor_kernels(plan.steps))
-        self.run: Callable[..., int] = RUN(self.code[driver.Run()].address)
+        self.run: Callable[..., int] = RUN(self.code[driver.RunOnce()].address)
         self._is_shared = any(step.pieces for step in steps)
         if self._is_shared:
             self.run = with_helpers(self.run)
         self.uniform_draws = plan.uniform_draws
-        self.calls: list[tuple[Step, int]] = []  # each with the place on the tape that follows it
+        self.calls: list[
+            tuple[TapeStep, int]
+        ] = []  # each with the place on the tape that follows it
         self.tape = array("q")
         self._write_tape(plan.steps)
         self.draws = self.uniform_draws or any(not step.kernel.floats for step, _ in self.calls)
@@ -124,7 +128,7 @@ class Executable:
         native = REPEAT(self.code[driver.Repeat()].address)
         return with_helpers(native) if self._is_shared else native
 
-    def _write_tape(self, steps: Sequence[Step]) -> None:
+    def _write_tape(self, steps: Sequence[TapeStep]) -> None:
         def put(kernel: Any, words: Sequence[int], rest: bytes = b"") -> None:
             rest += bytes(-len(rest) % 8)
             self.tape.extend([self.code[kernel].address, 2 + len(words) + len(rest) // 8, *words])
@@ -144,7 +148,7 @@ class Executable:
         starts = []
         for step in steps:
             starts.append(start := len(self.tape))
-            if isinstance(step.kernel, Call):
+            if isinstance(step.kernel, PythonCall):
                 put(driver.Stop(), [len(self.calls) + 1, 0])
                 self.calls.append((step, len(self.tape)))
                 continue
@@ -213,16 +217,16 @@ def bind_generator(workspace: Any) -> np.random.BitGenerator:
     return generator
 
 
-def _addresses(step: Step) -> list[int]:
+def _addresses(step: TapeStep) -> list[int]:
     return [word for v in step.operands for word in (v.buffer.slot, v.buffer.start + v.offset)]
 
 
-def _canonical(view: View) -> np.dtype[Any]:
+def _canonical(view: Region) -> np.dtype[Any]:
     """NumPy's own object for a dtype, which lives for ever. Unpickled arrays have an equal one."""
     return np.dtype(view.dtype.char)
 
 
-def _run_call(call: Call, operands: list[Any]) -> bool:
+def _run_call(call: PythonCall, operands: list[Any]) -> bool:
     """Run an op in Python. A result of a new shape, as `x[mask]` may give, fails like a guard."""
     args, outputs = operands[: len(call.floats)], operands[len(call.floats) :]
     if call.op is matmul:

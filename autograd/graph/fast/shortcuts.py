@@ -27,7 +27,7 @@ _SCALARS = frozenset((float, Value))
 _NO_SETTINGS: dict[str, Any] = {}
 
 
-def new_value(out: float, op: Primitive, sources: Any, values: Any) -> Value:
+def new_value(out: Any, op: Primitive, sources: Any, values: Any) -> Value:
     node = _new(Value)
     node._data = out
     node.op = op
@@ -142,8 +142,8 @@ def _on_entries(op: Primitive, swapped: bool) -> Callable[[Tensor, Numeric], Num
             except (ArithmeticError, ValueError):
                 pass
         elif type(self._data) is not np.ndarray and (mode := current_mode()).traced:
-            x, y = (other, self) if swapped else (self, other)
-            if (node := mode.tracer.recorded(op, x, y)) is not None:
+            pair = (other, self) if swapped else (self, other)
+            if (node := mode.tracer.recorded(op, *pair)) is not None:
                 return node
         return op(other, self) if swapped else op(self, other)
 

@@ -34,10 +34,12 @@ _DIRECT = frozenset(
 )
 
 
-def computed(trace: Any, op: Primitive, x: Any, y: Any = None) -> FloatStandIn | None:
+def computed(trace: Any, op: Any, x: Any, y: Any = None) -> FloatStandIn | None:
     """`op(x)` or `op(x, y)`, for floats and their stand-ins."""
     if op not in _DIRECT:
         return None
+    args: tuple[Term, ...]
+    values: tuple[float, ...]
     is_plain = True  # nothing can be simplified
     if type(x) is FloatStandIn and x.trace is trace and (a := x.term).op != "constant":
         x = x.value
@@ -77,7 +79,9 @@ def recorded(trace: Any, op: Primitive, *operands: Any) -> Numeric:
     hook = _hook()
     _set_hook(None)
     try:
-        sources, values, is_entry, is_tracked = (), (), False, False
+        sources: Any = ()
+        values: Any = ()
+        is_entry = is_tracked = False
         for x in operands:
             kind, source = type(x), None
             if kind is Value or kind is Tensor:

@@ -29,7 +29,7 @@ class StandIn(Operators):
     """`value` is the number in this call, and `term` computes it in any other."""
 
     __slots__ = ("term", "trace", "value")
-    _level = -1
+    _level: float = -1
 
     def __init__(self, value: Any, term: Term, trace: Any) -> None:
         self.value, self.term, self.trace = value, term, trace

@@ -21,7 +21,7 @@ import numpy as np
 from autograd.jit.native.emit import Code
 
 TAPE, RESUME_AT, ARRAYS, FUEL, GENERATOR, TABLE = range(6)  # the header's words
-# Statuses. A positive one asks Python to run that `Call`.
+# Statuses. A positive one asks Python to run that `PythonCall`.
 WRONG_ARRAY, FINISHED, INTERRUPTED, JUMP = -2, -3, -4, -5
 FULL_TANK = 1 << 26  # in instructions, roughly: some hundredths of a second
 DATA, NDIM, DIMENSIONS, DTYPE, FLAGS = (object.__basicsize__ + 8 * i for i in (0, 1, 2, 5, 6))
@@ -98,7 +98,7 @@ def _run(code: Code, arrays: str) -> str:
 
 
 @dataclass(frozen=True)
-class Run:
+class RunOnce:
     """The entry point of one call. Its first parameter is the tuple of arrays."""
 
     def write(self, code: Code) -> None:

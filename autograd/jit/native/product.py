@@ -16,7 +16,7 @@ BLOCK_BYTES = 1 << 15  # of B at a time, so that it stays in the nearest cache
 
 
 @dataclass(frozen=True)
-class Product:
+class MatrixProduct:
     """C = A B for operands A (m × k), B (k × n) and C. B is contiguous along one axis.
 
     C is cut into panels of columns, and those into tiles. A tile stays in registers while k runs:
@@ -53,7 +53,7 @@ class Product:
 
 
 class _ProductWriter:
-    def __init__(self, product: Product, code: Code) -> None:
+    def __init__(self, product: MatrixProduct, code: Code) -> None:
         self.product, self.code, self.size = product, code, product.dtype.itemsize
         self.load = functools.partial(code.load, dtype=product.dtype, count=product.lanes)
         self.row_bytes = product.width * self.size

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,7 +25,7 @@ from autograd.ops.shapes import Shape
 MAX_WORK = 3000  # instructions in a turn; LLVM's time grows faster than their number
 STEP = 12  # what it costs to run a term as a kernel of its own, in instructions
 
-MOVES: dict[str, Callable[..., Any]] = {
+MOVES: dict[str, Any] = {
     "reshape": lambda term, x: x.reshape(term.shape),
     "broadcast_to": lambda term, x: np.broadcast_to(x, term.shape),
     "transpose": lambda term, x: x.transpose(term.param),

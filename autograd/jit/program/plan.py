@@ -10,7 +10,7 @@ from typing import Any
 from autograd import random
 from autograd.jit.native.loops import Loop, merged_axes
 from autograd.jit.native.lowering import LOWERING, is_elementwise
-from autograd.jit.native.product import Product
+from autograd.jit.native.product import MatrixProduct
 from autograd.jit.native.routines import (
     REGISTER,
     Clear,
@@ -23,7 +23,7 @@ from autograd.jit.native.routines import (
 )
 from autograd.jit.program.fuse import Group, fuse_pairs, loop_groups
 from autograd.jit.program.scalars import Chain, Waiting
-from autograd.jit.program.step import Step, loop_steps, product_step
+from autograd.jit.program.step import TapeStep, loop_steps, product_step
 from autograd.jit.program.terms import (
     FLOAT,
     NEED_GUARDS,
@@ -33,9 +33,9 @@ from autograd.jit.program.terms import (
     Program,
     Term,
 )
-from autograd.jit.program.translate import Call
+from autograd.jit.program.translate import PythonCall
 from autograd.jit.program.turns import plan_loop
-from autograd.jit.program.views import Buffer, View, dense
+from autograd.jit.program.views import Buffer, Region, dense
 from autograd.ops.products import matmul
 from autograd.ops.shapes import along
 
@@ -62,7 +62,7 @@ class Plan:
         ]
         views = dict(zip(arrays_in, self.arrays, strict=False))
         for place, term in enumerate(floats_in):
-            views[term] = View(self.floats_in.buffer, place * REGISTER, (), (), FLOAT)
+            views[term] = Region(self.floats_in.buffer, place * REGISTER, (), (), FLOAT)
         outputs = list(zip(arrays_out, self.arrays[len(arrays_in) :], strict=True))
         fuse_pairs(program)
         planner = Planner(program, views, outputs, runs=1)
@@ -76,11 +76,11 @@ class Planner:
     def __init__(
         self,
         program: Program,
-        inputs: dict[Term, View],
-        outputs: Sequence[tuple[Term, View]],
+        inputs: dict[Term, Region],
+        outputs: Sequence[tuple[Term, Region]],
         runs: int | None,
     ) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[TapeStep] = []
         self.uniform_draws = 0
         self._views, self.runs = inputs, runs
         # A result is computed straight into its output array where it can be.
@@ -91,7 +91,7 @@ class Planner:
         self._nearby: dict[Buffer, Buffer] = {}
         self._numbers = Buffer(0, lasting=True)  # all scalar constants
         self._numbers.contents = bytearray()
-        self._places: dict[Term, View] = {}  # of results whose memory is chosen ahead
+        self._places: dict[Term, Region] = {}  # of results whose memory is chosen ahead
         self.results: dict[Term, dict[int, Term]] = {}
         for term in [term for term in program.terms if term.op not in LOWERING]:
             if term.op == "concatenate":
@@ -136,22 +136,22 @@ class Planner:
             view = dense(term.shape, term.dtype, lasting=True)
             view.buffer.contents = term.param.tobytes()
         else:
-            view = View(self._numbers, self._numbers.size, (), (), term.dtype)
+            view = Region(self._numbers, self._numbers.size, (), (), term.dtype)
             self._numbers.contents += term.param.tobytes().ljust(REGISTER, b"\0")
             self._numbers.size += REGISTER
         self._views[term] = view
 
-    def _place(self, term: Term) -> View:
+    def _place(self, term: Term) -> Region:
         if term not in self._places:
             view = dense(term.shape, term.dtype)
             self._places[term] = view._replace(buffer=self._targets.get(term, view).buffer)
         return self._places[term]
 
-    def result(self, term: Term) -> View:
+    def result(self, term: Term) -> Region:
         view = self._views[term] = self._place(term)
         return view
 
-    def _outputs(self, term: Term) -> list[View]:
+    def _outputs(self, term: Term) -> list[Region]:
         """Room for all results of a call or routine, whether they are used or not."""
         used = self.results.get(term, {})
         forms = enumerate(term.param.forms)
@@ -165,7 +165,7 @@ class Planner:
             if is_loop and self._uses[source] == self._uses[part] == 1:
                 self._places[source] = place.reshaped(source.shape) or self._place(source)
 
-    def view(self, term: Term) -> View:
+    def view(self, term: Term) -> Region:
         if term in self._waiting.ranks:
             self._flush()
         if term in self._chains:
@@ -190,9 +190,9 @@ class Planner:
             chain = Chain(self._waiting, self._scalar)
             self._chains |= dict.fromkeys(chain.terms, chain)
             keeps = [chain.view(chain.terms[0]), *chain.inputs]
-            self.steps.append(Step(Scalars(), (), chain=chain, keeps=keeps))
+            self.steps.append(TapeStep(Scalars(), (), chain=chain, keeps=keeps))
 
-    def _scalar(self, term: Term) -> View:
+    def _scalar(self, term: Term) -> Region:
         """A scalar's place in the workspace, which is all that a batch can address."""
         view = self._views.get(term) or self.view(term)
         buffer = view.buffer
@@ -203,13 +203,13 @@ class Planner:
         if buffer not in self._nearby:
             self._nearby[buffer] = Buffer(buffer.size)
             ends = [view._replace(buffer=b, offset=0) for b in (buffer, self._nearby[buffer])]
-            self.steps.append(Step(Copy(), ends, [buffer.size]))
+            self.steps.append(TapeStep(Copy(), ends, [buffer.size]))
         return view._replace(buffer=self._nearby[buffer])
 
-    def collect(self, terms: Sequence[Term], out: View) -> None:
+    def collect(self, terms: Sequence[Term], out: Region) -> None:
         if terms:
             args = [self._scalar(term) for term in terms]
-            self.steps.append(Step(Collect(), [out], [len(terms)], args))
+            self.steps.append(TapeStep(Collect(), [out], [len(terms)], args))
 
     # Arrays
 
@@ -240,30 +240,30 @@ class Planner:
         body = tuple((t.op, t.dtype, tuple(number[arg] for arg in t.args)) for t in members)
         self._run_loop(views, len(inputs), body, tuple(number[t] for t in stored), reduction)
 
-    def _run_loop(self, views: Sequence[View], inputs: int, *work: Any) -> None:
+    def _run_loop(self, views: Sequence[Region], inputs: int, *work: Any) -> None:
         if any(view.buffer.size for view in views[inputs:]):
             axes = merged_axes(views[0].shape, [view.strides for view in views])
             self.steps += loop_steps(
                 Loop(axes, tuple(v.dtype for v in views[:inputs]), *work), views
             )
 
-    def copy(self, source: View, target: View) -> View:
+    def copy(self, source: Region, target: Region) -> Region:
         if source.is_contiguous and target.is_contiguous:
-            self.steps.append(Step(Copy(), [source, target], [source.bytes]))
+            self.steps.append(TapeStep(Copy(), [source, target], [source.bytes]))
         else:
             self._run_loop([source, target], 1, (), (0,))
         return target
 
-    def contiguous(self, view: View) -> View:
+    def contiguous(self, view: Region) -> Region:
         return view if view.is_contiguous else self.copy(view, dense(view.shape, view.dtype))
 
-    def _concatenate(self, term: Term, out: View, *parts: View) -> None:
+    def _concatenate(self, term: Term, out: Region, *parts: Region) -> None:
         for part, place in zip(parts, _parts(term, out), strict=True):
             if part.buffer is not out.buffer:
                 self.copy(part, place)
 
-    def _assemble(self, term: Term, out: View, *pieces: View) -> None:
-        self.steps.append(Step(Clear(), [out], [out.bytes]))
+    def _assemble(self, term: Term, out: Region, *pieces: Region) -> None:
+        self.steps.append(TapeStep(Clear(), [out], [out.bytes]))
         entries: set[Any] | None = set()  # the keys so far, as long as none can overlap another
         for piece, key in zip(pieces, term.param, strict=True):
             place = out.indexed(key)
@@ -275,38 +275,38 @@ class Planner:
                 self._run_loop([piece, place, place], 2, (("+", out.dtype, (0, 1)),), (2,))
                 entries = None
 
-    def _gather(self, term: Term, out: View, x: View, positions: View) -> None:
+    def _gather(self, term: Term, out: Region, x: Region, positions: Region) -> None:
         if count := math.prod(positions.shape):
             operands = [self.contiguous(x), self.contiguous(positions), out]
-            self.steps.append(Step(Indexed(out.dtype, term.op != "gather"), operands, [count]))
+            self.steps.append(TapeStep(Indexed(out.dtype, term.op != "gather"), operands, [count]))
 
-    def _scatter_add(self, term: Term, out: View, x: View, positions: View) -> None:
-        self.steps.append(Step(Clear(), [out], [out.bytes]))
+    def _scatter_add(self, term: Term, out: Region, x: Region, positions: Region) -> None:
+        self.steps.append(TapeStep(Clear(), [out], [out.bytes]))
         self._gather(term, out, x.broadcast(positions.shape), positions)
 
-    def _cumsum(self, term: Term, out: View, x: View) -> None:
+    def _cumsum(self, term: Term, out: Region, x: Region) -> None:
         shape, axis = term.shape, term.param
         kernel = RunningSum(
             out.dtype, math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
         )
-        self.steps.append(Step(kernel, [self.contiguous(x), out]))
+        self.steps.append(TapeStep(kernel, [self.contiguous(x), out]))
 
-    def _call(self, term: Term, *args: View) -> None:
+    def _call(self, term: Term, *args: Region) -> None:
         outputs = self._outputs(term)
         if term.param.op is random.draw_uniform and outputs[0].bytes and self.runs is not None:
             source = random.generator().bit_generator.ctypes
             function = ctypes.cast(source.next_double, ctypes.c_void_p).value or 0
             count = math.prod(outputs[0].shape)
             self.uniform_draws += count * self.runs
-            self.steps.append(Step(Uniform(), outputs, [count, function]))
+            self.steps.append(TapeStep(Uniform(), outputs, [count, function]))
         else:
-            self.steps.append(Step(term.param, [*args, *outputs]))
+            self.steps.append(TapeStep(term.param, [*args, *outputs]))
 
-    def _routine(self, term: Term, *args: View) -> None:
+    def _routine(self, term: Term, *args: Region) -> None:
         operands = [*map(self.contiguous, args), *self._outputs(term)]
-        self.steps.append(Step(term.param.kernel, operands))
+        self.steps.append(TapeStep(term.param.kernel, operands))
 
-    def _product(self, term: Term, out: View, a: View, b: View) -> None:
+    def _product(self, term: Term, out: Region, a: Region, b: Region) -> None:
         (m, k), n, size = a.shape[-2:], b.shape[-1], out.dtype.itemsize
         if m * k * n >= BLAS_FROM:
             # Through NumPy, so that it shares one pool of BLAS threads with the user's own code.
@@ -315,7 +315,9 @@ class Planner:
                 for x in (a, b)
             )
             self.steps.append(
-                Step(Call(matmul, {}, (False, False), [(out.shape, out.dtype)]), [a, b, out])
+                TapeStep(
+                    PythonCall(matmul, {}, (False, False), [(out.shape, out.dtype)]), [a, b, out]
+                )
             )
             return
         if size not in b.strides[-2:]:
@@ -323,10 +325,10 @@ class Planner:
         batch = out.shape[:-2]
         views = [x.broadcast(batch + x.shape[-2:]) for x in (a, b, out)]
         batches = merged_axes(batch, [view.strides[:-2] for view in views])
-        kernel = Product(out.dtype, batches, m, k, n, a.strides[-2:], b.strides[-2:])
+        kernel = MatrixProduct(out.dtype, batches, m, k, n, a.strides[-2:], b.strides[-2:])
         self.steps.append(product_step(kernel, views))
 
-    def _scan(self, term: Term, turns: View, *args: View) -> None:
+    def _scan(self, term: Term, turns: Region, *args: Region) -> None:
         plan_loop(self, term, turns, args)
 
 
@@ -334,7 +336,7 @@ def _is_entry(key: Any, first: Any) -> bool:
     return len(key) == len(first) and all(type(i) is int and i >= 0 for i in key)
 
 
-def _parts(concatenation: Term, whole: View) -> Iterator[View]:
+def _parts(concatenation: Term, whole: Region) -> Iterator[Region]:
     start, axis = 0, concatenation.param - len(whole.shape)
     for part in concatenation.args:
         yield whole.indexed(along(axis, slice(start, start + part.shape[axis])))

@@ -15,9 +15,10 @@ import numpy as np
 from autograd.jit.native.machine import Kernel, MachineCode
 from autograd.jit.native.routines import REGISTER, Leave, ScalarBatch
 from autograd.jit.program.terms import Term, Untraceable
-from autograd.jit.program.views import Buffer, View
+from autograd.jit.program.views import Buffer, Region
 
 KINDS = 1023  # a term's rank has its kernel's number in these bits, and its depth above them
+TOO_FAR = "its scalars lie in more than 4 GB of working memory"
 
 
 class Waiting:
@@ -52,7 +53,7 @@ class _Numbering(dict[Term, int]):
 class Chain:
     """The batches of one step. Their results lie side by side, in the order of `numbers`."""
 
-    def __init__(self, waiting: Waiting, place_of: Callable[[Term], View]) -> None:
+    def __init__(self, waiting: Waiting, place_of: Callable[[Term], Region]) -> None:
         ranks, waiting.ranks = waiting.ranks, {}
         terms = sorted(ranks, key=ranks.__getitem__)
         self.numbers = numbers = _Numbering(zip(terms, itertools.count()))
@@ -64,11 +65,12 @@ class Chain:
         self.inputs = [place_of(term) for term in itertools.islice(numbers, self.size, None)]
         self.terms = terms
 
-    def view(self, term: Term) -> View:
-        return View(self.results, self.numbers[term] * REGISTER, (), (), term.dtype)
+    def view(self, term: Term) -> Region:
+        return Region(self.results, self.numbers[term] * REGISTER, (), (), term.dtype)
 
     def kernels(self) -> Iterator[Kernel]:
-        yield from (*self._kernels.values(), Leave())
+        yield from self._kernels.values()
+        yield Leave()
 
     def words(self, code: Mapping[Kernel, MachineCode]) -> bytes:
         """For each batch: its kernel's address, then 32 bits each for its count and its places."""
@@ -89,9 +91,6 @@ class Chain:
         words[heads] = np.stack([address[kinds], address[kinds] >> 32, counts, own[firsts]], 1)
         words[is_arg] = places[self._args]
         return words.tobytes() + np.int64(code[Leave()].address).tobytes()
-
-
-TOO_FAR = "its scalars lie in more than 4 GB of working memory"
 
 
 def workspace_offsets(views: Any) -> Any:

@@ -65,7 +65,10 @@ class Builder:
     def several(self, op: str, args: Sequence[Term], param: Any) -> list[Term]:
         """The results of a call, a routine or a loop."""
         whole = (self.unique(op, tuple(args), (), BOOL, param),)
-        return [self.unique("result", whole, *form, i) for i, form in enumerate(param.forms)]
+        return [
+            self.unique("result", whole, shape, dtype, i)
+            for i, (shape, dtype) in enumerate(param.forms)
+        ]
 
     def routine(self, kernel: Any, args: Sequence[Term], forms: Sequence[Form]) -> list[Term]:
         return self.several("routine", args, Routine(kernel, forms))

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from autograd.jit.native.loops import Loop
-from autograd.jit.native.product import Product
+from autograd.jit.native.product import MatrixProduct
 from autograd.jit.native.registers import RegisterLoop
 from autograd.jit.native.routines import (
     Clear,
@@ -23,8 +23,8 @@ from autograd.jit.native.routines import (
 )
 from autograd.jit.native.threads import Share, thread_count
 from autograd.jit.program.scalars import Chain
-from autograd.jit.program.translate import Call
-from autograd.jit.program.views import Buffer, View, dense
+from autograd.jit.program.translate import PythonCall
+from autograd.jit.program.views import Buffer, Region, dense
 
 # The least work that is worth handing to another core: some microseconds.
 LOOP_PIECE = 1 << 18  # operations on bytes
@@ -34,18 +34,18 @@ KNOWN_WORK = (Loop, Scalars, ScalarBatch, Copy, Clear, Collect, Indexed)
 MAX_ROWS = 400  # of a piece of a product, so that its part of A stays in the cache
 
 
-class Step(NamedTuple):
-    kernel: Any  # or a `Call`, for Python to run
-    operands: Sequence[View]
+class TapeStep(NamedTuple):
+    kernel: Any  # or a `PythonCall`, for Python to run
+    operands: Sequence[Region]
     numbers: Sequence[int] = ()
-    scalars: Sequence[View] = ()
-    pieces: Sequence[Step] = ()  # which do not depend on each other
+    scalars: Sequence[Region] = ()
+    pieces: Sequence[TapeStep] = ()  # which do not depend on each other
     chain: Chain | None = None
-    keeps: Sequence[View] = ()  # memory that must last until this step, though it is no operand
+    keeps: Sequence[Region] = ()  # memory that must last until this step, though it is no operand
     times: int = 1  # how often it runs in a call, or a guess
     jump: int = 0  # how many steps ahead it may go on
 
-    def views(self) -> list[View]:
+    def views(self) -> list[Region]:
         return [v for s in self.pieces or [self] for v in (*s.operands, *s.scalars, *s.keeps)]
 
     @property
@@ -53,7 +53,9 @@ class Step(NamedTuple):
         """Roughly its instructions, to within a factor of ten or so."""
         kernel = self.kernel
         if self.pieces:
-            is_product = isinstance(self.pieces[0].kernel, Product)  # each piece names the whole
+            is_product = isinstance(
+                self.pieces[0].kernel, MatrixProduct
+            )  # each piece names the whole
             return sum(piece.work for piece in self.pieces[: 1 if is_product else None])
         if isinstance(kernel, RegisterLoop):
             return 30 + kernel.work
@@ -63,17 +65,17 @@ class Step(NamedTuple):
             return 10 * self.chain.size
         if isinstance(kernel, Loop):
             return 30 + math.prod(length for length, _ in kernel.axes) * kernel.cost // 2
-        if isinstance(kernel, Product):
+        if isinstance(kernel, MatrixProduct):
             return 30 + self.operands[-1].bytes * kernel.k // 32
         return 30 + 8 * len(self.scalars) + sum(view.bytes for view in self.operands)
 
 
-def minor_kernels(steps: Sequence[Step]) -> set[Any]:
+def minor_kernels(steps: Sequence[TapeStep]) -> set[Any]:
     """The kernels that together do a hundredth of the work, and so are not worth optimising."""
     work: Counter[Any] = Counter()
     for step in steps:
         kernels = step.chain.kernels() if step.chain else [x.kernel for x in step.pieces]
-        for kernel in {step.kernel, *kernels} if type(step.kernel) is not Call else ():
+        for kernel in {step.kernel, *kernels} if type(step.kernel) is not PythonCall else ():
             work[kernel] += step.work * step.times
     allowance, minor = work.total() // 100, set()
     for kernel, amount in reversed(work.most_common()):
@@ -82,11 +84,11 @@ def minor_kernels(steps: Sequence[Step]) -> set[Any]:
     return minor
 
 
-def _shared(pieces: list[Step]) -> Step:
-    return pieces[0] if len(pieces) == 1 else Step(Share(), (), [len(pieces)], (), pieces)
+def _shared(pieces: list[TapeStep]) -> TapeStep:
+    return pieces[0] if len(pieces) == 1 else TapeStep(Share(), (), [len(pieces)], (), pieces)
 
 
-def loop_steps(loop: Loop, operands: Sequence[View]) -> list[Step]:
+def loop_steps(loop: Loop, operands: Sequence[Region]) -> list[TapeStep]:
     """A loop in pieces along an outer axis. If that is a reduced one, a second loop joins them.
 
     The cuts depend on the shapes alone, so that any number of threads rounds alike.
@@ -96,7 +98,7 @@ def loop_steps(loop: Loop, operands: Sequence[View]) -> list[Step]:
     count = min(MAX_PIECES, work // LOOP_PIECE)
     long_axes = [i for i, length in enumerate(lengths) if length >= 8]
     if count < 4 or not long_axes:
-        return [Step(loop, operands)]
+        return [TapeStep(loop, operands)]
     axis = max(long_axes, key=lambda i: max(map(abs, loop.axes[i][1])))
     (length, steps), result = loop.axes[axis], operands[-1]
     is_reduced = loop.reduction is not None and steps[-1] == 0
@@ -115,7 +117,7 @@ def loop_steps(loop: Loop, operands: Sequence[View]) -> list[Step]:
         ]
         if is_reduced:
             views[-1] = result._replace(buffer=partial, offset=number * result.buffer.size)
-        pieces.append(Step(dataclasses.replace(loop, axes=tuple(axes)), views))
+        pieces.append(TapeStep(dataclasses.replace(loop, axes=tuple(axes)), views))
     if not (is_reduced and loop.reduction):
         return [_shared(pieces)]
     whole, item = result.buffer.size, result.dtype.itemsize
@@ -123,11 +125,11 @@ def loop_steps(loop: Loop, operands: Sequence[View]) -> list[Step]:
     kernel = Loop(join[: 1 + (whole > item)], (result.dtype,), (), (), (loop.reduction[0], 0))
     return [
         _shared(pieces),
-        Step(kernel, [dense((), result.dtype)._replace(buffer=partial), result]),
+        TapeStep(kernel, [dense((), result.dtype)._replace(buffer=partial), result]),
     ]
 
 
-def product_step(product: Product, operands: Sequence[View]) -> Step:
+def product_step(product: MatrixProduct, operands: Sequence[Region]) -> TapeStep:
     """A product in blocks of C. How it is cut has no effect on the result."""
     m, k, n = product.m, product.k, product.n
     tiles, panels = -(-m // product.height), -(-n // product.width)
@@ -141,7 +143,7 @@ def product_step(product: Product, operands: Sequence[View]) -> Step:
     if k <= 32 and n > 4 * product.width:  # writing C is most of the work, and goes best by rows
         down, across = min(MAX_PIECES, -(-tiles // 4), 4 * wanted - 3), 1
     blocks = itertools.product(_ranges(tiles, down), _ranges(panels, across))
-    return _shared([Step(product, operands, [*rows, *columns]) for rows, columns in blocks])
+    return _shared([TapeStep(product, operands, [*rows, *columns]) for rows, columns in blocks])
 
 
 def _ranges(total: int, count: int) -> list[tuple[int, int]]:

@@ -36,7 +36,7 @@ class Term:
 
     - "input", and "constant" with its array in `param`;
     - "guard", which ends the run unless its argument equals `param`;
-    - "call", for an op that Python has to run, with a `Call` in `param`;
+    - "call", for an op that Python has to run, with a `PythonCall` in `param`;
     - "routine", for one with a kernel of its own, and "scan" for a loop, with a `Scan`;
     - "result", which is output number `param` of one of those three. Their `param.forms` lists all;
     - "gather" and "scatter_add", which index a flattened array with positions.

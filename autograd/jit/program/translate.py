@@ -21,7 +21,7 @@ from autograd.ops.indexing import ARRAY, Key, filled
 from autograd.ops.shapes import Shape
 
 
-class Call(NamedTuple):
+class PythonCall(NamedTuple):
     """An op that the compiled program hands back to Python. `floats` marks the `Value` inputs."""
 
     op: Primitive
@@ -62,7 +62,7 @@ def _called(
     build: Builder, op: Primitive, args: Sequence[Term], values: Any, params: Any, results: Any
 ) -> list[Term]:
     floats = tuple(type(value) in (float, bool) for value in values)
-    return build.several("call", args, Call(op, params, floats, [*map(form_of, results)]))
+    return build.several("call", args, PythonCall(op, params, floats, [*map(form_of, results)]))
 
 
 def _lowered(

@@ -10,14 +10,14 @@ from autograd.jit.native.registers import register_loop
 from autograd.jit.native.routines import Begin, Clear, CopyRow, Jump
 from autograd.jit.program.fuse import fuse_pairs
 from autograd.jit.program.simplify import number_of
-from autograd.jit.program.step import Step
+from autograd.jit.program.step import TapeStep
 from autograd.jit.program.terms import INT, Term
-from autograd.jit.program.views import Buffer, View, dense
+from autograd.jit.program.views import Buffer, Region, dense
 
 UNKNOWN_TURNS = 100
 
 
-def plan_loop(outer: Any, term: Term, turns: View, args: Sequence[View]) -> None:
+def plan_loop(outer: Any, term: Term, turns: Region, args: Sequence[Region]) -> None:
     """Add the steps of a "scan" term to the planner `outer`."""
     used = outer.results.get(term, {})
     scan, numbers = term.param.keeping(used)
@@ -31,9 +31,9 @@ def plan_loop(outer: Any, term: Term, turns: View, args: Sequence[View]) -> None
     known = None if scan.conditional else number_of(term.args[0])
     times = known or UNKNOWN_TURNS
     if kernel := register_loop(scan):
-        init, fixed = map(outer.contiguous, args[:count]), map(outer.contiguous, args[end:])
-        operands = [turns, *init, *xs, *fixed, *results]
-        outer.steps.append(Step(kernel, operands, [x.strides[0] for x in xs], times=times))
+        operands = [turns, *map(outer.contiguous, args[:count]), *xs]
+        operands += [*map(outer.contiguous, args[end:]), *results]
+        outer.steps.append(TapeStep(kernel, operands, [x.strides[0] for x in xs], times=times))
         return
 
     # The body finds its carries, its rows and its single numbers at fixed places in the workspace.
@@ -45,14 +45,14 @@ def plan_loop(outer: Any, term: Term, turns: View, args: Sequence[View]) -> None
     body = type(outer)(scan.body, inputs, (), runs)
     outputs = [body.view(term) for term in scan.body.outputs]
     before = [
-        Step(CopyRow(), [x, row, counters], [row.bytes, x.strides[0], 0])
+        TapeStep(CopyRow(), [x, row, counters], [row.bytes, x.strides[0], 0])
         for x, row in zip(xs, rows, strict=True)
     ]
     old = {carry.buffer for carry in state}
     for y, stack in zip(outputs[count:], results[count:], strict=True):
         # An old carry is stacked first, so that the new one can be computed into its place.
         y = body.contiguous(y)
-        step = Step(CopyRow(), [y, stack, counters], [y.bytes, 0, y.bytes])
+        step = TapeStep(CopyRow(), [y, stack, counters], [y.bytes, 0, y.bytes])
         (before if y.buffer in old else body.steps).append(step)
     body.steps[:0] = before
     _carry_over(body, outputs[:count], state, {view.buffer for view in fixed})
@@ -61,11 +61,11 @@ def plan_loop(outer: Any, term: Term, turns: View, args: Sequence[View]) -> None
     begin, work = Begin(scan.reverse, scan.conditional), sum(step.work for step in body.steps)
     operands = [turns, state[0] if state else turns, counters]
     steps = [
-        Step(begin, operands, [work + 30], keeps=keeps, jump=length + 2),
+        TapeStep(begin, operands, [work + 30], keeps=keeps, jump=length + 2),
         *body.steps,
-        Step(Jump(), (), keeps=keeps, jump=-length - 1),
+        TapeStep(Jump(), (), keeps=keeps, jump=-length - 1),
     ]
-    outer.steps.append(Step(Clear(), [counters], [counters.bytes]))
+    outer.steps.append(TapeStep(Clear(), [counters], [counters.bytes]))
     outer.steps += [step._replace(times=step.times * times) for step in steps]
     outer.uniform_draws += body.uniform_draws
     for carry, result, number in zip(state, results, numbers, strict=False):
@@ -73,7 +73,9 @@ def plan_loop(outer: Any, term: Term, turns: View, args: Sequence[View]) -> None
             outer.copy(carry, result)
 
 
-def _carry_over(body: Any, following: list[View], state: list[View], outside: set[Buffer]) -> None:
+def _carry_over(
+    body: Any, following: list[Region], state: list[Region], outside: set[Buffer]
+) -> None:
     """Put the next carries in the place of the old ones."""
     old = {carry.buffer for carry in state}
     # One that is a view of an old one is set aside before any is overwritten.
@@ -100,7 +102,7 @@ def _carry_over(body: Any, following: list[View], state: list[View], outside: se
         body.copy(new, carry)
 
 
-def _entry_by_entry(step: Step, new: View, old: View) -> bool:
+def _entry_by_entry(step: TapeStep, new: Region, old: Region) -> bool:
     """Whether the step reads each entry of `old` only just before it writes that one of `new`."""
     for piece in step.pieces or [step]:
         kernel = piece.kernel

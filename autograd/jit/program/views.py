@@ -26,7 +26,7 @@ class Buffer:
         self.start = 0
 
 
-class View(NamedTuple):
+class Region(NamedTuple):
     buffer: Buffer
     offset: int  # this and the strides are in bytes
     shape: Shape
@@ -45,22 +45,22 @@ class View(NamedTuple):
         )
 
     @property
-    def row(self) -> View:
+    def row(self) -> Region:
         return self._replace(shape=self.shape[1:], strides=self.strides[1:])
 
-    def broadcast(self, shape: Shape) -> View:
+    def broadcast(self, shape: Shape) -> Region:
         if shape == self.shape:
             return self
         own = tuple(step if n != 1 else 0 for n, step in zip(self.shape, self.strides, strict=True))
         return self._replace(shape=shape, strides=(0,) * (len(shape) - len(own)) + own)
 
-    def transposed(self, axes: Shape) -> View:
+    def transposed(self, axes: Shape) -> Region:
         shape, strides = (
             tuple(items[axis] for axis in axes) for items in (self.shape, self.strides)
         )
         return self._replace(shape=shape, strides=strides)
 
-    def reshaped(self, shape: Shape) -> View | None:
+    def reshaped(self, shape: Shape) -> Region | None:
         """The view in another shape, or None if that takes a copy."""
         if self.is_contiguous or not self.bytes:
             return self._replace(shape=shape, strides=dense_strides(shape, self.dtype))
@@ -70,7 +70,7 @@ class View(NamedTuple):
         except ValueError:
             return None
 
-    def indexed(self, key: Key) -> View:
+    def indexed(self, key: Key) -> Region:
         """`view[key]`, for a key of ints, slices, None and `...` that NumPy has accepted."""
         rest = (slice(None),) * (len(self.shape) - sum(item not in (None, ...) for item in key))
         place = key.index(...) if ... in key else len(key)
@@ -85,7 +85,7 @@ class View(NamedTuple):
                 offset += chosen.start * step if chosen else 0
                 shape.append(len(chosen))
                 strides.append(chosen.step * step)
-        return View(self.buffer, offset, tuple(shape), tuple(strides), self.dtype)
+        return Region(self.buffer, offset, tuple(shape), tuple(strides), self.dtype)
 
     def array(self, arrays: tuple[Any, ...]) -> Any:
         """The same memory as a NumPy array, given the arrays of a running call."""
@@ -101,7 +101,7 @@ def dense_strides(shape: Shape, dtype: DType) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) * dtype.itemsize for axis in range(len(shape)))
 
 
-def dense(shape: Shape, dtype: DType, slot: int = 0, lasting: bool = False) -> View:
+def dense(shape: Shape, dtype: DType, slot: int = 0, lasting: bool = False) -> Region:
     """A view of a whole new buffer."""
     buffer = Buffer(math.prod(shape) * dtype.itemsize, slot, lasting)
-    return View(buffer, 0, shape, dense_strides(shape, dtype), dtype)
+    return Region(buffer, 0, shape, dense_strides(shape, dtype), dtype)

@@ -129,7 +129,7 @@ def example_of(x: Numeric) -> Any:
 class Staged(Writable, ArrayOperators):
     """What a body gets while it is written down: a number that differs from turn to turn."""
 
-    __slots__ = ("__weakref__", "_level", "_ties", "value", "place", "requires_grad", "stage")
+    __slots__ = ("__weakref__", "_level", "_ties", "place", "requires_grad", "stage", "value")
 
     def __init__(self, stage: Stage, example: Any, requires_grad: bool) -> None:
         self.stage, self.value, self._level = stage, example, stage.level
@@ -137,9 +137,9 @@ class Staged(Writable, ArrayOperators):
         self.place = Place(len(stage.examples))
         stage.examples.append(example)
 
-    shape = property(lambda self: shape_of(self.value))  # type: ignore[assignment]
-    dtype = property(lambda self: dtype_in(self.value))  # type: ignore[assignment]
-    _is_float = property(lambda self: type(self.value) is float)  # type: ignore[assignment]
+    shape = property(lambda self: shape_of(self.value))
+    dtype = property(lambda self: dtype_in(self.value))
+    _is_float = property(lambda self: type(self.value) is float)
     _stays_inside = True
     data = property(data_of)
 

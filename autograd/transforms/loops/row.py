@@ -95,9 +95,7 @@ def traced_loop(
             pairs = zip(start, following, strict=True)
             widened = [_widened(x, example_of(new)) for x, new in pairs]
             if all(wide is None for wide in widened):
-                following = [
-                    like(new, x.value) for new, x in zip(following, carries, strict=True)
-                ]
+                following = [like(new, x.value) for new, x in zip(following, carries, strict=True)]
                 break
         start = [
             x if wide is None else like(x, wide) for x, wide in zip(start, widened, strict=True)
@@ -135,7 +133,8 @@ def _drawn(stage: Stage, extent: Extent) -> list[Numeric]:
     """For each draw in the body, its numbers in every turn: those that a plain loop would get."""
     if not stage.draws:
         return []
-    op, batches = stage.draws[0][0], current_mode().batches
+    op = stage.draws[0][0]
+    batches: Any = current_mode().batches
     if extent.conditional or any(other is not op for other, _ in stage.draws):
         raise stage.refusal(
             "it draws in a while_loop, or from two distributions in a scan; draw before the loop"
@@ -277,7 +276,7 @@ def _with_tangents(loop: Repeated, turns: Numeric, values: Any, tangents: Any) -
 
 
 def _rule(
-    g: Any, out: Any, turns: Numeric, *values: Numeric, loop: Repeated, **_: Any
+    g: Any, out: Any, turns: Numeric, *values: Numeric, loop: Repeated, **facts: Any
 ) -> list[Numeric]:
     """Each turn is computed again from the carry that it began with, and then walked backward."""
     if loop.extent.conditional:

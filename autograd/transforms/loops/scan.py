@@ -165,7 +165,7 @@ def called(function: Callable[..., Any], *args: Any) -> Any:
 
 
 def _own(x: Numeric) -> Numeric:
-    if isinstance(x, Symbolic) and x.shape:
+    if isinstance(x, Symbolic) and shape_of(x):
         return identity(x) if isinstance(x, Node) else x._frozen(weak=False)
     return x.copy() if type(x) is np.ndarray else x
 

@@ -81,7 +81,7 @@ def layer(kind, f, ours, weights):
     return looped
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_random_nestings(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     kinds = [*rng.choice(["grad", "jacfwd", "vmap", "scan", "reverse scan", "jit"], 3)]

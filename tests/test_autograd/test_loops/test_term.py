@@ -11,7 +11,7 @@ from autograd.jit.native import registers
 from autograd.jit.program.loop import build_loop
 from autograd.jit.program.simplify import Builder
 from autograd.jit.program.terms import BOOL, FLOAT, INT, Program
-from autograd.jit.program.translate import Call
+from autograd.jit.program.translate import PythonCall
 
 rng = np.random.default_rng(0)
 
@@ -90,7 +90,7 @@ def test_a_call_with_two_results_inside_nested_loops():
 
     def make(build, xs):
         def inner(carries, rows):
-            call = Call(op, {}, (False,), [((5,), FLOAT), ((), FLOAT)])
+            call = PythonCall(op, {}, (False,), [((5,), FLOAT), ((), FLOAT)])
             ordered, spread = build.several("call", rows, call)
             return [build.elementwise("+", carries[0], spread)], [ordered]
 
