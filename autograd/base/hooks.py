@@ -70,10 +70,11 @@ def write(node: Any, field: Field, value: Numeric) -> None:
 def write_grads(nodes: Iterable[Any], grads: dict[Any, Numeric]) -> None:
     """`write` for the gradients of many nodes."""
     tracer = current_mode().tracer
-    for node in nodes:
-        if tracer is None:
+    if tracer is None:
+        for node in nodes:
             node._grad = grads[node]
-        else:
+    else:
+        for node in nodes:
             tracer.write(node, "_grad", grads[node])
 
 

@@ -143,7 +143,7 @@ def _numbers(x: Numeric) -> str:
 
 def _at(x: Numeric, origin: Origin) -> Numeric:
     """For an elementwise op, the one entry of `x` that belongs to the origin's. Otherwise all."""
-    op, values = origin.node.op, origin.node.record[1]
+    op, values = origin.node.op, (origin.node.out, *origin.node.values)
     shape = shape_of(values[0])
     indexed = values[0 if origin.position is None else origin.position + 1]
     if op is None or shape_of(indexed) != shape:

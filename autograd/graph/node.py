@@ -65,10 +65,6 @@ class Node(Fields):
         return finish(node, sources)
 
     @property
-    def record(self) -> Any:
-        return self.sources, (self.out, *self.values), self.params
-
-    @property
     def inputs(self) -> tuple[Numeric, ...]:
         """The op's inputs, in order: nodes, and plain numbers or arrays for constants."""
         pairs = zip(self.sources, self.values, strict=True)

@@ -12,6 +12,7 @@ from autograd.base.hooks import read, run_rules
 from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative, innermost, shape_of
 from autograd.graph.backward import Grads, Nodes, Send, chain_rule, walk
+from autograd.graph.fast.floats import quick_chain_rule
 from autograd.graph.fast.pieces import Pieces, whole
 from autograd.graph.recording import parts_of
 from autograd.graph.zeros.marks import all_of, ieee, marks_of
@@ -100,7 +101,7 @@ def _passes(
         if as_nodes:
             walk(inner, grads, lambda node, g, grads: send(record_of(node, True), g, grads))
         else:
-            walk(inner, grads, send)
+            walk(inner, grads, quick_chain_rule if send is chain_rule else send)
         if Pieces in map(type, grads.values()):
             grads = {node: whole(g) for node, g in grads.items()}
         if not has_nan(map(grads.get, leaves)):
@@ -143,7 +144,10 @@ def has_nan(numbers: Iterable[Numeric]) -> bool:
     """Whether there is a NaN, in any example of a batch. Under `jit` the answer is one guard."""
     unknown = []
     for x in numbers:
-        if type(x) is not float and isinstance(x := innermost(x), Symbolic):
+        if type(x) is float:
+            if x != x:
+                return True
+        elif isinstance(x := innermost(x), Symbolic):
             unknown.append(logic.any_true(logic.isnan(x)) if shape_of(x) else logic.isnan(x))
         elif x is not None and math.isnan(x if type(x) is float else sum_of_squares(x)):
             return True  # a sum of squares is NaN only if an entry is, and takes one pass

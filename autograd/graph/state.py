@@ -54,10 +54,6 @@ def fields_of(nodes: Iterable[Node], field: Field) -> list[Numeric]:
     return [read(node, field) for node in nodes]
 
 
-def is_node(x: Any) -> bool:
-    return isinstance(x, Node)
-
-
 def is_tracked(x: Any) -> bool:
     """Whether `x` is a node through which a gradient flows."""
     return isinstance(x, Node) and has_derivative(x)

@@ -28,7 +28,7 @@ class Value(Node):
     out = Node._data  # one slot serves both, since the data of a result cannot be changed
 
     def _like(self, numbers: Numeric) -> Numeric:
-        if is_float(numbers):
+        if type(numbers) is float or is_float(numbers):
             return numbers
         if np.size(numbers) != 1:
             raise ValueError(f"a Value holds one number, not shape {np.shape(numbers)}; use Tensor")

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from autograd import random
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Numeric
-from autograd.graph.state import data_of, is_node
+from autograd.graph.state import data_of
 from autograd.graph.tensor import Tensor
 from nn.data.columns import in_order
 from nn.inputs import in_precision, wrong_width
@@ -115,13 +115,13 @@ class Network(Module):
         if plain and cost <= FEW_OPERATIONS and not topology.recurrent and self._is_row(rows):
             values = self._neuron_plan.fire(rows, weight.tolist(), bias.tolist(), [])
             return np.array([values[neuron] for neuron in topology.outputs], weight.dtype)
-        x = self._as_rows(data_of(rows) if is_node(rows) else rows)
+        x = self._as_rows(data_of(rows))
         at_once = x.shape[: -2 if topology.recurrent else -1]
         if type(x) is np.ndarray and plain and 0 < math.prod(at_once) * cost <= FEW_OPERATIONS:
             return self._predict_in_floats(x, weight.tolist(), bias.tolist())
         with changed_mode(recording=False), np.errstate(all="ignore"):
             outputs = self._group_plan().run(x, weight, bias)
-        return data_of(outputs) if is_node(outputs) else outputs  # type: ignore[no-any-return]
+        return data_of(outputs)  # type: ignore[no-any-return]
 
     def step(self, row: Any, state: list[float] | None = None) -> tuple[NDArray[Any], list[float]]:
         """One step of `predict`, for a controller whose next input depends on this output.

@@ -11,7 +11,7 @@ from autograd.base.kinds import Elementwise
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.node import Node
-from autograd.graph.state import data_of, is_node, is_tracked
+from autograd.graph.state import data_of, is_tracked
 from autograd.ops import elementwise as ops
 from autograd.ops import entropy, reductions, scalar_lists, shapes
 from autograd.ops.shapes import size_of, to_scalar
@@ -46,7 +46,7 @@ def values(output: Numeric, parameters: list[Node]) -> Numeric:
 
 def numbers_of(x: Numeric) -> Numeric:
     """A node's data, and anything else as it is."""
-    return data_of(x) if is_node(x) else x
+    return data_of(x)
 
 
 def require_one_number(output: Numeric) -> None:

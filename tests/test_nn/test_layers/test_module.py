@@ -147,7 +147,8 @@ def test_the_scalar_network_equals_its_vectorized_form(activation):
 def test_a_layer_records_what_its_neurons_would():
     layer, row = nn.Layer(2, 2, activation="tanh"), [Value(1.0), 2.0]
     for out, neuron in zip(layer(row), layer.neurons, strict=True):
-        assert out.inputs[0].record == neuron(row).inputs[0].record
+        ours, alone = out.inputs[0], neuron(row).inputs[0]
+        assert (ours.sources, ours.values, ours.out) == (alone.sources, alone.values, alone.out)
         assert [call.owner for call in calls_of(out)] == [layer, neuron]
     assert not layer.freeze()([1.0, 2.0])[0].requires_grad
 
