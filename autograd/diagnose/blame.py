@@ -80,7 +80,7 @@ def calls(trial: Trial, variable: Node | None = None) -> Iterator[Call]:
 
 def fault_in(call: Call, order: int) -> Fault | None:
     """What is wrong with this call's derivatives of the given order, if anything."""
-    sources, (_, *inputs), _ = call.node.record
+    sources, inputs = call.node.sources, call.node.values
     positions = [position for position, source in enumerate(sources) if is_tracked(source)]
     trial = call.alone(inputs, positions, order)
     mismatch = trial.search(16, judge_kinks=call.op.custom and order == 1)

@@ -66,16 +66,16 @@ def _forward_origin(output: Node, bad: Mask) -> Origin:
     for node in order + leaves:
         if node not in masks:
             continue
-        sources, values, _ = node.record
+        sources, values = node.sources, node.values
         inherited = [(place, mask) for place, mask in _feeding(node, masks[node]) if mask.any()]
         if not inherited:
             found.append(Origin(node, None, *_first(masks[node], numbers[node]), []))
         for place, mask in inherited:
             if (source := sources[place]) is None:
-                found.append(Origin(node, place, *_first(mask, values[place + 1]), []))
+                found.append(Origin(node, place, *_first(mask, values[place]), []))
             else:
                 masks[source] = masks.get(source, False) | mask
-                numbers[source], consumer[source] = values[place + 1], node
+                numbers[source], consumer[source] = values[place], node
 
     def rank(origin: Origin) -> tuple[bool, int]:
         # An infinity in the data is often meant, as in masked logits, so it is blamed last.
@@ -168,8 +168,8 @@ def _backward_origin(output: Node) -> Origin | None:
 
 def _overflow_behind(origin: Origin) -> Origin | None:
     """The forward origin of a non-finite number that a failing elementwise rule was given."""
-    sources, values, _ = origin.node.record
-    for node, x in zip([*sources, origin.node], [*values[1:], values[0]], strict=True):
+    sources, values = origin.node.sources, origin.node.values
+    for node, x in zip([*sources, origin.node], [*values, origin.node.out], strict=True):
         if node is not None and shape_of(x) == shape_of(origin.upstream):
             bad = _non_finite(x)
             if len(origin.entry) == bad.ndim and bad[origin.entry]:

@@ -43,7 +43,7 @@ class Fields(Operators):
             self.out = self._data = self._accepted(_own_numbers(data))
         self.label, self.requires_grad = label, requires_grad
 
-    def _fill(self, out: Any, op: Any = None, *record: Any) -> None:
+    def _fill(self, out: Any) -> None:
         raise NotImplementedError
 
     def _like(self, numbers: Numeric) -> Numeric:

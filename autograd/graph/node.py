@@ -11,13 +11,12 @@ from typing import Any, ClassVar
 
 from autograd.base.hooks import next_serial as next_serial
 from autograd.base.hooks import read, write_grads
-from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, is_float
 from autograd.graph.backward import youngest_first
 from autograd.graph.fields import Fields
 from autograd.graph.passes import gradients
-from autograd.graph.recording import evaluate, finish
+from autograd.graph.recording import evaluate, finish, needs_gradient, sources_among
 from autograd.graph.versions import seen_by
 
 
@@ -37,32 +36,30 @@ class Node(Fields):
     out: Any  # the op's result
     classes: ClassVar[dict[bool, type[Node]]] = {}  # Value for a float, and otherwise Tensor
 
-    def _fill(self, out: Any, op: Any = None, *record: Any) -> None:
-        self.op, self.requires_grad = op, op is not None
-        self.sources, self.values, self.params = record or ((), (), {})
-        self.out = self._data = out
-        self._grad = self._call = None
-        self.label, self._serial = "", next_serial()  # a node is younger than its inputs
+    def _fill(
+        self, out: Any, op: Any = None, sources: Any = (), values: Any = (), params: Any = None
+    ) -> None:
+        self.op, self.sources, self.values, self.params = op, sources, values, params or {}
+        self.out = self._data = out  # `_data` is what `.data` gives, and a user may replace it
+        self.requires_grad = op is not None
+        self._serial = next_serial()  # counts up, so a node is younger than its inputs
+        self._grad, self._call, self.label = None, None, ""
 
-    def _result(self, out: Any, op: Any = None, *record: Any) -> Node:
+    def _result(self, out: Any, *how: Any) -> Node:
+        """A new node for the number `out`. Without `how` it was made, it is a constant."""
         node = object.__new__(self.classes[is_float(out)])
-        node._fill(out, op, *record)
+        node._fill(out, *how)
         return node
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         """Compute the op on the operands' numbers, and make a node that remembers how."""
-        sources = [x if isinstance(x, Node) and x._level == self._level else None for x in operands]
-        tracked = current_mode().recording and any(
-            source is not None and source.requires_grad and op.has_rule(position)
-            for position, source in enumerate(sources)
-        )
+        sources = sources_among(operands, self)
+        tracked = needs_gradient(op, sources)
         out, values = evaluate(op, operands, sources, params, tracked)
-        if op.discrete:  # a comparison, say
+        if op.discrete:  # a comparison gives a plain True or False
             return out
-        node = (
-            self._result(out, op, tuple(sources), values, params) if tracked else self._result(out)
-        )
-        return finish(node, sources)
+        how = (op, tuple(sources), values, params) if tracked else ()
+        return finish(self._result(out, *how), sources)
 
     @property
     def inputs(self) -> tuple[Numeric, ...]:

@@ -95,8 +95,8 @@ def gradients(
 def _passes(
     inner: Nodes, grads: Grads, seeds: Grads, leaves: Nodes, as_nodes: bool, send: Send
 ) -> Grads:
-    for root in seeds:
-        grads[root] = unmasked(seeds[root])
+    for root, seed in seeds.items():
+        grads[root] = seed.value if type(seed) is Selected else seed
     try:
         if as_nodes:
             walk(inner, grads, lambda node, g, grads: send(record_of(node, True), g, grads))

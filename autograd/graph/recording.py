@@ -17,7 +17,7 @@ from autograd.base.inputs import as_array
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric, Symbolic, dtype_of
-from autograd.graph.fields import note, noted
+from autograd.graph.fields import Fields, note, noted
 
 MANY = -1  # in place of a serial number: several tracked nodes
 EMPTY = np.empty(0)
@@ -37,6 +37,19 @@ def snapshot(array: Any) -> Any:
     ):
         copy = _snapshots[id(array)] = array.copy()
     return copy
+
+
+def sources_among(operands: Sequence[Any], node: Any) -> list[Any]:
+    """The operands that are nodes of the same graph as this one, with None for the others."""
+    return [x if isinstance(x, Fields) and x._level == node._level else None for x in operands]
+
+
+def needs_gradient(op: Primitive, sources: Sequence[Any]) -> bool:
+    """Whether a gradient can flow back from the op's result. Inside `no_grad` none does."""
+    return current_mode().recording and any(
+        source is not None and source.requires_grad and op.has_rule(position)
+        for position, source in enumerate(sources)
+    )
 
 
 def evaluate(

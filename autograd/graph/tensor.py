@@ -73,8 +73,8 @@ class Tensor(ArrayNode):
     __slots__ = ("_lent_data",)
     _lent_data: Any
 
-    def _fill(self, out: Any, op: Any = None, *record: Any) -> None:
-        super()._fill(out, op, *record)
+    def _fill(self, out: Any, *how: Any) -> None:  # type: ignore[override]
+        super()._fill(out, *how)
         self._lent_data = self._lent_grad = None
 
     def _lend(self, field: Any) -> Any:

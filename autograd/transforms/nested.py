@@ -40,9 +40,9 @@ class Nested(ArrayNode):
     _is_float = property(lambda self: is_float(self._data))  # type: ignore[assignment]
     data = property(data_of)
 
-    def _result(self, out: Any, op: Any = None, *record: Any) -> Node:
+    def _result(self, out: Any, *how: Any) -> Node:
         node = object.__new__(Nested)
-        node._fill(out, op, *record)
+        node._fill(out, *how)
         node._level = self._level
         return node
 

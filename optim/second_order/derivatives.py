@@ -23,7 +23,12 @@ from autograd.transforms.jacobian import jacobian_blocks
 Derive: TypeAlias = Callable[..., Any]
 
 LARGEST_SYSTEM = 5000
-TOTALS = reductions.summed, reductions.averaged, reductions.mean_squared_error, entropy.cross_entropy
+TOTALS = (
+    reductions.summed,
+    reductions.averaged,
+    reductions.mean_squared_error,
+    entropy.cross_entropy,
+)
 
 
 class Misuse(ValueError):

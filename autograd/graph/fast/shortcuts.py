@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.hooks import lend
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric
@@ -186,12 +187,32 @@ def _apply_to_tensors(self: Tensor, op: Primitive, operands: Sequence[Any], para
     return new_tensor(out, out, op, tuple(sources), tuple(values), params)
 
 
+def _leaf(self: Value, data: Any, label: str = "", requires_grad: bool = True) -> None:
+    if type(data) is not float or type(label) is not str:
+        return Node.__init__(self, data, label, requires_grad)
+    self._data, self.label, self.requires_grad = data, label, requires_grad
+    self.op = self._grad = self._call = None
+    self.sources = self.values = ()
+    self.params, self._serial = _NO_SETTINGS, next_serial()
+    return None
+
+
+def _gradient(self: Value) -> Numeric:
+    """∂output/∂node: on a leaf summed over all passes, elsewhere from the latest one."""
+    if type(grad := self._grad) is not float or not current_mode().ordinary:
+        return lend(self, "_grad")
+    self._lent_grad = grad
+    return grad
+
+
 def _install(owner: type, name: str, method: Any) -> None:
     general = getattr(owner, name)
     method.__name__, method.__doc__ = general.__name__, general.__doc__
     setattr(owner, name, method)
 
 
+_install(Value, "__init__", _leaf)
+Value.grad = Node.grad.getter(_gradient)  # type: ignore[attr-defined, method-assign]
 _install(Value, "_apply", _apply_to_values)
 _install(Tensor, "_apply", _apply_to_tensors)
 _install(Value, "__neg__", _unary(negative))

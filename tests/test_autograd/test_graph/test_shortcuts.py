@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 import autograd as ag
 from autograd.base.mode import changed_mode
-from autograd.graph.backward import chain_rule, youngest_first
 from autograd.graph import passes
+from autograd.graph.backward import chain_rule, youngest_first
 from autograd.graph.fast import pieces
 from autograd.ops.indexing import take
 
@@ -27,7 +27,10 @@ def described(f, arguments):
 def assert_same_both_ways(f, arguments):
     layout, numbers = described(f, arguments)
     # A watcher turns the shortcuts off.
-    with changed_mode(on_node=lambda node: None), patch.object(passes, "quick_chain_rule", chain_rule):
+    with (
+        changed_mode(on_node=lambda node: None),
+        patch.object(passes, "quick_chain_rule", chain_rule),
+    ):
         plain_layout, plain_numbers = described(f, arguments)
     assert layout == plain_layout
     assert_allclose(numbers, plain_numbers, 1e-12, 1e-14)
