@@ -1,11 +1,14 @@
 """Reverse-mode automatic differentiation in which every number can be seen."""
 
+import importlib
+
 # These add to the classes of the graph.
 import autograd.graph.fast.shortcuts
 import autograd.graph.updates  # noqa: F401
 
 # isort: split
 from autograd import random as random
+from autograd.base.foreign import missing
 from autograd.base.mode import no_grad
 from autograd.diagnose.gradcheck import GradcheckError, gradcheck
 from autograd.graph.node import Node
@@ -190,3 +193,9 @@ __all__ = [
     "while_loop",
 ]
 # fmt: on
+
+
+def __getattr__(name: str) -> object:
+    if name in ("numpy", "scipy"):
+        return importlib.import_module(f"autograd.{name}")
+    raise missing("autograd", name)

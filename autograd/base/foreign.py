@@ -24,7 +24,7 @@ SPELLINGS: dict[str, dict[str, str]] = {
         "median": "write np.median(x, axis), which averages the middle two",
         "unfold": "write np.lib.stride_tricks.sliding_window_view(x, size, axis)",
         "inverse det": "write np.linalg.inv(x) or np.linalg.det(x)",
-        "values indices": "x.max(axis) gives the values, and x.max(dim=...) the pair",
+        "indices": "x.max(axis) gives the values, and x.max(dim=...) the pair",
         "eq ne lt le gt ge": "write the operator, as in x == y",
         "new_zeros new_ones new_full": "use autograd.numpy.zeros and its kin",
     },

@@ -17,8 +17,11 @@ from autograd.base.kinds import Elementwise
 from autograd.base.primitive import PRIMITIVES, Primitive
 from autograd.base.symbolic import Numeric, Symbolic
 from autograd.graph.signatures import Methods
+from autograd.interop import dispatch
+from autograd.interop.methods import ArrayMethods
+from autograd.interop.pytorch import PyTorchMethods
 from autograd.ops import elementwise as ops
-from autograd.ops import logic, numpy_names, products, reductions, shapes
+from autograd.ops import logic, products, rounding, shapes
 from autograd.ops.indexing import index
 
 # fmt: off
@@ -58,6 +61,9 @@ class Operators(Methods):
     __truediv__, __rtruediv__ = _method(ops.divide), _method(ops.divide, swapped=True)
     __pow__, __rpow__ = _method(ops.power), _method(ops.power, swapped=True)
     __matmul__, __rmatmul__ = _method(products.matmul), _method(products.matmul, swapped=True)
+    __mod__, __rmod__ = _method(rounding.remainder), _method(rounding.remainder, swapped=True)
+    __floordiv__ = _method(rounding.floor_divide)
+    __rfloordiv__ = _method(rounding.floor_divide, swapped=True)
     __neg__, __pos__, __abs__ = _method(ops.negative), _method(ops.identity), _method(ops.absolute)
 
     __lt__, __le__ = _method(logic.less), _method(logic.less_equal)
@@ -77,12 +83,24 @@ class Operators(Methods):
 
     leaky_relu, step, clip = ops.leaky_relu, ops.step, ops.clip
 
+    def __divmod__(self, other: Numeric) -> tuple[Numeric, Numeric]:
+        return self // other, self % other
+
+    def __round__(self, ndigits: int | None = None) -> Numeric:
+        if ndigits is None and not self.shape:
+            return round(self.item())  # an int, as for any number
+        return rounding.decimal(self, ndigits) if self._is_float else self.round(ndigits or 0)
+
+    def round(self, decimals: int = 0) -> Numeric:
+        """x to so many decimals, as by `np.round`; slope 0 everywhere."""
+        return np.round(self, decimals)
+
     def where(self, condition: Numeric, other: Numeric) -> Numeric:
         """This where the condition holds, and `other` elsewhere."""
         return ops.where(condition, self, other)
 
-    __array_ufunc__ = numpy_names.call_ufunc
-    __array_function__ = numpy_names.call_function
+    __array_ufunc__ = dispatch.call_ufunc
+    __array_function__ = dispatch.call_function
     # `series * node` and `masked * node` come here, and are not applied entry by entry.
     __pandas_priority__ = __array_priority__ = 5000
 
@@ -108,6 +126,7 @@ class Operators(Methods):
 
     def _refuse_to_cut(self, how: str, keep: str) -> None:
         if self.requires_grad:
+            dispatch.refuse_inside_scipy()
             raise TypeError(
                 f"{how} would cut the gradient of a tracked {type(self).__name__}. To keep it, use "
                 f"{keep}. To drop it, use x.item() or x.data."
@@ -126,6 +145,7 @@ class Operators(Methods):
         if (dtype is not None and dtype != np.dtype(object)) or not self._stays_inside:
             self._refuse_to_cut(f"an array of {np.dtype(dtype)}", "x itself, or np.stack([x, y])")
             return np.array(self._numbers("conversion to a NumPy array"), dtype)
+        dispatch.refuse_inside_scipy()
         entries, this = np.empty(self.shape, object), self._settled()
         for place in np.ndindex(self.shape):
             entries[place] = this[place] if place else this
@@ -155,61 +175,15 @@ for _op in METHODS:
     setattr(Operators, _op.name, _method(_op))
 
 
-class ArrayOperators(Operators):
+class ArrayOperators(ArrayMethods, PyTorchMethods, Operators):
     """What an array can do beyond a single number."""
 
     __slots__ = ()
     __getitem__ = index
 
-    @property
-    def T(self) -> Numeric:
-        """The transpose."""
-        return shapes.transpose(self)
-
-    def reshape(self, *shape: Any) -> Numeric:
-        """The same numbers in a new shape, given as `(2, 3)` or as `2, 3`."""
-        return shapes.reshape(self, shape[0] if len(shape) == 1 else shape)
-
-    def transpose(self, *axes: Any) -> Numeric:
-        """The axes in the given order, as `(1, 0)` or as `1, 0`, or else reversed."""
-        whole = len(axes) == 1 and (axes[0] is None or np.ndim(axes[0]) > 0)
-        return shapes.transpose(self, axes[0] if whole else axes or None)
-
-    sum, mean, prod, cumsum = reductions.sum, reductions.mean, reductions.prod, reductions.cumsum
-    max, min, var, std = reductions.max, reductions.min, reductions.var, reductions.std
-    norm, logsumexp, cumprod = reductions.norm, reductions.logsumexp, reductions.cumprod
-    softmax, log_softmax = reductions.softmax, reductions.log_softmax
-    squeeze, expand_dims, swapaxes = shapes.squeeze, shapes.expand_dims, shapes.swapaxes
-    broadcast_to, astype, ravel = shapes.broadcast_to, shapes.astype, shapes.ravel
-    flatten, dot = shapes.ravel, products.dot
-
-    def matmul(self, other: Numeric) -> Numeric:
-        """The matrix product `self @ other`."""
-        return products.matmul(self, other)
-
-    def copy(self) -> Numeric:
-        """A new node with the same numbers, through which the gradient flows."""
-        return ops.identity(self)
-
     def tolist(self) -> Any:
         """The numbers as nested lists of floats, with no gradient."""
         return np.asarray(self._numbers("tolist()")).tolist()
-
-    def any(self, axis: Any = None, keepdims: bool = False) -> Numeric:
-        """Whether any entry is not zero."""
-        return logic.any_true(self, axis=axis, keepdims=keepdims)
-
-    def all(self, axis: Any = None, keepdims: bool = False) -> Numeric:
-        """Whether no entry is zero."""
-        return logic.all_true(self, axis=axis, keepdims=keepdims)
-
-    def argmax(self, axis: int | None = None, keepdims: bool = False) -> Numeric:
-        """The position of the largest entry, as plain integers."""
-        return logic.argmax(self, axis=axis, keepdims=keepdims)
-
-    def argmin(self, axis: int | None = None, keepdims: bool = False) -> Numeric:
-        """The position of the smallest entry, as plain integers."""
-        return logic.argmin(self, axis=axis, keepdims=keepdims)
 
     def __len__(self) -> int:
         if not self.shape:

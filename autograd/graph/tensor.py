@@ -13,6 +13,7 @@ from autograd.graph.fields import noted
 from autograd.graph.node import Node
 from autograd.graph.operators import ArrayOperators
 from autograd.graph.versions import keep_version
+from autograd.interop.pytorch import refuse_foreign_names
 from autograd.ops import shapes
 from autograd.ops.elementwise import identity
 
@@ -119,3 +120,4 @@ class Tensor(ArrayNode):
 
 
 Node.classes[False] = Tensor
+refuse_foreign_names(Tensor, "Tensor")

@@ -5,6 +5,7 @@ import numpy as np
 import autograd as ag
 from autograd.base.primitive import PRIMITIVES, Primitive
 from autograd.ops import entropy, indexing, shapes, windows
+from tests.test_autograd.library_rows import LIBRARY
 
 rng = np.random.default_rng(0)
 
@@ -55,6 +56,7 @@ PRODUCTS = [
 
 # Each case is (function, *arguments).
 WRITTEN = {
+    **LIBRARY,
     "where": [
         (lambda x, y: ag.where(MASK, x, y), array(2, 1), array(3)),
         (lambda x, y: ag.where(x > y, x, y), 0.3, 0.7),

@@ -37,10 +37,11 @@ def corrupted(op, position, how):
     return (*op.rules[:position], spoiled, *op.rules[position + 1 :])
 
 
+FLAT = ("sign", "step", "floor", "ceil", "trunc", "rint", "round", "floor_divide")  # rules of zero
 RULES = [
     (name, position)
     for name in CASES
-    if name not in ("sign", "step", "floor")  # their rules are identically zero
+    if name not in FLAT
     and name not in ("part", "sum and product")  # and these have no formula to spoil
     for position, rule in enumerate(PRIMITIVES[name].rules)
     if rule is not None

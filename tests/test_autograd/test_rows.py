@@ -180,7 +180,8 @@ def test_a_careful_pass_gives_the_same_gradient(name):
         assert_all_close(found, differences(clean, arguments))
 
 
-@each_row
+# Like NumPy's, these raise on a NaN.
+@pytest.mark.parametrize("name", [n for n in CASES if not n.startswith(("svd", "eig", "pinv"))])
 def test_an_unselected_result_sends_back_exact_zeros(name):
     for f, *arguments in CASES[name]:
 
@@ -195,7 +196,11 @@ def test_an_unselected_result_sends_back_exact_zeros(name):
                 assert_array_equal(block, 0)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name not in ("astype", "scalar")])
+# SciPy itself gives float64 where one of these meets a Python float.
+WIDENING = ("xlogy", "xlog1py", "beta", "betaln", "gammainc", "gammaincc")
+
+
+@pytest.mark.parametrize("name", [n for n in CASES if n not in ("astype", "scalar", *WIDENING)])
 def test_float32_stays_float32(name):
     for f, *arguments in CASES[name][name == "concatenate" :]:  # that one joins a float64 constant
         if any(map(np.ndim, arguments)):

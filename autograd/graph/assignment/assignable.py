@@ -15,6 +15,9 @@ from autograd.base.symbolic import Numeric, Symbolic, dtype_of, has_derivative, 
 from autograd.base.tree import tree_map
 from autograd.graph.assignment.writable import Writable, through
 from autograd.graph.operators import ArrayOperators
+from autograd.interop.arranging import add_at
+from autograd.interop.methods import At
+from autograd.interop.table import FUNCTIONS
 from autograd.ops import shapes
 from autograd.ops.indexing import index
 
@@ -98,14 +101,20 @@ class Assignable(Writable):
 
     reshape, ravel = ArrayOperators.reshape, ArrayOperators.ravel
 
+    at = property(At)
+
     @property
     def T(self) -> Numeric:
         return shapes.permute(self, axes=tuple(range(self.ndim))[::-1])
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if ufunc is np.add and method == "at" and holds_nodes(inputs):
+            return add_at(*inputs)
         return getattr(ufunc, method)(*map(unwrapped, inputs), **tree_map(unwrapped, kwargs))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.fill_diagonal and holds_nodes(args):  # it writes into this object
+            return FUNCTIONS[function](*args, **kwargs)
         return function(*tree_map(unwrapped, args), **tree_map(unwrapped, kwargs))
 
 

@@ -58,7 +58,8 @@ _INERT = (object, types.CodeType, types.GenericAlias, types.UnionType, types.Not
 _TRANSPARENT = (tuple, list, dict, set, frozenset, np.ndarray, types.CellType, functools.partial)
 # The parts of NumPy and of the engine in which every function does nothing but compute.
 _COMPUTING = re.compile(
-    r"numpy\.(_core|linalg|lib\._\w+_base_impl)|autograd\.(graph|ops|transforms|numpy|scipy)"
+    r"numpy\.(_core|linalg|lib\._\w+_base_impl)"
+    r"|autograd\.(graph|ops|interop|transforms|numpy|scipy)"
 )
 _STATELESS = (object, types.SimpleNamespace, typing.Generic)
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8

@@ -52,6 +52,12 @@ class StandIn(Operators):
             raise self.trace.watch.refusal(f"it asks whether a number is {asked.__name__}")
         return type(self.value)
 
+    def __array_ufunc__(self, *call: Any, **options: Any) -> Numeric:
+        return _as_numpy_gives(super().__array_ufunc__(*call, **options))
+
+    def __array_function__(self, *call: Any) -> Numeric:
+        return _as_numpy_gives(super().__array_function__(*call))
+
     @property
     def _stays_inside(self) -> bool:
         return self.size <= 256 and self.dtype == FLOAT and self.term.op != "constant"
@@ -72,6 +78,13 @@ class StandIn(Operators):
         return repr(self._numbers("printing"))
 
 
+def _as_numpy_gives(x: Any) -> Numeric:
+    """np.exp(0.5) is NumPy's float64 and not Python's float, and so widens a float32 array."""
+    if type(x) in (FloatStandIn, BoolStandIn):
+        return ArrayStandIn(x.dtype.type(x.value), x.term, x.trace)
+    return x
+
+
 class FloatStandIn(StandIn):
     __slots__ = ()
     shape, ndim, size, dtype, _is_float = (), 0, 1, FLOAT, True
@@ -90,6 +103,8 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
     """
 
     __slots__ = ("__weakref__", "_ties", "dtype", "is_aliased", "lender", "shape")
+
+    size, trace = Operators.size, StandIn.trace  # a plain int, and the slot, not the method
 
     def __init__(self, value: Any, term: Term, trace: Any) -> None:
         self.value, self.term, self.trace = value, term, trace

@@ -18,7 +18,14 @@ IN_C_LIBRARY = {name: name for name in ("tan", "sinh", "cosh", "hypot")} | {
 }  # fmt: skip
 IN_SERIES = ("exp", "expm1", "tanh", "log", "log1p", "sin", "cos", "erf")
 # The time of the slow ones, in additions.
-COSTS = {"/": 10, "sqrt": 15} | dict.fromkeys(IN_SERIES, 25) | dict.fromkeys(IN_C_LIBRARY, 200)
+COSTS = dict.fromkeys(IN_SERIES, 25) | dict.fromkeys(IN_C_LIBRARY, 200)
+COSTS |= {"/": 10, "sqrt": 15, "logaddexp": 50}
+
+
+def _logaddexp(x: Lanes, y: Lanes) -> Any:
+    gap = (x == y).select(0, abs(x - y))  # also for two infinities
+    return (x > y).select(x, y) + vector_math.log1p(vector_math.exp(-gap))
+
 
 # name: (the kinds of dtype that it takes, the instructions)
 LOWERING: dict[str, tuple[str, Callable[..., Any]]] = {
@@ -45,7 +52,8 @@ LOWERING: dict[str, tuple[str, Callable[..., Any]]] = {
     "minimum": ("fiu", lambda x, y: ((x < y) | (x != x)).select(x, y)),
     "sign": ("fi", lambda x: (x > 0).select(1, (x < 0).select(-1, abs(x)))),
     "sqrt": ("f", lambda x: x.intrinsic("sqrt")),
-    "floor": ("f", lambda x: x.intrinsic("floor")),
+    "logaddexp": ("f", _logaddexp),
+    **{n: ("f", operator.methodcaller("intrinsic", n)) for n in ("floor", "ceil", "trunc", "rint")},
     **{n: ("f", getattr(vector_math, n)) for n in IN_SERIES},
     **{n: ("f", functools.partial(vector_math.from_c, c)) for n, c in IN_C_LIBRARY.items()},
 }

@@ -15,6 +15,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from autograd.base.kinds import Elementwise
 from autograd.base.primitive import Primitive
 from autograd.jit.native.lowering import can_lower
+from autograd.jit.program.library import from_library
 from autograd.jit.program.simplify import Builder, DType
 from autograd.jit.program.terms import BOOL, FLOAT, INT, REDUCTIONS, Form, Term
 from autograd.ops.indexing import ARRAY, Key, filled
@@ -44,13 +45,15 @@ def translate(
 ) -> Any:
     """The term for `result`, which is `op` applied to `values`. For a tuple, a list of terms."""
     if type(result) is tuple:
-        return _called(build, op, args, values, params, result)
+        terms = from_library(build, op, args, params, result)
+        return terms or _called(build, op, args, values, params, result)
     shape, dtype = form_of(result)
     term = None
     if args and not op.custom:
         if all(arg.op == "constant" for arg in args) and op.name != "broadcast_to":
             return build.constant(result)
         term = _lowered(build, op, args, values, params, shape, dtype)
+        (term,) = [term] if term else from_library(build, op, args, params, result) or [None]
     return term or _called(build, op, args, values, params, (result,))[0]
 
 

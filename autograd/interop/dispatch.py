@@ -1,0 +1,160 @@
+"""Where NumPy hands over `np.tanh(node)` and `np.sum(node)`, by its two array protocols."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from typing import Any
+
+import numpy as np
+
+from autograd.base.inputs import holds_nodes
+from autograd.base.symbolic import Numeric, Symbolic, has_derivative
+from autograd.interop.arranging import add_at
+from autograd.interop.table import (
+    FUNCTIONS,
+    SPECIAL,
+    Function,
+    array,
+    cast,
+    no_rule,
+    not_real,
+    numbers,
+)
+
+_REDUCTIONS: dict[tuple[Any, str], Function] = {
+    (np.add, "reduce"): np.sum,
+    (np.multiply, "reduce"): np.prod,
+    (np.maximum, "reduce"): np.max,
+    (np.minimum, "reduce"): np.min,
+    (np.logical_or, "reduce"): np.any,
+    (np.logical_and, "reduce"): np.all,
+    (np.add, "accumulate"): np.cumsum,
+    (np.multiply, "accumulate"): np.cumprod,
+}
+_INSTEAD_OF_FFT = "To filter, use np.convolve; for a short spectrum, matrices of cosines and sines"
+_INSTEAD_OF_SCIPY = {
+    **{
+        module: f"use autograd.scipy.{module}, whose functions docs/numpy.md lists"
+        for module in ("linalg", "signal", "special", "stats")
+    },
+    "integrate": "use odeint, fixed_quad or the sums of autograd.scipy.integrate",
+    "interpolate": "use np.interp",
+    "optimize": "take a Newton step from SciPy's answer on nodes, or fit with optim's solvers",
+}
+
+
+def call_ufunc(node: Any, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Numeric:
+    ours = FUNCTIONS.get(ufunc) or (SPECIAL.get(ufunc.__name__) if _is_scipys(ufunc) else None)
+    if ours is not None and method == "__call__" and not options:
+        return ours(*inputs)
+    if ufunc is np.add and method == "at" and isinstance(inputs[0], Symbolic):
+        return add_at(*inputs)
+    if "out" in options or method == "at":
+        if _is_tracked(inputs) or holds_nodes(options.get("out", inputs[0])):
+            raise TypeError(
+                f"np.{ufunc.__name__} cannot store a node in a NumPy array, as `array += node` "
+                "would. To keep the gradient, write `array = array + node`, or make the array "
+                "with autograd.numpy.zeros. To drop it, use node.data."
+            )
+    elif (ufunc, method) in _REDUCTIONS:
+        return _REDUCTIONS[ufunc, method](*inputs, **{"axis": 0} | options)
+    elif ours is not None and method == "outer" and not options:
+        x, y = map(array, inputs)
+        return ours(np.reshape(x, x.shape + (1,) * y.ndim), y)
+    elif ours is not None and method == "__call__" and _names_a_float(options):
+        return ours(*(cast(x, options["dtype"]) for x in inputs))
+    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+    owner = "SciPy's" if _is_scipys(ufunc) else "NumPy's" if _is_numpys(ufunc) else "the ufunc"
+    refusal = no_rule(f"{owner} {name}{_with(options)}")
+    return _on_constants(getattr(ufunc, method), inputs, options, refusal)
+
+
+def call_function(node: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Numeric:
+    ours, unknown = FUNCTIONS.get(function), []
+    if ours is not None:
+        if len(args) < 3 and not kwargs and len(args) <= len(_parameters(ours)[0]):
+            return ours(*args)
+        if not (unknown := _unsupported(ours, args, kwargs)):
+            return ours(*args, **kwargs)
+    if function.__module__ == "numpy.fft":
+        refusal = not_real(f"np.fft.{function.__name__}", _INSTEAD_OF_FFT)
+    else:
+        refusal = no_rule(f"NumPy's {function.__name__}{_with(unknown)}")
+    return _on_constants(function, args, kwargs, refusal)
+
+
+def refuse_inside_scipy() -> None:
+    """SciPy converts its arguments to arrays. If that is who asks, name the function to avoid."""
+    frame: Any = sys._getframe(1)
+    while frame and _package(frame) in ("autograd", "numpy"):
+        frame = frame.f_back
+    entry = None
+    while frame and _package(frame) == "scipy":
+        module, name = frame.f_globals["__name__"].split(".")[1], frame.f_code.co_name
+        is_public = module[0] != "_" and name[0] != "_" and "<" not in frame.f_code.co_qualname
+        entry, frame = (module, name) if is_public else entry or (module, "..."), frame.f_back
+    if entry is None:
+        return
+    module, name = entry
+    if module in ("fft", "fftpack"):
+        raise not_real(f"scipy.{module}.{name}", _INSTEAD_OF_FFT)
+    raise TypeError(
+        f"scipy.{module}'s {name} turns nodes into plain numbers, which would cut the gradient. "
+        f"To keep it, {_INSTEAD_OF_SCIPY.get(module, 'give it a rule with autograd.primitive')}. "
+        "To drop it, pass x.data."
+    )
+
+
+def _package(frame: Any) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _on_constants(function: Function, args: Any, kwargs: Any, refusal: TypeError) -> Any:
+    """Where there is no gradient to lose, NumPy can do it by itself."""
+    if _is_tracked([*args, *kwargs.values()]):
+        raise refusal
+    return function(*numbers(args), **{name: numbers(x) for name, x in kwargs.items()})
+
+
+def _is_tracked(x: Any) -> bool:
+    if isinstance(x, list | tuple):
+        return any(map(_is_tracked, x))
+    return has_derivative(x)
+
+
+def _is_numpys(ufunc: Any) -> bool:
+    return vars(np).get(ufunc.__name__) is ufunc
+
+
+def _is_scipys(ufunc: Any) -> bool:
+    """Anyone can give a ufunc any name, so the name alone proves nothing."""
+    return getattr(sys.modules.get("scipy.special._ufuncs"), ufunc.__name__, None) is ufunc
+
+
+def _names_a_float(options: dict[str, Any]) -> bool:
+    return list(options) == ["dtype"] and np.dtype(options["dtype"]).kind == "f"
+
+
+@functools.cache
+def _parameters(ours: Function) -> tuple[list[str], list[str] | None]:
+    """The names by position, and those by keyword, or None if any will do."""
+    every = inspect.signature(ours).parameters.values()
+    by_position = [p.name for p in every if p.kind < p.VAR_POSITIONAL]
+    by_position += ["*"] * 64 * any(p.kind == p.VAR_POSITIONAL for p in every)
+    is_open = any(p.kind == p.VAR_KEYWORD for p in every)
+    return by_position, None if is_open else [p.name for p in every]
+
+
+def _unsupported(ours: Function, args: Any, kwargs: dict[str, Any]) -> list[str]:
+    by_position, by_keyword = _parameters(ours)
+    if len(args) > len(by_position) and "*" not in by_position:
+        return [f"{len(args)} arguments"]
+    if (dict(zip(by_position, args, strict=False)) | kwargs).get("out") is not None:
+        return ["out"]
+    return [name for name in kwargs if by_keyword is not None and name not in by_keyword]
+
+
+def _with(options: Any) -> str:
+    return f" with {', '.join(options)}" if options else ""
