@@ -10,7 +10,7 @@ H = np.eye(2, 4)
 
 rng = np.random.default_rng(1)
 state, readings = np.zeros(4), []
-for _ in range(60):
+for _ in range(40):
     state = F @ state + G @ rng.normal(0, 0.3, 2)
     readings.append(H @ state + rng.normal(0, 0.5, 2))
 readings = np.array(readings)

@@ -54,7 +54,7 @@ for _ in range(200):
     velocity = {name: 0.9 * velocity[name] + slopes[name] for name in p}
     p = {name: p[name] - 0.1 * velocity[name] for name in p}
 
-recited = list(codes[:6])
+recited = list(codes[:context])
 while len(recited) < len(text):
     recited.append(logits(p, np.array([recited[-context:]]))[0, -1].argmax())
 recited = "".join(letters[code] for code in recited)

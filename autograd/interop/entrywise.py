@@ -64,16 +64,16 @@ def _exprel(x: Numeric) -> Numeric:
 
 def _voigt_profile(x: Any, sigma: Any, gamma: Any) -> Numeric:
     """Far from the centre, Faddeeva's derivatives cancel. There it is a blurred Lorentzian."""
-    x, sigma, gamma = (z if type(z) in (int, float) else array(z) for z in (x, sigma, gamma))
+    dtype = common_dtype(x, sigma, gamma, 1.0)
+    x, sigma, gamma = (cast(z, np.float64) for z in (x, sigma, gamma))
     x2, g2, s2 = x * x, gamma * gamma, sigma * sigma
     is_far = x2 + g2 > 1e5 * s2
     width, r2 = ops.where(is_far, 1.0, sigma) * math.sqrt(2), ops.where(is_far, x2 + g2, 1.0)
     near = special.faddeeva_real(x / width, gamma / width) / (width * math.sqrt(math.pi))
     c, blur = x2 / r2, s2 / r2
     series = 1 + blur * (4 * c - 1 + 3 * blur * (16 * c * c - 12 * c + 1))
-    spike = ops.where(x == 0, math.inf, 0.0)
-    far = gamma / (math.pi * r2) * series
-    return ops.where(is_far, far, ops.where((s2 == 0) & (g2 == 0), spike * (1 + 0 * r2), near))
+    profile = ops.where(is_far, gamma / (math.pi * r2) * series, near)
+    return cast(ops.where(x2 + g2 + s2 == 0, math.inf, profile), dtype)
 
 
 @implements(np.heaviside)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from autograd.base.symbolic import Numeric
+from autograd.interop import arranging
 from autograd.ops import elementwise as ops
 from autograd.ops import products, reductions, shapes
 
@@ -115,11 +116,11 @@ class ArrayMethods:
         return _reduced(reductions.prod, np.prod, self, axis, keepdims, more)
 
     def max(self, axis: Any = None, keepdims: bool = False, **more: Any) -> Numeric:
-        """The largest entries; ties share the gradient. With `dim=`, the first and their places."""
+        """The largest entries; ties share the gradient. With `dim=`, also their places."""
         return _extreme(True, self, axis, keepdims, more)
 
     def min(self, axis: Any = None, keepdims: bool = False, **more: Any) -> Numeric:
-        """The smallest entries; ties share the gradient. With `dim=`, the first and their places."""
+        """The smallest entries; ties share the gradient. With `dim=`, also their places."""
         return _extreme(False, self, axis, keepdims, more)
 
     def var(self, axis: Any = None, keepdims: bool = False, ddof: Any = None, **more: Any) -> Any:
@@ -210,11 +211,11 @@ class ArrayMethods:
 
     def reshape(self, *shape: Any, order: Any = "C") -> Numeric:
         """The same numbers in a new shape, given as `(2, 3)` or as `2, 3`."""
-        return np.reshape(self, sizes_of(shape), order)
+        return arranging.reshape(self, sizes_of(shape), order)
 
     def ravel(self, order: Any = "C") -> Numeric:
         """The numbers as one flat vector."""
-        return np.ravel(self, order)
+        return arranging.ravel(self, order)
 
     def flatten(self, start_dim: Any = 0, end_dim: int = -1, *, order: Any = "C") -> Numeric:
         """A flat copy. Given axes, as in PyTorch, it merges only those from one to the other."""
@@ -239,7 +240,7 @@ class ArrayMethods:
         if not axis:
             raise TypeError(
                 "x.repeat(n) has two readings. For NumPy's, which repeats each entry, write "
-                "np.repeat(x, n) or give axis=; for PyTorch's, which repeats the whole, np.tile(x, n)"
+                "np.repeat(x, n); for PyTorch's, which repeats the whole, np.tile(x, n)"
             )
         return np.repeat(self, *counts, **axis)
 

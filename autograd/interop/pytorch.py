@@ -16,32 +16,12 @@ from autograd.ops import elementwise as ops
 from autograd.ops import shapes
 
 
-class Size(int):
-    """NumPy's `x.size`, the number of entries. Called, it is PyTorch's: the shape, or a length."""
-
-    shape: tuple[int, ...]
-
-    def __call__(self, dim: int | None = None) -> Any:
-        return self.shape if dim is None else self.shape[dim]
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
-        """To NumPy, a subclass of int would be an int64, and would widen a float32."""
-        return getattr(ufunc, method)(*(int(x) if x is self else x for x in inputs), **options)
-
-
 class PyTorchMethods:
     """The common ones. Other well-known names raise, with our spelling."""
 
     __slots__ = ()
     shape: tuple[int, ...]
     _numbers: Callable[[str], Any]
-
-    @property
-    def size(self) -> Size:
-        """The number of entries. As in PyTorch, `size()` is the shape and `size(i)` a length."""
-        size = Size(math.prod(self.shape))
-        size.shape = self.shape
-        return size
 
     def numel(self) -> int:
         """The number of entries."""

@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Primitive
+from autograd.graph.assignment import Assignable
 from autograd.graph.node import Node
 from autograd.jit.capture import known
 from autograd.jit.capture.changes import ABSENT, Changes, attribute_of
@@ -99,6 +100,8 @@ class Captured:
             return self._add_node
         if kind is np.ndarray:
             return self._add_array if thing.dtype == object or not thing.dtype.hasobject else None
+        if kind is Assignable:  # its list of views is no part of its value
+            return lambda x, name: self.add_attribute(x, self.guards.name(x), "_content", name)
         if isinstance(thing, Primitive):
             return self._add_rules
         if known.is_inert(thing):

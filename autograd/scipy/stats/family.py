@@ -24,7 +24,7 @@ def from_scipy(name: str) -> Any:
 
 
 class Family:
-    """A family of distributions. A method that is not written here is SciPy's, for plain numbers."""
+    """A family of distributions. A method not written here is SciPy's, for plain numbers."""
 
     _fixed = True  # for jit, which then need not guard it
 

@@ -102,9 +102,9 @@ def test_gradients(family):
     def check(call):
         f, args = prepared(call, "float64")
         results = outcome(f, *args)
-        if isinstance(results, list) and "float32" not in call:
-            if all(np.isfinite(y).all() for y in results):
-                assert_right_slopes(f, args)
+        is_defined = isinstance(results, list) and all(np.isfinite(y).all() for y in results)
+        if is_defined and "float32" not in call:
+            assert_right_slopes(f, args)
 
     check_each(family, check)
 
