@@ -22,7 +22,7 @@ from autograd.ops.shapes import concatenate
 CALLS_PER_OP = 100  # a graph may call one op a million times
 
 
-class Call(NamedTuple):
+class OpCall(NamedTuple):
     """One use of an op in a graph, and which of its outputs the result depends on."""
 
     node: Node
@@ -64,7 +64,7 @@ class Fault(NamedTuple):
     pattern: str | None
 
 
-def calls(trial: Trial, variable: Node | None = None) -> Iterator[Call]:
+def calls(trial: Trial, variable: Node | None = None) -> Iterator[OpCall]:
     """The calls that pass a gradient back (to `variable`), with the different ops taking turns."""
     grads = trial.base.gradients(trial.weights[0])
     by_op, reached = defaultdict(list), {variable}
@@ -72,13 +72,13 @@ def calls(trial: Trial, variable: Node | None = None) -> Iterator[Call]:
         if variable is None or not reached.isdisjoint(node.sources):
             reached.add(node)
             if node.op not in (None, part) and (live := _flat_gradient(node, grads) != 0).any():
-                by_op[node.op].append(Call(node, node.op, live))
+                by_op[node.op].append(OpCall(node, node.op, live))
     queues = [found[:: 1 + len(found) // CALLS_PER_OP] for found in by_op.values()]
     queues.sort(key=lambda queue: not queue[0].op.custom)  # a user's own op is the likeliest
     return (call for turn in itertools.zip_longest(*queues) for call in turn if call)
 
 
-def fault_in(call: Call, order: int) -> Fault | None:
+def fault_in(call: OpCall, order: int) -> Fault | None:
     """What is wrong with this call's derivatives of the given order, if anything."""
     sources, inputs = call.node.sources, call.node.values
     positions = [position for position, source in enumerate(sources) if is_tracked(source)]
@@ -92,7 +92,7 @@ def fault_in(call: Call, order: int) -> Fault | None:
     return Fault(call.node, position, trial, mismatch, order, pattern)
 
 
-def _pattern(call: Call, position: int, trial: Trial, mismatch: Mismatch) -> str | None:
+def _pattern(call: OpCall, position: int, trial: Trial, mismatch: Mismatch) -> str | None:
     """The well-known slip that would explain the mismatch."""
     if not np.isfinite(mismatch.analytic):
         return "not finite"
@@ -115,7 +115,7 @@ def _pattern(call: Call, position: int, trial: Trial, mismatch: Mismatch) -> str
     return "always zero" if ratio == 0 else f"constant factor {ratio:.{_digits(ratio)}g}"
 
 
-def _neighbourhood(call: Call, position: int) -> Iterator[Trial]:
+def _neighbourhood(call: OpCall, position: int) -> Iterator[Trial]:
     """The op's trial in one input: as it was called, with that input moved, and with all moved."""
     inputs = call.node.values
     every = [place for place, x in enumerate(inputs) if np.asarray(x).dtype.kind == "f"]

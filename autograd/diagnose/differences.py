@@ -24,7 +24,7 @@ PLAIN_STEP = 3e-6  # where rounding outweighs truncation for a function of ordin
 SAFETY = 10  # a disagreement counts once it is this many times the estimated error
 
 
-class Comparison(NamedTuple):
+class Verdict(NamedTuple):
     """The measured slope, and what it says about the claimed one."""
 
     slope: Array
@@ -34,7 +34,7 @@ class Comparison(NamedTuple):
     unknown: Array  # the differences settle on nothing, as at a jump or at the edge of the domain
 
 
-class Estimate(NamedTuple):
+class Extrapolation(NamedTuple):
     """What three neighbouring steps say."""
 
     step: Array
@@ -52,7 +52,7 @@ def compare(
     noise: Array,
     grain: Array,
     last_step: float,
-) -> Comparison:
+) -> Verdict:
     """Judge `claimed`, the slope at 0 of `upstream @ change(t)`, where change(t) = F(t) − F(0).
 
     `noise` bounds the rounding error of `upstream @ F(0)`. A change below `grain` may be lost
@@ -78,16 +78,16 @@ def compare(
         is_sharp = len(estimates) <= 8 or np.all(new.rounding <= 1e-8 * abs(claimed))
         if is_sharp and not doubted and np.all((gap <= close) & (abs(new.bend) <= 4 * close)):
             no = np.zeros(len(claimed), bool)
-            return Comparison(new.slope, close, no, no, no)
+            return Verdict(new.slope, close, no, no, no)
         if not doubted and last_step > 1e-20 and _is_steady(estimates):
             break  # exactly on a kink; only a tiny input could still be merely beside one
-    ladder = Estimate(*map(np.array, zip(*estimates, strict=True)))
+    ladder = Extrapolation(*map(np.array, zip(*estimates, strict=True)))
     return _weigh(ladder._replace(rounding=ladder.rounding + 4 * grain / ladder.step), claimed)
 
 
 def _plain_agreement(
     change: Callable[[float], Array], upstream: Array, claimed: Array, noise: Array
-) -> Comparison | None:
+) -> Verdict | None:
     """Most claims need no ladder: one small step confirms them to rounding, and to many digits."""
     right, left = (upstream @ change(step) / step for step in (PLAIN_STEP, -PLAIN_STEP))
     slope, close = (right + left) / 2, 4 * noise / PLAIN_STEP + 1e-10 * abs(claimed)
@@ -97,10 +97,10 @@ def _plain_agreement(
     if not (claimed.any() and np.all(is_flat | (is_sharp & is_smooth & np.isfinite(claimed)))):
         return None
     no = np.zeros(len(claimed), bool)
-    return Comparison(slope, close, no, no, no)
+    return Verdict(slope, close, no, no, no)
 
 
-def _is_steady(estimates: list[Estimate]) -> bool:
+def _is_steady(estimates: list[Extrapolation]) -> bool:
     """Whether the last six estimates are the same but for rounding."""
     last = estimates[-1]
     return len(estimates) >= 6 and all(
@@ -109,12 +109,12 @@ def _is_steady(estimates: list[Estimate]) -> bool:
     )
 
 
-def _extrapolate(step: Array, right: Array, left: Array, error: Array) -> Estimate:
+def _extrapolate(step: Array, right: Array, left: Array, error: Array) -> Extrapolation:
     """Richardson's method: mix the steps h, h/2 and h/4 so that the leading errors cancel."""
     central = (right - left) / (2 * step)  # slope + a h² + b h⁴ + …
     second = (right + left) / step  # bend + c h + d h³ + …
     slope = (central[0] - 20 * central[1] + 64 * central[2]) / 45
-    return Estimate(
+    return Extrapolation(
         step=step[2],
         slope=slope,
         bend=(second[0] - 10 * second[1] + 16 * second[2]) / 7,
@@ -124,7 +124,7 @@ def _extrapolate(step: Array, right: Array, left: Array, error: Array) -> Estima
     )
 
 
-def _weigh(ladder: Estimate, claimed: Array) -> Comparison:
+def _weigh(ladder: Extrapolation, claimed: Array) -> Verdict:
     """Weigh the evidence of all the estimates, which are stacked along the first axis."""
     drift = abs(np.diff(ladder.slope, axis=0)) + abs(np.diff(ladder.bend, axis=0))
     # Errors in units of the function. One alone can be small by luck, so take the worst of four.
@@ -150,4 +150,4 @@ def _weigh(ladder: Estimate, claimed: Array) -> Comparison:
     kinked = settled[best] & (abs(bend[best]) > slack[best])
     vague = FIRST_STEP * (slack - SAFETY * rounding)[best] > 0.1 * movement[-1]
     unknown = ~settled[best] | (vague & ~kinked & ~(wrong & np.isfinite(claimed)))
-    return Comparison(slope[best], tolerance[best], wrong & ~unknown, kinked, unknown)
+    return Verdict(slope[best], tolerance[best], wrong & ~unknown, kinked, unknown)

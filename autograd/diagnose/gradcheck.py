@@ -15,7 +15,7 @@ from autograd.diagnose.subject import Subject
 from autograd.diagnose.trial import Mismatch, Trial
 from autograd.graph.node import Node
 from autograd.graph.rehearsal import rehearsal
-from autograd.graph.sources import Source, source_of
+from autograd.graph.sources import SourceLine, source_of
 from autograd.ops.shapes import size_of
 
 WORK = 40_000  # ops × directions; past it, the entries of a large model are moved in groups
@@ -31,7 +31,7 @@ class GradcheckError(AssertionError):
     """
 
     op: str | None = None
-    source: Source | None = None
+    source: SourceLine | None = None
     input: str | None = None
     index: tuple[int, ...] | None = None
     analytic: float | None = None

@@ -12,7 +12,7 @@ from autograd.base.primitive import shape_of
 from autograd.diagnose.blame import Fault
 from autograd.diagnose.trial import Mismatch, Trial
 from autograd.graph.node import Node
-from autograd.graph.sources import Source, source_of
+from autograd.graph.sources import SourceLine, source_of
 
 ADVICE = {
     "sign flipped": "the rule gives the negative of the derivative",
@@ -89,7 +89,7 @@ def accuse(fault: Fault) -> list[str]:
     if (source := source_of(fault.node)) is not None:
         lines.append(f"    used at     {source}")
     if op.custom and (code := getattr(op.given_rules[fault.position], "__code__", None)):
-        written = Source(code.co_filename, code.co_firstlineno, code.co_name)
+        written = SourceLine(code.co_filename, code.co_firstlineno, code.co_name)
         lines.append(f"    written at  {written}")
     if fault.order > 1:
         lines.append("    Its value is right, but it hides a dependence, as .data or detach() do.")

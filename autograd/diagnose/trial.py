@@ -9,7 +9,7 @@ import numpy as np
 
 from autograd.base.primitive import Numeric, shape_of
 from autograd.base.symbolic import zeros_like
-from autograd.diagnose.differences import EPSILON, Array, Comparison, compare
+from autograd.diagnose.differences import EPSILON, Array, Verdict, compare
 from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node, next_serial
 from autograd.graph.passes import gradients
@@ -161,7 +161,7 @@ class Trial:
             scale *= self.random.uniform(0.5, 1, count) * self.random.choice([-1, 1], count)
         return scale
 
-    def probe(self, entries: Array, claims: Claims, along: Array | None = None) -> Comparison:
+    def probe(self, entries: Array, claims: Claims, along: Array | None = None) -> Verdict:
         """Compare slopes along a direction that moves these entries."""
         size = abs(self.point[entries])
         direction = self.direction(entries) if along is None else along
@@ -216,7 +216,7 @@ class Trial:
         return None
 
     def _narrowed(
-        self, entry: Array, outputs: list[int], claims: Claims, found: Comparison, row: int
+        self, entry: Array, outputs: list[int], claims: Claims, found: Verdict, row: int
     ) -> Mismatch:
         """Describe a mismatch, by a single output if the one that moves most shows it too."""
         if not outputs:

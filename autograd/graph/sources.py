@@ -16,7 +16,7 @@ from autograd.graph.node import Node
 _LIBRARIES = frozenset({"autograd", "nn", "optim", "numpy", "contextlib"})
 
 
-class Source(NamedTuple):
+class SourceLine(NamedTuple):
     """A line of code. It prints as `model.py:12: h = np.log(x)`."""
 
     file: str
@@ -40,12 +40,12 @@ class Source(NamedTuple):
         return f"{self.place}: {self.text}" if self.text else self.place
 
 
-def _calling_line() -> Source | None:
+def _calling_line() -> SourceLine | None:
     """The innermost line outside the library."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:
-            return Source(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+            return SourceLine(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
         frame = frame.f_back
     return None
 
@@ -71,6 +71,6 @@ def record_sources() -> Iterator[None]:
         yield
 
 
-def source_of(node: Node) -> Source | None:
+def source_of(node: Node) -> SourceLine | None:
     """The line that made this node, if that happened inside `record_sources()`."""
     return noted(node, "source")  # type: ignore[no-any-return]

@@ -11,31 +11,27 @@ import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import autograd
 from autograd.graph.node import Node
+from autograd.graph.operators import METHODS
+from autograd.graph.value import Value
+from autograd.ops import elementwise as ops
 
-_FUNCTION_NAMES = (
-    "abs arccos arccosh arcsin arcsinh arctan arctanh cos cosh erf exp expm1 floor leaky_relu log "
-    "log1p relu sigmoid sign sin sinh softplus sqrt step tan tanh"
-)
 # Each function, and how many arguments it takes.
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    **{name: (getattr(autograd, name), 1) for name in _FUNCTION_NAMES.split()},
-    "arctan2": (autograd.arctan2, 2),
-    "hypot": (autograd.hypot, 2),
-    "max": (autograd.maximum, 2),
-    "min": (autograd.minimum, 2),
-    "maximum": (autograd.maximum, 2),
-    "minimum": (autograd.minimum, 2),
-    "clip": (autograd.clip, 3),
-    "where": (autograd.where, 3),
+    **{op.name: (op, len(op.rules)) for op in METHODS if op.rules and op is not ops.identity},
+    "leaky_relu": (ops.leaky_relu, 1),
+    "step": (ops.step, 1),
+    "max": (ops.maximum, 2),
+    "min": (ops.minimum, 2),
+    "clip": (ops.clip, 3),
+    "where": (ops.where, 3),
 }
 _TOO_DEEP = "the expression is too long or too deeply nested"
 _CONSTANTS = {"pi": math.pi, "e": math.e}
 _OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: autograd.add, ast.Sub: autograd.subtract, ast.Mult: autograd.multiply,
-    ast.Div: autograd.divide, ast.Pow: autograd.power,
-    ast.USub: autograd.negative, ast.UAdd: lambda x: x,
+    ast.Add: ops.add, ast.Sub: ops.subtract, ast.Mult: ops.multiply,
+    ast.Div: ops.divide, ast.Pow: ops.power,
+    ast.USub: ops.negative, ast.UAdd: lambda x: x,
     ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge,
     ast.Eq: operator.eq, ast.NotEq: operator.ne,
 }  # fmt: skip
@@ -49,7 +45,7 @@ def build(text: str, values: Mapping[str, float]) -> Node:
     """
     # Python's parser normalises names in this way, so that µ and μ are one variable.
     scope: dict[str, Any] = {
-        unicodedata.normalize("NFKC", name): autograd.Value(x, name) for name, x in values.items()
+        unicodedata.normalize("NFKC", name): Value(x, name) for name, x in values.items()
     }
     result = evaluate(text, scope)
     if not isinstance(result, Node):

@@ -13,7 +13,6 @@ from autograd.graph.tensor import Tensor
 from nn.data import Array, as_finite, as_samples
 from nn.layers.module import Module
 from nn.training.evaluation import named_inputs, plain, predict
-from nn.training.history import History
 from optim.checks import whole_number
 from optim.parameters import NonFiniteError
 
@@ -45,10 +44,8 @@ def colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
 
 
-def plot_history(
-    history: History | Mapping[str, History], *names: str, ax: Axes | None = None
-) -> Axes:
-    """Learning curves, of one run or of several by name. By default, both losses.
+def plot_history(history: Any, *names: str, ax: Axes | None = None) -> Axes:
+    """Learning curves, of a `History` or of several in a dict. By default, both losses.
 
     The scale is logarithmic if the curves are positive and span more than a factor of 10.
     """
@@ -69,7 +66,7 @@ def plot_history(
             marker="o" if len(curve) == 1 else "",
             label=literal(": ".join(words)),
         )
-    if isinstance(history, History) and history.best_epoch is not None:
+    if getattr(history, "best_epoch", None) is not None:
         best = history.best_epoch
         ax.axvline(best, color="grey", linestyle=":", label=f"best epoch: {best}")
     numbers = np.concatenate([[], *(curve for *_, curve in curves)])

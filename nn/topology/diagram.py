@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import Any
 
 from autograd.base.text import number
 from autograd.show import colors
 from autograd.show.render import FONT, Picture, escape
 
-if TYPE_CHECKING:
-    from nn.topology.network import Network
-
 MOST_NEURONS, MOST_SYNAPSES = 150, 600  # beyond these, layout is slow and the result unreadable
 MOST_LABELS = 30
 
 
-def diagram(network: Network) -> Picture:
+def diagram(network: Any) -> Picture:
     """Orange is positive, blue negative, and thick strong. A dashed synapse is a step late."""
     import graphviz
 

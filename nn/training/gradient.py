@@ -61,7 +61,7 @@ class TrainingStep:
             parameter.grad = None
 
 
-class Snapshot(NamedTuple):
+class Checkpoint(NamedTuple):
     """All that steps change. None of them writes in place, so nothing is copied."""
 
     numbers: list[tuple[Node, Any]]
@@ -77,7 +77,7 @@ class Stretch(NamedTuple):
 
     stacks: list[Rows]
     epochs: int
-    start: Snapshot
+    start: Checkpoint
 
     def batches(self) -> Iterator[tuple[int, Rows]]:
         """Each batch in its turn, with the number of its stack."""
@@ -118,8 +118,8 @@ class GradientRun:
             self.pace = max(1, min(int(fit_in), self.batches.most_epochs))
         return None
 
-    def _snapshot(self) -> Snapshot:
-        return Snapshot([(node, data_of(node)) for node in self.nodes], random.get_state())
+    def _snapshot(self) -> Checkpoint:
+        return Checkpoint([(node, data_of(node)) for node in self.nodes], random.get_state())
 
     def _at_once(self, stretch: Stretch) -> Any:
         """Each stack's losses, from a native loop. None, with nothing changed, if that fails."""
@@ -153,7 +153,7 @@ class GradientRun:
     def _take(self, batch: Rows) -> Numeric:
         return (self.compiled or self.step.take)(*batch)
 
-    def _before_last_step(self, stretch: Stretch | None) -> Snapshot | None:
+    def _before_last_step(self, stretch: Stretch | None) -> Checkpoint | None:
         if stretch is None:
             return None
         stretch.start.restore()

@@ -47,7 +47,7 @@ class Operation(NamedTuple):
         return found
 
 
-class Question(NamedTuple):
+class Query(NamedTuple):
     """A place where the code asks what or who something is, which a stand-in cannot fake."""
 
     about: str  # "type", "id", "is" or "hasattr"
@@ -61,7 +61,7 @@ class Reading:
         self.attributes = {name for each in operations for name in each.attributes}
         self.optional: set[str] = set()  # attributes whose absence the code would notice
         self.computes_names = False  # it may call `getattr` or its kin on any name
-        self.questions: list[Question] = []
+        self.questions: list[Query] = []
         self.imports: list[str] = []
         kinds = [each.kind for each in operations]
         # Each `with` has a handler too, which passes the error on unless it is `suppress`.
@@ -76,7 +76,7 @@ class Reading:
                 sides = _straight(operations[i - 2 : i + 1])[:-1]
                 sides = sides if sides[-1].kind in _LOADS else [_NOTHING, _NOTHING]
                 if not any(side.kind == "constant" and side.argument is None for side in sides):
-                    self.questions.append(Question("is", each, sides))
+                    self.questions.append(Query("is", each, sides))
             elif each.kind == "global" and each.argument in ("type", "id", "getattr", "hasattr"):
                 self._note_call(each, operations[i + 1 :])
             elif each.kind == "global" and each.argument in ("setattr", "delattr", "vars"):
@@ -92,14 +92,14 @@ class Reading:
         given = _arguments(following) if callee.is_called else []
         subject, asked = [*given, _NOTHING, _NOTHING][:2]
         if callee.argument in ("type", "id"):
-            self.questions.append(Question(callee.argument, callee, [subject]))
+            self.questions.append(Query(callee.argument, callee, [subject]))
             return
         if asked.kind == "constant":
             self.optional.add(asked.argument)
         else:
             self.computes_names = True
         if callee.argument == "hasattr" or len(given) != 2:  # or else it is a plain `x.name`
-            self.questions.append(Question("hasattr", callee, [subject, asked]))
+            self.questions.append(Query("hasattr", callee, [subject, asked]))
 
 
 _LOADS = ("global", "local", "constant")

@@ -20,7 +20,7 @@ from autograd.graph.node import Node
 from autograd.jit.capture import known
 from autograd.jit.capture.known import Author
 from autograd.jit.capture.lookups import ASKING, Lookups
-from autograd.jit.capture.reading import UNKNOWN, Question, read
+from autograd.jit.capture.reading import UNKNOWN, Query, read
 from autograd.jit.capture.stand_in import answers_alike, is_stand_in
 from autograd.jit.program.terms import Untraceable
 
@@ -142,7 +142,7 @@ class Watch:
                 self.handles_errors, checks[HANDLER] = True, lambda _: None
         return checks
 
-    def _asking(self, questions: Iterable[Question]) -> dict[int, Check]:
+    def _asking(self, questions: Iterable[Query]) -> dict[int, Check]:
         return {i: functools.partial(self._ask, q) for q in questions for i in q.place.offsets}
 
     def _is_all_foreseen(self) -> bool:
@@ -189,7 +189,7 @@ class Watch:
         frame.f_trace_opcodes = checks.keys() != {HANDLER}
         sys.settrace(_ignore)
 
-    def _ask(self, question: Question, frame: FrameType) -> str | None:
+    def _ask(self, question: Query, frame: FrameType) -> str | None:
         """Why a stand-in might answer otherwise than the plain number, if it might."""
         values = [subject.value_in(frame) for subject in question.subjects]
         doubts = [x is UNKNOWN or is_stand_in(x) for x in values]

@@ -58,7 +58,7 @@ class Anatomy:
 
     `neurons` and `synapses` are those that are shown. `weights` and `biases` say where each finds
     its number, and `layers` groups all the weights of the model. Without neurons, `weights` holds
-    the parameters that `listed` names. Make it inside `Recording.at`, which undoes its probing.
+    the parameters that `listed` names. Make it inside `Reel.at`, which undoes its probing.
     """
 
     def __init__(self, model: Module, x: Array, input_names: list[str]) -> None:

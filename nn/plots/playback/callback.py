@@ -10,7 +10,7 @@ from nn.data.tables import as_inputs, paired
 from nn.layers.module import Module
 from nn.plots.playback.footage import Run
 from nn.plots.playback.player import Comparison
-from nn.plots.playback.recording import Recording
+from nn.plots.playback.recording import Reel
 from nn.training.evaluation import inputs_for, named_inputs, plain
 from nn.training.history import History
 from optim.checks import whole_number
@@ -55,7 +55,7 @@ class Playback(Comparison):
         names = [str(column)[:40] for column in getattr(named_inputs(model, x), "columns", ())]
         count = inputs.shape[1]
         names = names or ["x" + str(i).translate(_SUBSCRIPTS) * (count > 1) for i in range(count)]
-        recording = Recording(model, inputs, whole_number("frames", frames, least=2))
+        recording = Reel(model, inputs, whole_number("frames", frames, least=2))
         self._model = model
         self._run = Run(recording, inputs, targets, names, name and str(name), loss)
         super().__init__([(None, self._run)])
@@ -74,7 +74,7 @@ class Playback(Comparison):
                 "make one for each model, and show them together with nn.Playback.compare"
             )
         if recording.last == 0:  # the model may have been changed since
-            run.recording = Recording(self._model, run.x, recording.most_frames)
+            run.recording = Reel(self._model, run.x, recording.most_frames)
         self._check_layers()
         run.loss, run.penalty, run.rows = loss, penalty, rows
         used = filter(None, [*run.optimizer.split(", then "), type(optimizer).__name__])

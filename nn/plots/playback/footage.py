@@ -18,8 +18,8 @@ from autograd.show.render import as_base64
 from nn.data import Array
 from nn.losses import cross_entropy, mse_loss
 from nn.plots.playback.anatomy import Anatomy, Entry
-from nn.plots.playback.recording import Recording, spaced
-from nn.plots.playback.view import View
+from nn.plots.playback.recording import Reel, spaced
+from nn.plots.playback.view import Viewpoint
 from nn.training.batches import Rows
 from nn.training.evaluation import CHUNK_ROWS, outputs, plain
 from nn.training.history import History
@@ -33,7 +33,7 @@ LEVELS = 254  # of a byte; the one above stands for NaN
 class Run:
     """A recording, and what is known of how it came about."""
 
-    recording: Recording
+    recording: Reel
     x: Array
     y: Array
     input_names: list[str]
@@ -56,7 +56,7 @@ class Footage:
             loss = getattr(self.objective, "loss", None)
             self.loss_name = getattr(getattr(loss, "func", loss), "__name__", "")
             self.anatomy = Anatomy(twin, run.x, run.input_names)
-            self.view = View(twin, run.x, run.y, self.loss_name, coarse=self.anatomy.by_row)
+            self.view = Viewpoint(twin, run.x, run.y, self.loss_name, coarse=self.anatomy.by_row)
             if self.objective is not None:
                 self.rows = run.rows or self.objective.rows(run.x, run.y)
         self._measured: dict[int, dict[str, Any]] = {}

@@ -67,7 +67,7 @@ class RowByRow(Module):
         return as_operand([self.model(row) for row in x.tolist()]).reshape(len(x), -1)
 
 
-class Recording:
+class Reel:
     """The frames of one run, and a `twin` that shows what the model was at each of them.
 
     The twin shares the model's parameters, so a loss or penalty that refers to the model itself

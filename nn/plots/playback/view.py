@@ -18,7 +18,7 @@ SAMPLE_ROWS = 16  # for which a neuron shows its value, if it has no plane or li
 _ON_SCORES = ("binary_cross_entropy_with_logits", "hinge_loss")
 
 
-class View:
+class Viewpoint:
     """The inputs at which to run the model, and what to keep of its outputs.
 
     | `kind`    | inputs | targets | `measure` gives                               |
