@@ -58,7 +58,7 @@ class LineSearchMethod(GradientMethod):
         super().__init__(params)
 
     def reset(self) -> None:
-        self._idle = 0  # how many steps in a row have hardly moved
+        self._idle = self._level = 0  # how many steps in a row have hardly moved, or hardly gained
         self._metric = np.ones(self._free.size)  # the inverse Hessian's shape, before any learning
         self._forget()
 
@@ -100,8 +100,11 @@ class LineSearchMethod(GradientMethod):
             loss - self.loss, loss
         )
         self._idle = 0 if is_moving else self._idle + 1
-        if found is None or self._idle in (3, 10):
-            return loss, self._settle(point, is_stuck=found is None or self._idle == 10)
+        # The slopes lead on where the loss shows nothing, but they may also lead in a circle.
+        self._level = self._level + 1 if loss - self.loss <= 100 * self._eps * abs(loss) else 0
+        is_stuck = found is None or self._idle == 10 or self._level == 30
+        if is_stuck or self._idle == 3:
+            return loss, self._settle(point, is_stuck)
         return loss, point
 
     def _follow(self, start: Array, direction: Array) -> LinePoint | None:
@@ -118,7 +121,10 @@ class LineSearchMethod(GradientMethod):
         """A step straight downhill. Its length comes from the point, as the loss has any scale."""
         direction = -self._metric * (gradient / abs(gradient).max())
         length = min(math.sqrt(point @ point) or 1.0, 1.0)
-        return np.asarray(direction * (length / np.linalg.norm(direction)))
+        step = direction * (length / np.linalg.norm(direction))
+        # A point may be mostly offset. So go no further than would take the loss ten times to zero.
+        fall = -float(gradient @ step)
+        return np.asarray(step * (10 * self.loss / fall) if 0 < 10 * self.loss < fall else step)
 
     def _restart(self, point: Array) -> None:
         """Start again with each parameter measured by its own size, in case those differ widely."""
@@ -132,7 +138,7 @@ class LineSearchMethod(GradientMethod):
         if outcome is Status.STALLED and not is_stuck:  # the steps may be slow rather than done
             self._restart(point)
             return point
-        self._idle, lower = 0, self._conclude(point, outcome)
+        self._idle, self._level, lower = 0, 0, self._conclude(point, outcome)
         if lower is not point:
             self._learn(lower - point, without(self._held, self._gradient - gradient))
         return lower

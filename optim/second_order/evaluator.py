@@ -111,7 +111,7 @@ class Evaluator:
             return np.ravel(self.values(data))[usable]
 
         mended, differences = jacobian.copy(), Differences(values_at, self.box, point.size)
-        for column in np.flatnonzero(broken.any(axis=0)):
+        for column in np.flatnonzero(broken.any(axis=0)).tolist():
             slopes = differences.best_rung(point, values[usable], column).slope
             mended[usable, column] = np.where(
                 broken[usable, column], slopes, mended[usable, column]

@@ -210,13 +210,13 @@ class Linearization(LinearModel):
         return lambda r: -(q[: len(self.point)] @ solve_upper(triangle, r, True)) / root
 
     def correction(self, near: Array) -> Array:
-        ahead, step, pulled = self.residuals.at(near), near - self.point, 0.0
+        ahead, step, pulled = self.residuals.at(near), near - self.point, 0 * near
         for r, jacobian in self.blocks():
             bend = ahead[: len(r)] - r - jacobian @ step
             if self.is_wide:
                 return self._step_for(bend)
             pulled, ahead = pulled + bend @ jacobian, ahead[len(r) :]
-        return -solve_factored(self._upper, np.asarray(pulled))
+        return -solve_factored(self._upper, pulled)
 
     def ways(self, held: Mask | None) -> Array | None:
         """Rows W with W (JᵀJ + decay · I) Wᵀ = I, or None if the data leave a direction open."""

@@ -78,15 +78,7 @@ class LevenbergMarquardt(ClosureOptimizer):
         self._aimed = 1e300
 
     def _remembered(self) -> list[str]:
-        return [
-            "mu",
-            "_aimed",
-            "_units",
-            "_rescaled",
-            "weight_decay",
-            "beta",
-            "effective_parameters",
-        ]
+        return ["mu", "_units", "_rescaled", "weight_decay", "beta", "effective_parameters"]
 
     @property
     def is_scale_free(self) -> bool:
@@ -188,7 +180,8 @@ class LevenbergMarquardt(ClosureOptimizer):
     def _search(self, model: Linearization, geodesic: bool) -> tuple[Array, bool]:
         """Raise μ until a step lowers the loss. False if the gain has shrunk to rounding first."""
         box, start = self._objective.box, model.point
-        units, held = 1.0, box.held(start, -model.slope)
+        units: Array | float = 1.0
+        held = box.held(start, -model.slope)
         if self._rescaled or self.relative:
             inert = self.inert(start, model.total, model.slope, model.columns + model.decay)
             units, held = self._units, either(held, inert)

@@ -69,7 +69,7 @@ class Newton(LineSearchMethod):
         lengths = slopes / np.maximum(abs(values), floor)
         # Without curvature, a slope that is only rounding would lead arbitrarily far.
         is_level = (abs(values) < floor) & (slopes * lengths < self._eps * abs(self.loss))
-        return -vectors @ np.where(is_level, 0.0, lengths)
+        return np.asarray(-vectors @ np.where(is_level, 0.0, lengths))
 
     def _conjugate_gradients(self, gradient: Array) -> Array | None:
         """Solve Hp = −g, but stop at a direction along which the loss does not curve upwards."""

@@ -64,7 +64,7 @@ class Residuals:
         size = 0
         for data, weights in self.chunks:
             self.latest = given or self.objective.jacobian(data)
-            block = self._weighted(*self.latest, weights)
+            block = self._weighted(self.latest[0], self.latest[1], weights)
             size += len(block[0])
             yield block
         self.size = size

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -59,7 +60,7 @@ class Function(Evaluator):
         self._differences = Differences(self._flat, box, int(layout.free.sum()))
         self._calibrated: list[Array] = []
         self._first: tuple[Any, list[Any]] | None = None  # the graph at the start
-        self._latest: tuple[Array, Any, Any] | None = None  # where the last step started
+        self._latest: tuple[Any, ...] | None = None  # where the last step started
         self.begin(f, ())
         self.origin = self.start
         with np.errstate(all="ignore"):
@@ -129,7 +130,8 @@ class Function(Evaluator):
 
     def _take_differences(self, cause: Exception | str) -> None:
         place = (isinstance(cause, Exception) and place_of(cause)) or self.calls.place
-        self.reason = f"{place} ({str(cause).split('. ')[0].split('; ')[0]})"
+        first_clause = re.split(r"[.;] |\n", str(cause))[0]
+        self.reason = f"{place} ({first_clause})"
         self.precision, self._first = ROUGH, None
         here = self._flat(self.origin)
         self.is_rough = here.size > 1 and self._differences.is_smooth(self.origin, here)
@@ -200,7 +202,7 @@ class Function(Evaluator):
         if derive is derivatives.loss_and_gradient:
             derivatives.require_one_number(here.reshape(self.calls.shape or ()))
         if not np.isfinite(here).any():
-            jacobian = np.zeros((here.size, point.size))
+            jacobian: Any = np.zeros((here.size, point.size))
         elif not self.is_rough or (jacobian := differences.forward(point, here)) is None:
             jacobian = differences.central(point, here)
             self.noise, self.error = differences.noise, differences.error
@@ -220,7 +222,7 @@ class Function(Evaluator):
             second.parabola(point, here, i, 6 * h) for i, h in enumerate(self._differences.steps)
         ]
         hessian = np.array([0 * here if row is None else row.slope for row in found])
-        return (hessian + hessian.T) / 2
+        return np.asarray(hessian + hessian.T) / 2
 
     def reconsider(self, point: Array) -> bool:
         """Measure the noise where the steps have ended, and size the differences by it."""

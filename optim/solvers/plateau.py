@@ -36,7 +36,7 @@ def is_plateau(opt: ClosureOptimizer, function: Function, path: Array) -> bool:
             if model is None:
                 function.move(other)
                 loss, gradient = function.gradient()
-                acting = np.sum(free & ~_inert(opt, other, loss, gradient, 0 * point))
+                acting = int(np.sum(free & ~_inert(opt, other, loss, gradient, 0 * point)))
             else:
                 there = Linearization(model.residuals, other, first=False)
                 loss = there.loss + there.largest

@@ -29,7 +29,7 @@ def rounded(value: float, error: float) -> tuple[str, str]:
     return tuple(f"{x / 10.0**power:.{max(power - place, 0)}f}e{power}" for x in (value, error))  # type: ignore[return-value]
 
 
-class Estimate(NamedTuple):
+class Uncertain(NamedTuple):
     """A `value` and its standard error `stderr`: two numbers, or two arrays."""
 
     value: Any
@@ -37,7 +37,7 @@ class Estimate(NamedTuple):
 
     def __repr__(self) -> str:
         if np.size(self.value) > 12:
-            return f"Estimate(value={self.value!r}, stderr={self.stderr!r})"
+            return f"Uncertain(value={self.value!r}, stderr={self.stderr!r})"
         pairs = zip(np.ravel(self.value), np.ravel(self.stderr), strict=True)
         return ", ".join(" ± ".join(rounded(*pair)) for pair in pairs)
 

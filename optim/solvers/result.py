@@ -16,7 +16,7 @@ from optim.second_order.gauss_newton import Spread
 from optim.solvers import report
 from optim.solvers.function import sensitivity
 from optim.solvers.layout import Layout, flattened
-from optim.solvers.report import Estimate
+from optim.solvers.report import Uncertain
 
 MOST_RECORDED = 100  # with more parameters than this, the path is not kept
 
@@ -210,7 +210,7 @@ class Fit(Solution):
             errors = np.sqrt(self.cov.diagonal())
             return np.asarray(self.cov / errors / errors[:, None])
 
-    def propagate(self, function: Callable[..., Any]) -> Estimate:
+    def propagate(self, function: Callable[..., Any]) -> Uncertain:
         """`function(x)` with its standard error, to first order and with all correlations.
 
         >>> from optim import least_squares
@@ -224,7 +224,7 @@ class Fit(Solution):
         layout = self.layout._replace(start=self.layout.placed(self._point))
         value, jacobian = sensitivity(function, layout, self.box)
         errors = self.spread.errors(jacobian).reshape(value.shape)
-        return Estimate(value, errors) if value.ndim else Estimate(float(value), float(errors))
+        return Uncertain(value, errors) if value.ndim else Uncertain(float(value), float(errors))
 
     def __repr__(self) -> str:
         if self.spread is None or len(self.layout.free) > MOST_RECORDED:
@@ -234,6 +234,8 @@ class Fit(Solution):
         notes |= {
             name: "fixed" for name, free in zip(names, self.layout.free, strict=True) if not free
         }
+        if self.dof == 0 and not self.is_absolute:
+            notes = dict.fromkeys(names, "no scatter is left to give an error") | notes
         lines = [self.cause or self.status.value]
         lines += report.table(names, flattened(self.x), errors, notes)
         lines += report.goodness(self.chi2, self.dof, self.has_sigma)

@@ -51,7 +51,8 @@ class Slices:
 
     def choose(self, task: Task, by_row: tuple[str, ...], active: Any) -> None:
         """Work on these rows of the task's data from now on."""
-        self._shared, self._count = task._replace(**dict.fromkeys(by_row)), len(active)
+        blanks: dict[str, Any] = dict.fromkeys(by_row)
+        self._shared, self._count = task._replace(**blanks), len(active)
         padded = np.resize(active, -(-len(active) // self.size) * self.size)
         self._data = [
             {name: getattr(task, name).take(rows, axis=0) for name in by_row}
@@ -130,9 +131,11 @@ def _pilot(table: Table) -> CurveFit | None:
         try:
             if (fit := table.fit_one(row, may_hurry=False)).status is not Status.NOT_FINITE:
                 return fit
+        except BadPoints:
+            continue
         except Exception as error:
             errors.append(error)
-    if errors and not any(isinstance(error, BadPoints) for error in errors):
+    if errors:
         raise errors[0]
     return None
 

@@ -18,7 +18,7 @@ from optim.solvers.curves.result import CurveFit, FitWarning, by_name
 from optim.solvers.curves.table import Table
 from optim.solvers.function import sensitivity
 from optim.solvers.layout import laid_out
-from optim.solvers.report import Estimate
+from optim.solvers.report import Uncertain
 
 MOST_CAUSES = 100
 
@@ -77,7 +77,7 @@ class Fits:
 
     @property
     def stderr(self) -> Array:
-        return np.sqrt(self.cov.diagonal(axis1=-2, axis2=-1))  # type: ignore[no-any-return]
+        return np.sqrt(self.cov.diagonal(axis1=-2, axis2=-1))
 
     @property
     def params(self) -> dict[str, Array]:
@@ -113,7 +113,7 @@ class Fits:
         row = int(np.arange(self.chi2.size).reshape(self.chi2.shape)[index])
         return self._table.fit_one(row, start=self.x[index] if self.success[index] else None)
 
-    def propagate(self, function: Callable[..., Any]) -> Estimate:
+    def propagate(self, function: Callable[..., Any]) -> Uncertain:
         """For each fit, a function of the parameters that it names, with its standard error."""
         named, size = by_name(function, self.names), len(self.names)
         x, cov = self.x.reshape(-1, size), self.cov.reshape(-1, size, size)
@@ -144,7 +144,7 @@ class Fits:
             variances = (jacobians @ np.where(np.isinf(cov), 0.0, cov) * jacobians).sum(axis=-1)
             errors = np.where((is_open & (jacobians != 0)).any(axis=-1), np.inf, np.sqrt(variances))
         shape = self.chi2.shape + value.shape
-        return Estimate(values.reshape(shape), errors.reshape(shape))
+        return Uncertain(values.reshape(shape), errors.reshape(shape))
 
     def _unpacked(self) -> tuple[Array, Array]:
         if not self.success.all():

@@ -44,7 +44,7 @@ def whitening_matrix(covariance: Array) -> Array:
             "a sigma with a row and a column for each point is their covariance matrix, and must "
             "be symmetric and positive definite"
         )
-    return np.linalg.inv(np.linalg.cholesky(covariance))  # type: ignore[return-value]
+    return np.linalg.inv(np.linalg.cholesky(covariance))
 
 
 def is_covariance(matrix: Array) -> bool:
@@ -57,7 +57,7 @@ def is_covariance(matrix: Array) -> bool:
 
 
 def residuals(
-    p: dict[str, Any], model: Callable[..., Any], x: Any, y: Array, whitener: Array | None
+    p: dict[Any, Any], model: Callable[..., Any], x: Any, y: Array, whitener: Array | None
 ) -> Any:
     """The misfits of `model(x, *p)`, in units of their errors."""
     curve = model(x, *p.values())

@@ -11,14 +11,14 @@ from scipy.special import stdtrit
 
 from optim.checks import number
 from optim.solvers.curves.measurements import Measurements
-from optim.solvers.report import Estimate
+from optim.solvers.report import Uncertain
 
 SMOOTH = 500  # points on the curve
 MOST_BARS = 300
 
 
 def plot_fit(
-    data: Measurements, predict: Callable[[Any], Estimate], dof: float, level: float, ax: Any
+    data: Measurements, predict: Callable[[Any], Uncertain], dof: float, level: float, ax: Any
 ) -> tuple[Any, Any]:
     """The band is Student's t for `dof` times the curve's standard error."""
     width = stdtrit(dof if dof > 0 else np.nan, (1 + number("level", level, above=0, below=1)) / 2)
@@ -62,7 +62,7 @@ def plot_fit(
     return top, bottom
 
 
-def _finer(predict: Callable[[Any], Estimate], ndim: int, x: Any, curve: Any) -> Any:
+def _finer(predict: Callable[[Any], Uncertain], ndim: int, x: Any, curve: Any) -> Any:
     """The curve between the points too, unless the model works only on the data's own x."""
     positive = x[0] > 0 and x[-1] > 100 * x[0]  # the user may well switch to a logarithmic axis
     grid = np.union1d(x, np.linspace(x[0], x[-1], SMOOTH))

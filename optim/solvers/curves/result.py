@@ -14,7 +14,7 @@ import numpy as np
 from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array
 from optim.solvers.curves.measurements import Measurements, inputs
-from optim.solvers.report import Estimate
+from optim.solvers.report import Uncertain
 from optim.solvers.result import Fit
 
 
@@ -81,7 +81,7 @@ class CurveFit(Fit):
     def __len__(self) -> int:
         return 5 if self.full_output else 2
 
-    def propagate(self, function: Callable[..., Any]) -> Estimate:
+    def propagate(self, function: Callable[..., Any]) -> Uncertain:
         """A function of the parameters that it names, with its standard error.
 
         >>> from optim import curve_fit
@@ -92,7 +92,7 @@ class CurveFit(Fit):
         """
         return super().propagate(by_name(function, self.names))
 
-    def predict(self, x: Any) -> Estimate:
+    def predict(self, x: Any) -> Uncertain:
         """The curve at `x`, and its standard error from those of the parameters."""
         if (model := self.model) is None:
             raise AttributeError("the model could not be pickled with this fit; set fit.model")

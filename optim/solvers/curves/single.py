@@ -49,7 +49,7 @@ class Request(NamedTuple):
     ) -> CurveFit:
         data = cleaned(x, y, sigma, self.nan_policy, self.check_finite)
         layout, box = parameters_of(self, p0, clip)
-        family = policy.family_of([self.model])
+        family = getattr(self.model, "__code__", None), policy.family_of([self.model])
         programs = _programs(family, data.y.shape, layout.plans)
         fit = _hurried(self, data, layout, box, *programs) if programs and may_hurry else None
         if fit is None:
@@ -57,7 +57,7 @@ class Request(NamedTuple):
             if not programs and fit.success and lockstep.suits(fit) and not fit.has_loop:
                 size = data.y.size * fit.ops * (3 + len(fit.x))
                 fits = math.ceil(policy.patience(400 + 30 * fit.ops, size) / TRIALS_A_FIT)
-                programs += (
+                programs[:] = (
                     Compiled(_advanced, True, patience=fits),
                     jit(_arrived, quiet=True),
                 )
@@ -91,7 +91,8 @@ def _programs(*kind: Any) -> list[Compiled]:
 
 def _advanced(task: Task, state: Any) -> Any:
     """None unless it is being compiled: until then the optimizer is as quick."""
-    return lockstep.advanced(task, state) if isinstance(state, Symbolic) else None
+    is_traced: Any = isinstance(state, Symbolic)
+    return lockstep.advanced(task, state) if is_traced else None
 
 
 def _arrived(task: Task, state: Any) -> tuple[Any, ...]:

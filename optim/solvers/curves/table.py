@@ -31,7 +31,8 @@ class Table:
         self.layout, self.box = parameters_of(request, self._start(0, np.nan_to_num), clip=True)
         self.is_x_shared = self._is_shared(x)
         self.x = inputs(x)[0] if self.is_x_shared and not np.ma.isMaskedArray(x) else _array(x)
-        self.sigma, self.covariance = None if sigma is None else _array(sigma), None
+        self.sigma = None if sigma is None else _array(sigma)
+        self.covariance: Array | None = None
         if self.sigma is not None:
             self._read_errors(self.sigma)
 

@@ -230,3 +230,11 @@ def test_data_behind_a_cache_are_never_stale():
         data.cache_clear()
         result = minimize(f, [-1.2, 1])
         assert result.success and result.x[0] == pytest.approx(1 + target[0])
+
+
+@pytest.mark.parametrize("name, method", [("arctan edge", "newton"), ("transit dip", "bfgs")])
+def test_minimize_neither_circles_in_rounding_nor_leaps_by_an_offset(name, method):
+    for case in list(textbook.cases(name, seed=3))[::2]:
+        result = solved(method, lambda p: case.model(case.x, *p) - case.y, case.start, max_iter=99)  # noqa: B023
+        best = optim.curve_fit(case.model, case.x, case.y, case.truth)
+        assert result.success and result.fun == pytest.approx(best.chi2)
