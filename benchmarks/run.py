@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks import batches as per_sample
 from benchmarks import convolution, fitting, loops, scalars, second_order, steps
 from benchmarks.timing import OURS, Contestants, best_peer, first_calls, race, shown
 
@@ -55,25 +56,26 @@ def rows() -> Iterator[Row]:
     def step(work: steps.Work, compiled: bool, peers: str) -> Callable[[], Contestants]:
         return functools.partial(steps.step_contestants, work, compiled, peers)
 
-    yield Row(1, "15-op `Value` expression", 2.5, 4, scalars.eager_expression)
-    yield Row(2, "scalar MLP 2-16-16-1 × 100", 30, 50, scalars.eager_mlp)
-    yield Row(3, "memory per scalar node", 3, 4, None)
-    yield Row(4, "row 1 under `jit`", 3, 6, scalars.compiled_expression)
-    yield Row(5, "row 2 under `jit`", 2, 4, scalars.compiled_mlp)
+    yield Row(1, "15-op `Value` expression", 2, 4, scalars.eager_expression)
+    yield Row(2, "scalar MLP 2-16-16-1 × 100", 30, 100, scalars.eager_mlp)
+    yield Row(3, "memory per scalar node", 2.2, 4, None)
+    yield Row(4, "row 1 under `jit`", 6, 10, scalars.compiled_expression)
+    yield Row(5, "row 2 under `jit`", 2.5, 4, scalars.compiled_mlp)
     for work in SMALL:
-        yield Row(6, f"eager step, {named(work)}", 2.5, 4, step(work, False, "torch"))
+        yield Row(6, f"eager step, {named(work)}", 2, 4, step(work, False, "torch"))
     for work in SMALL:
-        yield Row(7, f"`jit` step, {named(work)}", 2, 3, step(work, True, "jax"))
+        yield Row(7, f"`jit` step, {named(work)}", 3.5, 8, step(work, True, "jax"))
     for run in (20_000, 2_000):
         for work, batches in zip(SMALL, (1, 32), strict=True):
             epochs, name = run // batches, f"step inside `nn.fit` of {run:,} steps, {named(work)}"
             fit = functools.partial(steps.fit_contestants, work, batches, epochs)
             yield Row(8, name, 1.8, 3, fit, batches * epochs)
-    yield Row(9, f"`jit` step, {named(MEDIUM)}", 1.3, 2, step(MEDIUM, True, "jax"))
-    yield Row(10, f"`jit` step, {named(LARGE)}, float32", 0.9, None, step(LARGE, True, "jax torch"))
-    yield Row(11, "new process to first compiled step", 2, 4, new_processes)
+    yield Row(9, f"`jit` step, {named(MEDIUM)}", 2, 4, step(MEDIUM, True, "jax"))
+    yield Row(10, f"`jit` step, {named(LARGE)}, float32", 1, None, step(LARGE, True, "jax torch"))
+    yield Row(11, "new process to first compiled step", 3, 5, new_processes)
     yield from (Row(*row) for row in second_order.ROWS)
     yield from (Row(*row) for row in loops.ROWS)
+    yield from (Row(*row) for row in per_sample.ROWS)
     yield from (Row(*row) for row in convolution.ROWS)
     yield from (Row(*row) for row in fitting.ROWS)
 

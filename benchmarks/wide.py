@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from autograd.jit import EagerWarning
-from benchmarks import functions, loops, steps
+from benchmarks import batches, functions, loops, steps
 from benchmarks.timing import OURS, Contestants, best_peer, race, shown
 
 SMALL = 10_000  # weights
@@ -49,7 +49,11 @@ def workloads(seed: int, count: int) -> Iterator[tuple[str, bool, Callable[[], C
             rest = work.rows * 2 // 3 if number % 2 and work.rows > 2 else 0
             fit = functools.partial(steps.fit_contestants, work, 8, epochs, rest)
             yield f"fit {work}, {epochs} epochs of 8 batches and {rest} rows", False, fit
-    for name, contestants in (*functions.workloads(rng), *loops.workloads(rng)):
+    for name, contestants in (
+        *functions.workloads(rng),
+        *loops.workloads(rng),
+        *batches.workloads(rng),
+    ):
         yield name, False, contestants
 
 

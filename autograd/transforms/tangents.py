@@ -192,7 +192,7 @@ def push_forward(
     """The tangent of each node of a recorded graph, given those of its leaves in `seeds`.
 
     Like a backward pass, it is repeated with masks if it does not end finite. `watch(node,
-    tangents of its inputs, its own)` is told of each step, and `watch(None, (), None)` of each start.
+    its inputs' tangents, its own)` is told of each step, and `watch(None, (), None)` of each start.
     """
 
     def walk(inner: Nodes, marks: Any, scale: float = 1.0) -> Grads:

@@ -158,4 +158,5 @@ def cases_of(name):
     return elementwise_cases(op) if op.scalar and not op.variadic else []
 
 
-CASES = {name: cases_of(name) for name, op in PRIMITIVES.items() if op.rules}
+# A compiled loop is a row too, and test_loops.py has its tests.
+CASES = {name: cases_of(name) for name, op in PRIMITIVES.items() if op.rules and name != "loop"}

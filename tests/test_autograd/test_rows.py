@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd as ag
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import PRIMITIVES
+from autograd.ops.indexing import ARRAY
 from autograd.per_sample import parameter_jacobian
 from autograd.transforms.functional import Recording
 from autograd.transforms.jacobian import jacobian_of
@@ -292,6 +293,9 @@ def test_rows_without_a_derivative(name, run):
         draws = run(lambda: getattr(ag.random, name)(4000))
         mean, spread = (0.5, 12**-0.5) if name == "uniform" else (0, 1)
         assert_allclose([draws.mean(), draws.std()], [mean, spread], atol=0.05)
+    elif name == "assignment":
+        found = run(lambda at: op(at, key=(ARRAY,), shape=(3,), given=(2,)), np.array([2, 2]))
+        assert_array_equal(found, [0, 1, 4])
     elif name == "detach":
         assert run(ag.grad(lambda x: x * op(x)), 3.0) == 3
     else:

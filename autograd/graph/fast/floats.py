@@ -1,4 +1,4 @@
-"""`chain_rule`, written out for a node of floats: it has no settings, and nothing to unbroadcast."""
+"""`chain_rule`, written out for a node of floats, which has no settings and no broadcasting."""
 
 from __future__ import annotations
 
