@@ -107,7 +107,8 @@ def _correlate2d(x: Numeric, g: Numeric, groups: int, window: Window) -> Numeric
 
 def _contest(x: Numeric, window: Window) -> tuple[Numeric, dict[int, list[Numeric]]]:
     """The largest of each row of the window, then of those. And who beat all before it."""
-    x, wins = window.padded(x, -np.inf), {}
+    x = window.padded(x, -np.inf)
+    wins: dict[int, list[Numeric]] = {}
     for axis in (-1, -2):
         (x, *others), wins[axis] = window.shifts(x, axis), []
         for other in others:
@@ -169,9 +170,9 @@ avg_pool2d = Shaped("avg_pool2d", _avg_pool2d,
     composite=True, follow=_by_image, written="avg_pool2d({0})")
 
 # What the rules above are made of. Where they have no rule, it follows from the kernel.
-conv_transpose2d = Primitive("conv_transpose2d", _conv_transpose2d, composite=True)
-correlate2d = Primitive("correlate2d", _correlate2d, composite=True)
-max_unpool2d = Primitive("max_unpool2d", _max_unpool2d,
+conv_transpose2d: Primitive = Primitive("conv_transpose2d", _conv_transpose2d, composite=True)
+correlate2d: Primitive = Primitive("correlate2d", _correlate2d, composite=True)
+max_unpool2d: Primitive = Primitive("max_unpool2d", _max_unpool2d,
     lambda h, out, g, x, window: _at_winners(h, x, window), composite=True)
-spread2d = Primitive("spread2d", _spread2d, composite=True)
+spread2d: Primitive = Primitive("spread2d", _spread2d, composite=True)
 # fmt: on

@@ -62,7 +62,8 @@ def huber_loss(
     >>> huber_loss(3.0, 0.0)
     2.5
     """
-    delta = delta if isinstance(delta, Symbolic) and not delta.shape else positive("delta", delta)
+    if not isinstance(delta, Symbolic) or shape_of(delta):
+        delta = positive("delta", delta)
     p, t = paired(prediction, target)
     error = p - t
     capped = ops.clip(error, -delta, delta)
