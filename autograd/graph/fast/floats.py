@@ -7,10 +7,12 @@ from typing import Any
 from autograd.base.symbolic import Numeric
 from autograd.graph.backward import Grads, chain_rule
 
+FLOATS: set[type] = {float}  # `jit` adds its stand-in
+
 
 def quick_chain_rule(node: Any, g: Numeric, grads: Grads) -> None:
     op, out, values = node.op, node.out, node.values
-    if type(g) is not float or type(out) is not float or op.scalar is None:
+    if type(g) not in FLOATS or type(out) not in FLOATS or op.scalar is None:
         chain_rule(node, g, grads)
     elif op.variadic:
         for source, share in zip(node.sources, op.rules[0](g, out, *values)):  # noqa: B905

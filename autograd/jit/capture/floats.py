@@ -15,11 +15,13 @@ import numpy as np
 
 from autograd.base.primitive import PRIMITIVES, Primitive
 from autograd.base.symbolic import FLOAT, Numeric
+from autograd.graph.fast.floats import FLOATS
 from autograd.graph.fast.shortcuts import new_tensor, new_value
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.jit.capture.stand_in import ArrayStandIn, FloatStandIn
 from autograd.jit.native.lowering import can_lower
+from autograd.jit.program.simplify import RECENT
 from autograd.jit.program.terms import Term
 from autograd.ops import elementwise
 
@@ -63,11 +65,13 @@ def computed(trace: Any, op: Any, x: Any, y: Any = None) -> FloatStandIn | None:
         return None
     if is_plain:
         new = _new(Term)
-        term = build.known.setdefault((op.name, args), new)
+        term = build.recent.setdefault((op.name, args), new)
         if term is new:
             term.op, term.args, term.shape = op.name, args, ()
             term.dtype, term.param = FLOAT, None
             build.terms.append(term)
+            if len(build.recent) > RECENT:
+                build.recent.clear()
     else:
         term = build.elementwise(op.name, *args)
     result.term, result.trace = term, trace
@@ -118,6 +122,13 @@ def _operator(op: Primitive, swapped: bool) -> Callable[..., Numeric]:
     return method
 
 
+def _negated(self: FloatStandIn) -> Numeric:
+    result = computed(self.trace, elementwise.negative, self)
+    return elementwise.negative(self) if result is None else result
+
+
+FLOATS.add(FloatStandIn)
+FloatStandIn.__neg__ = _negated  # type: ignore[method-assign]
 for _name, _op in (
     ("add", elementwise.add),
     ("sub", elementwise.subtract),

@@ -51,7 +51,6 @@ def fuse_pairs(program: Program) -> None:
     - A sum of scatters, as indexing in a loop leaves, becomes one "assemble": each piece is added
       in its place, instead of each taking an array of zeros.
     """
-    uses = program.uses
     for term in program.terms:
         if term.op == "scatter":
             term.op, term.param = "assemble", [term.param]
@@ -59,10 +58,10 @@ def fuse_pairs(program: Program) -> None:
             continue
         a, b = term.args
         if not term.shape:
-            a, b = (b, a) if b.op == "*" and uses[b] == 1 else (a, b)
-            if a.op == "*" and uses[a] == 1:
+            a, b = (b, a) if b.op == "*" and b.uses == 1 else (a, b)
+            if a.op == "*" and a.uses == 1:
                 term.op, term.args, a.op = "*+", (*a.args, b), "merged"
-        elif all(x.op == "assemble" and x.shape == term.shape and uses[x] == 1 for x in (a, b)):
+        elif all(x.op == "assemble" and x.shape == term.shape and x.uses == 1 for x in (a, b)):
             pieces = a.args if isinstance(a.args, list) else list(a.args)
             pieces += b.args  # a is used nowhere else, so its lists can grow in place
             a.param += b.param

@@ -89,7 +89,7 @@ def build_loop(
     program = Program([*inputs, *body], outputs)
 
     def used(pairs: Iterable[tuple[Term, Term]]) -> list[tuple[Term, Term]]:
-        return [(outer, own) for outer, own in pairs if program.uses[own]]
+        return [(outer, own) for outer, own in pairs if own.uses]
 
     sliced = used(zip(xs, rows, strict=True))
     pairs = [*zip(init, carries, strict=True), *sliced, *used(captured.items())]

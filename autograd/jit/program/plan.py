@@ -85,9 +85,8 @@ class Planner:
         self._views, self.runs = inputs, runs
         # A result is computed straight into its output array where it can be.
         self._targets = {t.args[0] if t.op == "reshape" else t: view for t, view in outputs}
-        self._uses, self._groups = program.uses, loop_groups(program)
+        self._groups = loop_groups(program)
         self._waiting = Waiting()
-        self._chains: dict[Term, Chain] = {}
         self._nearby: dict[Buffer, Buffer] = {}
         self._numbers = Buffer(0, lasting=True)  # all scalar constants
         self._numbers.contents = bytearray()
@@ -162,14 +161,14 @@ class Planner:
         for part, place in zip(whole.args, _parts(whole, self._place(whole)), strict=True):
             source = part.args[0] if part.op == "reshape" else part
             is_loop = source.shape and is_elementwise(source.op) and source not in self._targets
-            if is_loop and self._uses[source] == self._uses[part] == 1:
+            if is_loop and source.uses == part.uses == 1:
                 self._places[source] = place.reshaped(source.shape) or self._place(source)
 
     def view(self, term: Term) -> Region:
-        if term in self._waiting.ranks:
+        if term.rank:
             self._flush()
-        if term in self._chains:
-            return self._chains[term].view(term)
+        if term.chain:
+            return term.chain.view(term)  # type: ignore[no-any-return]
         if term not in self._views:
             source = self.view(term.args[0])
             if term.op == "reshape":
@@ -186,10 +185,9 @@ class Planner:
 
     def _flush(self) -> None:
         """Turn the waiting scalars into a step."""
-        if self._waiting.ranks:
-            chain = Chain(self._waiting, self._scalar)
-            self._chains |= dict.fromkeys(chain.terms, chain)
-            keeps = [chain.view(chain.terms[0]), *chain.inputs]
+        if self._waiting.terms:
+            first, chain = self._waiting.terms[0], Chain(self._waiting, self._scalar)
+            keeps = [chain.view(first), *chain.inputs]
             self.steps.append(TapeStep(Scalars(), (), chain=chain, keeps=keeps))
 
     def _scalar(self, term: Term) -> Region:
@@ -225,7 +223,7 @@ class Planner:
                 else:
                     inputs[arg] = None
         number = {term: i for i, term in enumerate([*inputs, *members])}
-        stored = [term for term in members if self._uses[term] > inner_uses[term]]
+        stored = [term for term in members if term.uses > inner_uses[term]]
         views = [self.view(term).broadcast(group.shape) for term in inputs]
         views += map(self.result, stored)
         reduction = None

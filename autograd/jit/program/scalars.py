@@ -1,13 +1,13 @@
 """Scalar terms, sorted into batches of one op each.
 
-An unrolled loop has hundreds of thousands of them. So a term costs one dictionary entry here, and
+An unrolled loop has hundreds of thousands of them. So a term costs a few notes here, and
 the rest is done for all of them at once.
 """
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -19,54 +19,51 @@ from autograd.jit.program.views import Buffer, Region
 
 KINDS = 1023  # a term's rank has its kernel's number in these bits, and its depth above them
 TOO_FAR = "its scalars lie in more than 4 GB of working memory"
+_rank = attrgetter("rank")
 
 
 class Waiting:
     """The scalars that are not in a step yet."""
 
     def __init__(self) -> None:
-        self.ranks: dict[Term, int] = {}
+        self.terms: list[Term] = []
         self.kernels: list[ScalarBatch] = []
         self._numbers: dict[Any, int] = {}
 
     def add(self, term: Term) -> None:
-        ranks, deepest = self.ranks, 0
+        deepest = 0
         for arg in term.args:
-            if (rank := ranks.get(arg, 0)) > deepest:
-                deepest = rank
+            if arg.rank > deepest:
+                deepest = arg.rank
         kind = (term.op, term.param, arg.dtype, term.dtype)
         if (number := self._numbers.get(kind)) is None:
             number = self._numbers[kind] = len(self.kernels)
             op = f"is {term.param}" if term.op == "guard" else term.op
             self.kernels.append(ScalarBatch(op, tuple(x.dtype for x in term.args), term.dtype))
-        ranks[term] = (deepest | KINDS) + 1 + number
-
-
-class _Numbering(dict[Term, int]):
-    """A term that it has not met gets the next number."""
-
-    def __missing__(self, term: Term) -> int:
-        number = self[term] = len(self)
-        return number
+        term.rank = (deepest | KINDS) + 1 + number
+        self.terms.append(term)
 
 
 class Chain:
-    """The batches of one step. Their results lie side by side, in the order of `numbers`."""
+    """The batches of one step. Their results lie side by side, in the order of their ranks."""
 
     def __init__(self, waiting: Waiting, place_of: Callable[[Term], Region]) -> None:
-        ranks, waiting.ranks = waiting.ranks, {}
-        terms = sorted(ranks, key=ranks.__getitem__)
-        self.numbers = numbers = _Numbering(zip(terms, itertools.count()))
-        self._args = [numbers[arg] for term in terms for arg in term.args]
-        self._ranks = sorted(ranks.values())
+        terms, waiting.terms = sorted(waiting.terms, key=_rank), []
+        self._ranks, self.size = list(map(_rank, terms)), len(terms)
+        for number, term in enumerate(terms):
+            term.rank, term.chain, term.number = 0, self, number
+        outside: dict[Term, int] = {}
+        self._args = [
+            arg.number if arg.chain is self else outside.setdefault(arg, self.size + len(outside))
+            for term in terms
+            for arg in term.args
+        ]
         self._kernels = {kind: waiting.kernels[kind] for kind in {r & KINDS for r in self._ranks}}
-        self.size = len(terms)
         self.results = Buffer(self.size * REGISTER)
-        self.inputs = [place_of(term) for term in itertools.islice(numbers, self.size, None)]
-        self.terms = terms
+        self.inputs = list(map(place_of, outside))
 
     def view(self, term: Term) -> Region:
-        return Region(self.results, self.numbers[term] * REGISTER, (), (), term.dtype)
+        return Region(self.results, term.number * REGISTER, (), (), term.dtype)
 
     def kernels(self) -> Iterator[Kernel]:
         yield from self._kernels.values()
@@ -89,7 +86,7 @@ class Chain:
         words, is_arg = np.empty(lengths.sum(), np.uint32), np.ones(lengths.sum(), bool)
         is_arg[heads] = False
         words[heads] = np.stack([address[kinds], address[kinds] >> 32, counts, own[firsts]], 1)
-        words[is_arg] = places[self._args]
+        words[is_arg] = places[np.fromiter(self._args, np.intp, len(self._args))]
         return words.tobytes() + np.int64(code[Leave()].address).tobytes()
 
 

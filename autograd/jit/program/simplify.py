@@ -15,6 +15,7 @@ from autograd.jit.program.terms import BOOL, FLOAT, NEED_GUARDS, Form, Term
 from autograd.ops.shapes import Shape
 
 DType = np.dtype[Any]
+RECENT = 5000
 
 
 def number_of(term: Term) -> Any:
@@ -39,6 +40,7 @@ class Builder:
     def __init__(self) -> None:
         self.terms: list[Term] = []
         self.known: dict[Any, Term] = {}
+        self.recent: dict[Any, Term] = {}  # the same for floats, but small enough for the cache
         self._open_checks: dict[Shape, Term] = {}  # guards that nothing has relied on so far
 
     def unique(
@@ -55,11 +57,15 @@ class Builder:
         self, op: str, args: tuple[Term, ...], shape: Shape, dtype: DType, param: Any = None
     ) -> Term:
         """A term that is computed once, however often it is asked for."""
-        is_float = dtype is FLOAT and not shape and param is None
-        key = (op, args) if is_float else (op, args, shape, dtype, param is None or repr(param))
-        term = self.known.get(key)
+        if dtype is FLOAT and not shape and param is None:
+            table, key = self.recent, (op, args)
+        else:
+            table, key = self.known, (op, args, shape, dtype, repr(param))  # type: ignore[assignment]
+        term = table.get(key)
         if term is None:
-            term = self.known[key] = self.unique(op, args, shape, dtype, param)
+            term = table[key] = self.unique(op, args, shape, dtype, param)
+            if len(self.recent) > RECENT:
+                self.recent.clear()
         return term
 
     def several(self, op: str, args: Sequence[Term], param: Any) -> list[Term]:

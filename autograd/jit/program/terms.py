@@ -42,7 +42,12 @@ class Term:
     - "gather" and "scatter_add", which index a flattened array with positions.
     """
 
-    __slots__ = ("args", "dtype", "op", "param", "shape")
+    __slots__ = ("args", "chain", "dtype", "number", "op", "param", "rank", "shape", "uses")
+    # The notes of its program and of the planner, which are quicker to find here than in dicts.
+    uses: int
+    rank: int  # see scalars.py
+    chain: Any
+    number: int
 
     def __init__(
         self, op: str, args: tuple[Term, ...], shape: Shape, dtype: np.dtype[Any], param: Any = None
@@ -55,15 +60,17 @@ class Program:
 
     def __init__(self, terms: Sequence[Term], outputs: Sequence[Term]) -> None:
         self.outputs = outputs
-        self.uses = uses = dict.fromkeys(terms, 0)
+        for term in terms:
+            term.uses = term.rank = 0
+            term.chain = None
         for term in outputs:
-            uses[term] += 1
+            term.uses += 1
         self.terms = []
         for term in reversed(terms):
-            if uses[term] or term.op in ALWAYS_RUN:
+            if term.uses or term.op in ALWAYS_RUN:
                 self.terms.append(term)
                 for arg in term.args:
-                    uses[arg] += 1
+                    arg.uses += 1
         self.terms.reverse()
 
     def __str__(self) -> str:
