@@ -12,7 +12,7 @@ import numpy as np
 SMALL = 48  # an array with no more entries than this is shown in full
 _IN_ASCII = {
     "∂": "d", "−": "-", "·": "*", "×": "x", "…": "...", "→": "->", "∞": "inf", "≤": "<=", "≥": ">=",
-    "≠": "!=", "∧": "&", "∨": "|", "ᵀ": ".T", "⁻": "-",
+    "≠": "!=", "∧": "&", "∨": "|", "ᵀ": ".T", "⁻": "-", "χ": "chi", "Σ": "sum", "±": "+/-",
     **dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789", strict=True)),
 }  # fmt: skip
 

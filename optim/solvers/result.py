@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.text import for_print
 from optim.numerics.box import Box
 from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array
@@ -242,4 +243,4 @@ class Fit(Solution):
         lines += report.correlations(names, self.correlation)
         if self.finite_differences:
             lines.append(f"It took finite differences because of {self.finite_differences}")
-        return "\n".join(lines)
+        return for_print("\n".join(lines))
