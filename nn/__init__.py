@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from optim import installation as _installation  # noqa: F401
+
+# isort: split
 from autograd.base.foreign import missing
 from nn import augment, data, datasets, evolve, functional, init
 from nn.layers.activations import (

@@ -2,6 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from optim import installation as _installation  # noqa: F401
+
+# isort: split
 from autograd.base.foreign import missing
 from optim.first_order import schedules as lr_scheduler
 from optim.first_order.adaptive import Adagrad, Adam, AdamW, RMSprop
