@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint reference lab bench playground
+.PHONY: demo test lint reference lab bench playground site platforms
 
 demo: $(VENV)/with-sklearn
 	$(BIN)/python examples/demo.py
@@ -27,6 +27,13 @@ bench: $(VENV)/with-bench
 
 playground: | $(BIN)/python
 	$(BIN)/python playground/build.py build/playground --serve
+
+site: $(VENV)/with-site
+	$(BIN)/python docs/site/build.py build/site
+
+platforms:
+	platforms/windows.sh
+	platforms/arm.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

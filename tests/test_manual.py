@@ -70,7 +70,7 @@ def test_importing_loads_no_library_but_numpy():
     assert {name for name in loaded if name[0] != "_"} == {"autograd", "nn", "optim", "numpy"}
 
 
-def test_the_reference_and_the_stubs_are_up_to_date():
+def test_the_stubs_are_up_to_date():
     for path, write in runpy.run_path(str(ROOT / "docs" / "reference.py"))["FILES"].items():
         assert (ROOT / path).read_text("utf-8") == write(), "run `make reference`"
 

@@ -1,0 +1,64 @@
+"""Sphinx's settings for the manual, which build.py gathers and builds."""
+
+import re
+import textwrap
+
+from docutils import nodes
+from latex2mathml.converter import convert
+
+project = html_title = "stepgrad"
+root_doc = "README"
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.viewcode"]
+
+myst_heading_anchors = 4
+myst_enable_extensions = ["dollarmath"]
+nb_execution_mode = "off"  # the notebooks are saved with their outputs, and the tests run them
+
+default_role = "code"
+autodoc_typehints = "none"
+autodoc_preserve_defaults = True
+autodoc_member_order = "bysource"
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_static_path = html_css_files = ["manual.css"]
+html_math_renderer = "mathml"
+html_show_copyright = html_show_sourcelink = html_copy_source = False
+
+
+def as_restructured_text(app, what, name, thing, options, lines):
+    """Docstrings are plain text with `code`, doctests and indented formulas as its markup."""
+    paragraphs = []
+    for paragraph in "\n".join(lines).strip("\n").split("\n\n"):
+        if paragraph.startswith(">>>"):
+            paragraphs.append(paragraph)
+        elif re.search("^ ", paragraph, re.M) and not paragraph.startswith("- "):
+            paragraphs.append(".. code-block:: text\n\n" + textwrap.indent(paragraph, "    "))
+        else:
+            paragraphs.append(re.sub(r"`[^`]+`|[|*_\\]", escaped, paragraph))
+    lines[:] = [*"\n\n".join(paragraphs).split("\n"), ""]
+
+
+def escaped(match):
+    # An escaped space is dropped, and lets code touch the letters beside it.
+    text, is_first = match[0], not match.string[: match.start()][-1:].strip()
+    return "\\ " * (not is_first) + text + "\\ " if text[0] == "`" else "\\" + text
+
+
+def is_foreign(app, what, name, thing, skip, options):
+    """scikit-learn adds methods to its subclasses, and documents them itself."""
+    return str(getattr(thing, "__module__", "")).startswith("sklearn") or None
+
+
+def write_mathml(writer, node):
+    """Browsers set MathML by themselves, where Sphinx would fetch MathJax from another host."""
+    is_block = isinstance(node, nodes.math_block)
+    formula = convert(node.astext(), display="block" if is_block else "inline")
+    writer.body.append(f'<div class="math-wrapper">{formula}</div>' if is_block else formula)
+    raise nodes.SkipNode
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", as_restructured_text)
+    app.connect("autodoc-skip-member", is_foreign)
+    app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
