@@ -19,7 +19,7 @@ class Settings(NamedTuple):
     updating: bool = False  # true inside the user's `no_grad`, where `p -= step` moves a leaf
     differentiating: bool = False  # true inside `grad` and its kin
     level: int = 0  # that of the innermost running transform; see symbolic.py
-    batches: tuple[Callable[..., Any], ...] = ()  # how each running `vmap` draws random numbers
+    batches: tuple[tuple[int, Any], ...] = ()  # each running `vmap`'s size, and how it wraps a draw
     on_node: Callable[[Any], None] | None = None  # is called with every new result
     on_write: Callable[[Any], None] | None = None  # and with a node whose data is about to change
     tracer: Any = None  # stands between nodes and their numbers; see hooks.py

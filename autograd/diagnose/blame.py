@@ -166,7 +166,7 @@ def other_cause(trial: Trial, mismatch: Mismatch) -> tuple[str | None, Node | No
     if place is not None and len(near.order) == len(trial.base.order):
         return "cut", trial.base.order[place]
     for call in calls(trial, trial.locate(mismatch.entry)[0]):
-        _, (_, *inputs), params = call.node.record
+        inputs, params = call.node.values, call.node.params
         if call.op.kink is not None and np.any(call.op.kink(*inputs, **params)):
             return "kink", call.node
     if len(near.order) != len(trial.base.order):

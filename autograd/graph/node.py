@@ -59,7 +59,7 @@ class Node(Fields):
         if op.discrete:  # a comparison gives a plain True or False
             return out
         how = (op, tuple(sources), values, params) if tracked else ()
-        return finish(self._result(out, *how), sources)
+        return finish(self._result(out, *how), sources if op.rules else ())
 
     @property
     def inputs(self) -> tuple[Numeric, ...]:

@@ -210,3 +210,21 @@ class Methods(Symbolic):
 
     def detach(self, /) -> Any:
         """x as a constant: no gradient flows"""
+
+    def log2(self, /) -> Any:
+        """The logarithm to base 2"""
+
+    def log10(self, /) -> Any:
+        """The logarithm to base 10"""
+
+    def cbrt(self, /) -> Any:
+        """The cube root"""
+
+    def rint(self, /) -> Any:
+        """The nearest whole number, or the even one of two; slope 0 everywhere"""
+
+    def ceil(self, /) -> Any:
+        """x rounded up; slope 0 everywhere"""
+
+    def trunc(self, /) -> Any:
+        """x rounded toward 0; slope 0 everywhere"""

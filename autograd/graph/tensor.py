@@ -74,7 +74,7 @@ class Tensor(ArrayNode):
     __slots__ = ("_lent_data",)
     _lent_data: Any
 
-    def _fill(self, out: Any, *how: Any) -> None:  # type: ignore[override]
+    def _fill(self, out: Any, *how: Any) -> None:
         super()._fill(out, *how)
         self._lent_data = self._lent_grad = None
 

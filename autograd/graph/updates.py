@@ -48,7 +48,7 @@ def _is_an_update(leaf: Node, sign: str, step: Any) -> bool:
             raise RuntimeError(
                 f"inside no_grad(), `p {sign}= y` changes the leaf p itself, but this y comes from "
                 f"other weights, as if p began a sum. For a sum write `total = total {sign} y`. "
-                f"To change p, write `p.data {sign}= y.data`."
+                f"To change p, write `p {sign}= y.detach()`."
             )
     elif mode.recording and not mode.differentiating and leaf.requires_grad:
         has_read_gradient = leaf._grad is not None and leaf._grad is getattr(leaf, "_lent_grad", 0)

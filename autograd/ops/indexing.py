@@ -81,8 +81,8 @@ def _layout(key: Key, arrays: Sequence[Any], ndim: int) -> tuple[list[int | None
 
 
 def _batch_key(
-    key: Key, arrays: Sequence[Any], batched: Sequence[bool], ndim: int, count: int
-) -> tuple[Key, Sequence[Any], int, int]:
+    key: Key, arrays: list[Any], batched: Sequence[bool], ndim: int, count: int
+) -> tuple[Key, list[Any], int, int]:
     """The key and arrays that index `count` examples of `ndim` axes at once.
 
     Also how many axes of the result then lie too far in front, and in front of how many others.

@@ -32,9 +32,9 @@ class Batched(Writable, ArrayOperators):
         self.examples, self._level = examples, level
         self.shape, self.dtype = examples.shape[1:], examples.dtype
 
-    requires_grad = property(lambda self: has_derivative(self.examples))  # type: ignore[assignment]
-    _is_float = property(lambda self: not self.shape and self.dtype == FLOAT)  # type: ignore[assignment]
-    _is_shared = property(lambda self: bool(self.shape) and not isinstance(self.examples, Node))  # type: ignore[assignment]
+    requires_grad = property(lambda self: has_derivative(self.examples))
+    _is_float = property(lambda self: not self.shape and self.dtype == FLOAT)
+    _is_shared = property(lambda self: bool(self.shape) and not isinstance(self.examples, Node))
     _stays_inside = True
     data = property(data_of)
 

@@ -20,7 +20,7 @@ from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.graph.versions import first_version
 from autograd.ops.elementwise import identity
-from autograd.ops.shapes import astype, to_scalar
+from autograd.ops.shapes import astype, reshape, to_scalar
 from autograd.ops.unbroadcast import fitted
 from autograd.transforms.nested import Nested
 
@@ -120,7 +120,7 @@ def as_result(x: Numeric, keeps_derivative: bool, wants_node: bool) -> Numeric:
     if wants_node:
         return (Value if is_float(x) else Tensor)(x, requires_grad=False)
     if isinstance(x, Symbolic):
-        return x._frozen(weak=False) if is_float(x) or x.shape else x.reshape(())
+        return x._frozen(weak=False) if is_float(x) or shape_of(x) else reshape(x, ())
     return x if type(x) is float else np.array(x)
 
 
@@ -134,7 +134,9 @@ def as_output(output: Any) -> Numeric:
         return as_operand(output)
 
 
-def value_and_grad(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[..., tuple[Any, Any]]:
+def value_and_grad(
+    f: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False
+) -> Callable[..., tuple[Any, Any]]:
     """The function that returns f(x) and ∇f(x) from one pass. See `grad`.
 
     >>> value_and_grad(lambda x: x**3)(2.0)
@@ -144,7 +146,9 @@ def value_and_grad(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[...,
     @functools.wraps(f, updated=())
     def value_and_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         call = Recording(*chosen_arguments(f, args, argnums, kwargs))
-        output = as_output(call.output)
+        if has_aux and not (isinstance(call.output, tuple | list) and len(call.output) == 2):
+            raise TypeError("with has_aux=True the function must return a pair: (number, anything)")
+        output = as_output(call.output[0] if has_aux else call.output)
         if np.size(output) != 1:
             raise ValueError(
                 f"grad needs a function that returns one number, but this one returns shape "
@@ -152,31 +156,35 @@ def value_and_grad(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[...,
             )
         call.prepare([output])
         value = output if call.as_nodes or call.level else data_of(output)
-        return (
-            call.result(value if is_float(value) else to_scalar(value)),
-            rebuilt(call.structure, map(call.result, call.gradient(output))),
-        )
+        value = call.result(value if is_float(value) else to_scalar(value))
+        slopes = rebuilt(call.structure, map(call.result, call.gradient(output)))
+        if has_aux:
+            call.prepare(leaves_of(aux := call.output[1]))
+            value = value, tree_map(lambda x: call.result(x) if isinstance(x, Node) else x, aux)
+        return value, slopes
 
     return value_and_gradient
 
 
-def grad(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[..., Any]:
+def grad(f: Callable[..., Any], argnums: ArgNums = 0, has_aux: bool = False) -> Callable[..., Any]:
     """The function ∇f, for an `f` that returns one number. It leaves every `.grad` alone.
 
     The argument at `argnums` is a float, an array, or nested lists, tuples and dicts of them, and
     the gradient has the same structure. It holds plain numbers, unless the argument held nodes or
     `f` uses a tracked node from outside: then it holds nodes, and can be differentiated again.
+    With `has_aux`, `f` returns a pair, whose second part comes back beside the gradient.
 
     >>> grad(lambda x: x**3)(2.0), grad(grad(lambda x: x**3))(2.0)
     (12.0, 12.0)
     >>> grad(lambda p: p["a"] * p["b"])({"a": 2.0, "b": 5.0})
     {'a': 5.0, 'b': 2.0}
     """
-    both = value_and_grad(f, argnums)
+    both = value_and_grad(f, argnums, has_aux)
 
     @functools.wraps(f, updated=())
     def gradient(*args: Any, **kwargs: Any) -> Any:
-        return both(*args, **kwargs)[1]
+        value, slopes = both(*args, **kwargs)
+        return (slopes, value[1]) if has_aux else slopes
 
     return gradient
 

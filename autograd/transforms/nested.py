@@ -35,9 +35,9 @@ class Nested(ArrayNode):
         self._fill(numbers)
         self._level, self.requires_grad = level, True
 
-    shape = property(lambda self: shape_of(self._data))  # type: ignore[assignment]
-    dtype = property(lambda self: dtype_of(self._data))  # type: ignore[assignment]
-    _is_float = property(lambda self: is_float(self._data))  # type: ignore[assignment]
+    shape = property(lambda self: shape_of(self._data))
+    dtype = property(lambda self: dtype_of(self._data))
+    _is_float = property(lambda self: is_float(self._data))
     data = property(data_of)
 
     def _result(self, out: Any, *how: Any) -> Node:

@@ -51,10 +51,10 @@ class Dual(Writable, ArrayOperators):
     def __init__(self, primal: Numeric, tangent: Numeric, level: float) -> None:
         self.primal, self.tangent, self._level = primal, tangent, level
 
-    shape = property(lambda self: shape_of(self.primal))  # type: ignore[assignment]
-    dtype = property(lambda self: dtype_of(self.primal))  # type: ignore[assignment]
-    _is_float = property(lambda self: is_float(self.primal))  # type: ignore[assignment]
-    requires_grad = property(lambda self: self.tangent is not None)  # type: ignore[assignment]
+    shape = property(lambda self: shape_of(self.primal))
+    dtype = property(lambda self: dtype_of(self.primal))
+    _is_float = property(lambda self: is_float(self.primal))
+    requires_grad = property(lambda self: self.tangent is not None)
     data = property(data_of)
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:

@@ -124,9 +124,10 @@ def is_in_forward() -> bool:
 def refuse_results(owner: object, name: str, item: Any) -> None:
     """Raise if an attribute that should hold parameters holds the result of an op."""
     for node in nodes_in(item):
-        if node.op is not None:
+        if node.op is not None or noted(node, "origin"):  # inside no_grad() a result has no op
+            made = f"'{node.op.name}'" if node.op else "an op"
             raise TypeError(
-                f"{type(owner).__name__}.{name} would hold the result of '{node.op.name}', and "
+                f"{type(owner).__name__}.{name} would hold the result of {made}, and "
                 "only a leaf is trained and saved. For a new parameter write nn.Parameter(...). "
                 "To change one, assign to its .data. What is computed from one, such as "
                 "weight * mask, belongs in a local variable of forward. For a constant, or a "

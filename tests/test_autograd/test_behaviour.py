@@ -327,3 +327,15 @@ def test_indexing_sends_nothing_to_a_result_that_was_frozen_since(size):
     doubled.requires_grad = False
     y.backward()
     assert_array_equal(x.grad[:2], [0, 1])
+
+
+def test_an_auxiliary_result(run):
+    def f(x):
+        return (x**2).sum(), {"twice": 2 * x, "name": "f"}
+
+    slope, aux = run(grad(f, has_aux=True), np.array([1.0, 3.0]))
+    assert_array_equal([slope, aux["twice"]], [[2, 6], [2, 6]], strict=False)
+    assert type(aux["twice"]) is np.ndarray and aux["name"] == "f"
+    (value, aux), _ = ag.vmap(ag.value_and_grad(lambda x: (x * x, x**3), has_aux=True))([2.0])
+    assert (value, aux) == (4, 8)
+    assert grad(lambda y: grad(lambda x: (x * x, x * y), has_aux=True)(3.0)[1])(1.0) == 3

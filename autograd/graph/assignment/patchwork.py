@@ -50,7 +50,7 @@ class Patchwork:
         owners, entries = np.divmod(flat[order], 1 << BITS)
         ends = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), flat.size]
         runs = [(self.values[owners[a]], entries[a:b]) for a, b in itertools.pairwise(ends)]
-        parts = []
+        parts: list[Numeric] = []
         for is_array, group in itertools.groupby(runs, lambda run: bool(shape_of(run[0]))):
             if is_array:
                 parts += itertools.starmap(_taken, group)

@@ -42,7 +42,7 @@ class Ties:
     room = 8
 
     def __init__(self) -> None:
-        self.views: list[weakref.ref[Writable]] = []
+        self.views: list[weakref.ref[Any]] = []
         self.versions: list[Any] = []
 
 
@@ -142,7 +142,7 @@ class Writable:
 def ties_of(x: Any) -> Ties:
     if (ties := getattr(x, "_ties", None)) is None:
         ties = x._ties = Ties()
-    return ties  # type: ignore[no-any-return]
+    return ties
 
 
 def _layout(x: Any) -> Any:
@@ -188,8 +188,9 @@ def unsettle_views(x: Any, spoil: bool = False) -> None:
     ties = ties_of(x)
     views, ties.views = [ref() for ref in ties.views], []
     for view in views:
-        is_own = view is not None and ties_of(view).base is x and not is_from_outside(view)
-        if is_own and root_of(view)[0] is not view and view._ties.old is None:
+        if view is None or ties_of(view).base is not x or is_from_outside(view):
+            continue
+        if root_of(view)[0] is not view and view._ties.old is None:
             unsettle_views(view, spoil)
             _unsettle(view).is_spoiled = spoil
 
@@ -197,7 +198,8 @@ def unsettle_views(x: Any, spoil: bool = False) -> None:
 def _unsettle(x: Any) -> Ties:
     ties = ties_of(x)
     ties.old = x._retired()
-    _set_class(x, _unsettled(type(x)))
+    kind: Any = type(x)
+    _set_class(x, _unsettled(kind))
     return ties
 
 

@@ -45,7 +45,7 @@ def whole(g: Numeric) -> Numeric:
     """A gradient with any pieces put in their places."""
     if type(g) is not Pieces:
         return g
-    pieces, rest, link = [], [], g
+    pieces, rest, link = list[Any](), list[Any](), g
     while link is not None:
         (rest if link.key is None else pieces).append((link.g, link.key))
         link = link.earlier

@@ -50,9 +50,9 @@ class Marked(ArrayOperators):
     def __init__(self, value: Numeric, varies: Numeric, pole: Numeric = False) -> None:
         self.value, self.varies, self.pole = value, varies, pole
 
-    shape = property(lambda self: shape_of(self.value))  # type: ignore[assignment]
-    dtype = property(lambda self: dtype_of(self.value))  # type: ignore[assignment]
-    _is_float = property(lambda self: is_float(self.value))  # type: ignore[assignment]
+    shape = property(lambda self: shape_of(self.value))
+    dtype = property(lambda self: dtype_of(self.value))
+    _is_float = property(lambda self: is_float(self.value))
 
     @property
     def infinite(self) -> Numeric:

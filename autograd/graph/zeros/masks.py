@@ -37,9 +37,9 @@ class Selected(ArrayOperators):
         # Above all that is running, and below any transform that a rule may start.
         self._level = current_mode().level + 0.5 if level is None else level
 
-    shape = property(lambda self: shape_of(self.value))  # type: ignore[assignment]
-    dtype = property(lambda self: dtype_of(self.value))  # type: ignore[assignment]
-    _is_float = property(lambda self: is_float(self.value))  # type: ignore[assignment]
+    shape = property(lambda self: shape_of(self.value))
+    dtype = property(lambda self: dtype_of(self.value))
+    _is_float = property(lambda self: is_float(self.value))
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         own = [type(x) is Selected and x._level == self._level for x in operands]

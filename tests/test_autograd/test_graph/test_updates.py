@@ -145,3 +145,22 @@ def test_a_task_that_outlives_no_grad_records(depth):
 def test_micrograds_way_to_write_an_op_raises(leaf):
     with pytest.raises(TypeError, match="primitive"):
         leaf(4.0, (leaf(2.0),), "square")
+
+
+def test_a_moving_average_of_weights():
+    model, average = nn.Linear(2, 1), nn.Linear(2, 1, init="zeros")
+    with no_grad():
+        with pytest.raises(RuntimeError, match="detach"):
+            average.weight += 0.1 * model.weight
+        average.weight += (0.1 * model.weight).detach()
+    assert_allclose(average.weight.data, 0.1 * model.weight.data)
+
+
+def test_a_weight_that_is_scaled_inside_no_grad_is_not_left_frozen():
+    class Scaled(nn.Module):
+        def __init__(self):
+            with no_grad():
+                self.w = 0.1 * Tensor([1.0])
+
+    with pytest.raises(TypeError, match="Parameter"):
+        Scaled()
