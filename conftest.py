@@ -9,7 +9,7 @@ import nn  # noqa: F401 - or collecting doctests would load its modules a second
 
 @pytest.fixture(autouse=True)
 def seeded():
-    autograd.seed(0)
+    autograd.seed(int(os.environ.get("STEPGRAD_SEED", "0")))
 
 
 @pytest.fixture

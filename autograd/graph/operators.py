@@ -133,7 +133,10 @@ class Operators(Methods):
             )
 
     def __float__(self) -> float:
-        self._refuse_to_cut("float(x) or math.exp(x)", "np.exp(x) or x.exp(), and so on")
+        self._refuse_to_cut(
+            "float(x), math.exp(x) or storing x in a NumPy array",
+            "np.exp(x) and its kin, or an array from autograd.numpy.zeros",
+        )
         self._numbers("float()")
         return float(self.item())
 
