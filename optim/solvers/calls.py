@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -31,7 +32,7 @@ def recorded(
 ) -> tuple[Any, list[Any]]:
     """The result with its graph, and the leaves. A `Value` gives way to float32; a Tensor not."""
     leaves = [Tensor(x) if is_wide or shape_of(x) else Value(x) for x in pieces]
-    with changed_mode(recording=True):
+    with changed_mode(recording=True, differentiating=True):  # so a `jit` inside f records too
         return joined(f(layout.built(leaves), *args)), leaves
 
 
@@ -81,7 +82,8 @@ class Calls:
     @property
     def place(self) -> str:
         """Where the user's function is defined."""
-        functions = [x for x in (self.f, *self.args) if hasattr(x, "__code__")]
+        functions = [inspect.unwrap(x) for x in (self.f, *self.args) if callable(x)]
+        functions = [x for x in functions if hasattr(x, "__code__")]
         own = [x.__code__ for x in functions if not x.__code__.co_filename.startswith(OURS)]
         return f"{own[0].co_filename}, line {own[0].co_firstlineno}" if own else "the function"
 

@@ -36,12 +36,16 @@ MANY_TURNS = 30  # a `scan` of this many, or an `odeint`, is compiled at once
 
 
 class _TooLong(BaseException):
-    """Ends a first call that there is a quicker way to make."""
+    """Ends the recording of a long Python loop."""
+
+
+class _HasLoop(BaseException):
+    """Ends a call that has come to a long `scan` or an `odeint`."""
 
 
 def _stop_long_loop(turns: int) -> None:
     if turns >= MANY_TURNS:
-        raise _TooLong
+        raise _HasLoop
 
 
 class Function(Evaluator):
@@ -70,20 +74,24 @@ class Function(Evaluator):
         """Call the function at the start, to see which way suits it."""
         token = before_plain_loop.set(_stop_long_loop)
         try:
-            first = self.calls.first(self.origin)
-        except _TooLong:
-            first = None
-        finally:
-            before_plain_loop.reset(token)
-        if first is None:
-            first = self._compile_now()
+            try:
+                return self._try_both()
+            finally:
+                before_plain_loop.reset(token)
+        except _HasLoop:
+            if not self._compile_now():
+                self._try_both()
+
+    def _start_from(self, first: Array) -> None:
         self.evaluations, self.is_steady = 1, not self.has_drawn()
         self._remember(self.origin, first)
-        if not self.has_loop:
-            is_small = self.origin.size <= FEW_PARAMETERS and not self.calls.needs_nodes
-            self._record(may_stop=is_small and self.derive is derivatives.with_jacobian)
 
-    def _compile_now(self) -> Array:
+    def _try_both(self) -> None:
+        self._start_from(self.calls.first(self.origin))
+        is_small = self.origin.size <= FEW_PARAMETERS and not self.calls.needs_nodes
+        self._record(may_stop=is_small and self.derive is derivatives.with_jacobian)
+
+    def _compile_now(self) -> bool:
         """Loops are slow in Python and quick to compile. One program gives values and slopes."""
         calls, program = self.calls, jit(derived, quiet=True)
         calls.is_wide = True
@@ -92,12 +100,12 @@ class Function(Evaluator):
         except Misuse:
             raise
         except Exception:  # a plain call will show whether it is a mistake
-            return calls.first(self.origin)
-        if program.eager_reason is not None:
-            return calls.first(self.origin)
-        calls.shape, self._programs[self.derive] = first.shape, program
-        self.has_loop, self.ops = True, LONG
-        return first
+            return False
+        if program.eager_reason is None:
+            calls.shape, self._programs[self.derive] = first.shape, program
+            self.has_loop, self.ops = True, LONG
+            self._start_from(first)
+        return self.has_loop
 
     def _record(self, may_stop: bool) -> None:
         """Record the graph at the start, or find out that differences have to serve."""

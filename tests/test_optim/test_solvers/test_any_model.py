@@ -8,7 +8,7 @@ import pytest
 from scipy.integrate import quad, solve_ivp
 from scipy.interpolate import CubicSpline
 
-from autograd import odeint
+from autograd import jit, odeint
 from benchmarks import textbook
 from optim import curve_fit, least_squares, minimize
 
@@ -146,8 +146,8 @@ def test_a_fit_through_odeint_is_exact_and_follows_its_data():
     def model(t, a, k):
         return odeint(lambda y, _: -k * y, a, t)
 
-    for y in (Y, Y[::-1] / 2):
-        fit, exact = curve_fit(model, T, y), curve_fit(decay, T, y)
+    for f, y in ((model, Y), (model, Y[::-1] / 2), (jit(model), Y)):
+        fit, exact = curve_fit(f, T, y), curve_fit(decay, T, y)
         assert fit.success and fit.finite_differences is None
         np.testing.assert_allclose([fit.x, fit.stderr], [exact.x, exact.stderr], rtol=1e-5)
 
@@ -158,3 +158,8 @@ def test_a_trial_that_explodes_in_odeint():
         lambda t, k: odeint(lambda y, _: k * y * y, 1.0, t, rtol=1e-4), t, 1 / (1 - t), 0.5
     )
     assert fit.success and fit.x == pytest.approx([1], rel=1e-3)
+
+
+def test_a_model_that_is_compiled_already():
+    fit = curve_fit(jit(decay), T, Y)
+    assert fit.finite_differences is None and fit.x == pytest.approx(curve_fit(decay, T, Y).x)

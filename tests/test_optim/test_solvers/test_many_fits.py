@@ -191,6 +191,7 @@ def test_a_mistake_in_the_model_raises():
 def test_memory_grows_only_by_the_results(monkeypatch, uncompiled):
     monkeypatch.setattr(batch, "BLOCK", 1 << 14)
     monkeypatch.setattr(batch, "SLICE", 1 << 14)
+    monkeypatch.setattr(batch, "QUIET_SECONDS", math.inf)  # or a slow run would load tqdm
     peaks = []
     for count in (512, 512, 2048):
         y = fitting.decays(count).astype("float32")

@@ -216,20 +216,45 @@ def test_the_columns_of_a_data_frame():
         np.testing.assert_allclose([fit.x, fit.stderr], [right.x, right.stderr], rtol=1e-6)
 
 
-def test_data_behind_a_cache_are_never_stale():
-    target = [0.0]
-
-    @functools.cache
-    def data():
-        return np.array(target)
+def test_data_behind_a_cache_are_never_stale(tmp_path):
+    path = tmp_path / "target.txt"
+    data = functools.cache(functools.partial(np.loadtxt, str(path)))
 
     def f(x):
-        return (1 - x[0] + data()[0]) ** 2 + 100 * (x[1] - x[0] ** 2) ** 2
+        return (1 - x[0] + data()) ** 2 + 100 * (x[1] - x[0] ** 2) ** 2
 
-    for target[0] in np.arange(8) / 4:
+    for target in np.arange(8) / 4:
+        path.write_text(str(target))
         data.cache_clear()
         result = minimize(f, [-1.2, 1])
-        assert result.success and result.x[0] == pytest.approx(1 + target[0])
+        assert result.success and result.x[0] == pytest.approx(1 + target)
+
+
+@pytest.mark.parametrize("method", ["lm", "bfgs"])
+def test_a_plain_call_has_the_last_word_on_compiled_code(monkeypatch, method):
+    y = Y.copy()
+
+    def stale_compiler(program, *_):
+        def stale(*args):
+            y[:] = 2 * Y
+            try:
+                return program(*args)
+            finally:
+                y[:] = Y
+
+        return stale
+
+    right = least_squares(decay, [1, 1]).x
+    for module in ("optim.solvers.function", "optim.second_order.objective"):
+        monkeypatch.setattr(f"{module}.compiled", stale_compiler)
+    result = solved(method, lambda p: decay(p, T, y), [1, 1])
+    assert result.success and result.x == pytest.approx(right) and not result.finite_differences
+
+    w = Tensor([1.0, 1.0])
+    opt = optim.LevenbergMarquardt([w]) if method == "lm" else optim.BFGS([w])
+    f = functools.partial(decay, t=T, y=y)
+    list(opt.iterate(lambda: f(w) if method == "lm" else squares(f)(w)))
+    assert opt.status.success and w.data == pytest.approx(right)
 
 
 @pytest.mark.parametrize("name, method", [("arctan edge", "newton"), ("transit dip", "bfgs")])
