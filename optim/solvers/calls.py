@@ -32,7 +32,7 @@ def recorded(
 ) -> tuple[Any, list[Any]]:
     """The result with its graph, and the leaves. A `Value` gives way to float32; a Tensor not."""
     leaves = [Tensor(x) if is_wide or shape_of(x) else Value(x) for x in pieces]
-    with changed_mode(recording=True, differentiating=True):  # so a `jit` inside f records too
+    with changed_mode(recording=True):
         return joined(f(layout.built(leaves), *args)), leaves
 
 

@@ -223,14 +223,14 @@ class Function(Evaluator):
         """Differences of the gradient, over longer steps than its own."""
 
         def gradient_at(near: Array) -> Array:
-            return self._differences.central(near, self._flat(near))[0]
+            return self._differences.central(near, self._flat(near)).ravel()
 
         here, second = gradient_at(point), Differences(gradient_at, self.box, point.size)
         found = [
             second.parabola(point, here, i, 6 * h) for i, h in enumerate(self._differences.steps)
         ]
         hessian = np.array([0 * here if row is None else row.slope for row in found])
-        return np.asarray(hessian + hessian.T) / 2
+        return np.asarray((hessian + hessian.T) / 2)
 
     def reconsider(self, point: Array) -> bool:
         """Measure the noise where the steps have ended, and size the differences by it."""
