@@ -108,7 +108,7 @@ def test_a_long_path_is_shortened():
 def test_the_picture(tmp_path):
     found = explain(Value(-1.0, label="<b>").log().tanh())
     found.save(tmp_path / "why.svg")
-    assert "made the first NaN" in (tmp_path / "why.svg").read_text()
+    assert "made the first NaN" in (tmp_path / "why.svg").read_text("utf-8")
     assert "<img" in found._repr_mimebundle_()["text/html"]
 
 
