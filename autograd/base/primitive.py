@@ -53,6 +53,7 @@ class Primitive:
 
     custom = False  # true for a user's own op
     moves = False
+    checks = False  # it is there to raise an error, and so runs even if its result is not used
     hides_zeros = False  # its masks are coarser than those of an uncompiled call, as a loop's are
     scalar: Callable[..., Any] | None = None  # a kernel on Python's floats
     # The rule of a composite row that has none. The transforms, which lie above, provide it.

@@ -236,6 +236,8 @@ def _run_call(call: PythonCall, operands: list[Any]) -> bool:
     try:
         result = call.op.compute(values, call.params)
     except Exception:
+        if call.op.checks and call.params["is_final"]:
+            raise
         return False  # the plain call will raise it, from the user's own line
     for x, out in zip(result if type(result) is tuple else [result], outputs, strict=True):
         if np.shape(x) != out.shape or np.result_type(x) != out.dtype:

@@ -128,7 +128,7 @@ def _negated(self: FloatStandIn) -> Numeric:
 
 
 FLOATS.add(FloatStandIn)
-FloatStandIn.__neg__ = _negated  # type: ignore[method-assign]
+FloatStandIn.__neg__ = _negated
 for _name, _op in (
     ("add", elementwise.add),
     ("sub", elementwise.subtract),

@@ -195,6 +195,10 @@ class Trace:
             return shapes.to_scalar(x)
         raise self.watch.refusal(f"a number leaves the graph through {how}")
 
+    def is_error_final(self) -> bool:
+        """Whether an error at this point would be all that the plain call does."""
+        return not (self.writes or self.draws or self.watch.handles_errors)
+
     def running_rules(self, order: Sequence[Node]) -> AbstractContextManager[None]:
         # Only a user's rule can read anything that needs a guard.
         is_users = any(node.op and node.op.custom for node in order)

@@ -53,7 +53,8 @@ def translate(
         if all(arg.op == "constant" for arg in args) and op.name != "broadcast_to":
             return build.constant(result)
         term = _lowered(build, op, args, values, params, shape, dtype)
-        (term,) = [term] if term else from_library(build, op, args, params, result) or [None]
+        if term is None and (terms := from_library(build, op, args, params, result)):
+            (term,) = terms
     return term or _called(build, op, args, values, params, (result,))[0]
 
 

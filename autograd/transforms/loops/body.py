@@ -244,7 +244,8 @@ class Stage:
         outputs, self.is_open = list(map(self.place_of, results)), False
         needed, lines = set(outputs), []
         for line in reversed(self.lines):
-            if line.function is _expect or not needed.isdisjoint(line.results):
+            is_check = line.function is _expect or getattr(line.function, "checks", False)
+            if is_check or not needed.isdisjoint(line.results):
                 needed.update(x for x in line.args if type(x) is Place)
                 lines.append(line)
         captured = [pair for pair in self.captured.values() if pair[1] in needed]

@@ -7,11 +7,12 @@ one takes those steps again, so it is that of the accepted steps, in either mode
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd.base.inputs import as_operand
+from autograd.base.kinds import Shaped
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.symbolic import Numeric, has_derivative, shape_of
 from autograd.base.tree import tree_map
@@ -34,11 +35,30 @@ STEP = (35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84)
 ERROR = (71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40)
 TOLERANCE, MOST_STEPS = 1.49012e-8, 5000
 NUDGE = 1e-5  # how far off the neighbouring solution starts, relatively
+EXPLODES, STIFF, TOO_QUICK = 1.0, 2.0, 3.0
+FAILURES = {
+    EXPLODES: "its steps have shrunk to nothing, because the solution explodes there or f is not "
+    "finite. Check f and its arguments, or end earlier.",
+    STIFF: "the system is stiff, and has forced {} tiny steps. Raise mxstep, or take the fastest "
+    "variables to be at their equilibrium.",
+    TOO_QUICK: "{} steps did not reach the next time, because the system is stiff or changes "
+    "quickly. Raise mxstep, add times in between, or loosen rtol and atol.",
+}
 Slope = Callable[[Numeric, Numeric], Numeric]
 
 
 class IntegrationError(ArithmeticError):
     """`odeint` cannot reach a time, because the system is stiff or its solution is not finite."""
+
+
+class _Progress(NamedTuple):
+    """What goes on from step to step, besides the solution."""
+
+    h: Numeric  # the length of the next step
+    offset: Numeric  # from the solution to its neighbour, or None
+    held_back: Numeric = 0.0  # the steps so far that stability has limited, and not accuracy
+    failure: Numeric = 0.0  # one of FAILURES, or 0
+    time: Numeric = 0.0
 
 
 def odeint(
@@ -57,7 +77,8 @@ def odeint(
 
     It can be differentiated in `y0`, `t`, `args` and whatever `f` uses, and compiled. Each step's
     error stays below atol + rtol·|y|, which both default to 1.49e-8. No step is longer than a
-    positive `hmax`. More than `mxstep` (5,000) steps between two times are an `IntegrationError`.
+    positive `hmax`. `mxstep` (5,000) limits the steps between two times, and those that
+    stiffness forces in all. Past it, or if y explodes, there is an `IntegrationError`.
 
     >>> from autograd import grad
     >>> decayed = lambda k: odeint(lambda y, t: -k * y, 2.0, [0.0, 1.0])[-1, 0]
@@ -101,28 +122,54 @@ def odeint(
         search.neighbour = slope_with(tree_map(_nudged, args))
 
     def interval(carry: Any, times: Any) -> tuple[Any, Numeric]:
-        (y, *guesses), (start, end) = carry, times
+        (y, progress), (start, end) = carry, times
+        bounds = data_of(start), data_of(end)
         with changed_mode(recording=False):
-            found = search.run(*map(data_of, (y, start, end)), *guesses)
-        reached, guesses, count, steps = found
-        if not differentiated:
-            return (reached, *guesses), reached
+            reached, progress, count, steps = search.run(data_of(y), *bounds, progress)
+        if current_mode().tracer is None:
+            _check(progress, search.most)
         length = end - start
 
         def again(y: Numeric, step: Any) -> tuple[Numeric, None]:
             return _step(slope, y, start + step[0] * length, step[1] * length)[0], None
 
-        y = run_loop(again, y, steps, count, Extent(search.most))[0]
-        return (y, *guesses), y
+        y = run_loop(again, y, steps, count, Extent(search.most))[0] if differentiated else reached
+        return (y, progress), y
 
     first = shapes.reshape(y0, (1, *y0.shape))
     if len(t) == 1:
         return first
     offset = NUDGE * search.size(data_of(y0)) * np.linspace(1, 0.5, y0.size).reshape(y0.shape)
-    init = (y0, like(span * 1e-6, 0.0), offset if differentiated else None)
+    progress = _Progress(like(span * 1e-6, 0.0), offset if differentiated else None)
     with np.errstate(all="ignore"):
-        later = run_loop(interval, init, (t[:-1], t[1:]), np.array(len(t) - 1), Extent(len(t) - 1))
-    return shapes.concatenate([first, later[1]])
+        times, count = (t[:-1], t[1:]), len(t) - 1
+        (_, progress), later = run_loop(
+            interval, (y0, progress), times, np.array(count), Extent(count)
+        )
+    _check(progress, search.most)
+    return shapes.concatenate([first, later])
+
+
+def _check(progress: _Progress, most: int) -> None:
+    """Compiled, this raises by itself: a plain call might take minutes to get to the same error."""
+    tracer = current_mode().tracer
+    report = shapes.stack([progress.failure, progress.time])
+    check(report, most=most, is_final=tracer is None or tracer.is_error_final())
+
+
+def _raise_if_failed(report: Any, most: int, is_final: bool) -> Any:
+    if failures := [row for row in report.reshape(-1, 2).tolist() if row[0]]:
+        failure, time = failures[0]
+        raise IntegrationError(
+            f"odeint stopped at t = {time:.6g}: " + FAILURES[failure].format(most)
+        )
+    return report
+
+
+check: Shaped = Shaped(
+    "odeint's check", _raise_if_failed, batch=lambda xs, _, **params: check(*xs, **params)
+)
+check.checks = True
 
 
 def _nudged(x: Any) -> Any:
@@ -134,22 +181,26 @@ def _mixed(weights: Sequence[float], slopes: Sequence[Numeric]) -> Numeric:
     return sum(others, first)
 
 
-def _step(slope: Slope, y: Numeric, t: Numeric, h: Numeric) -> tuple[Numeric, list[Numeric]]:
-    """y at t + h, and the slopes on the way."""
-    slopes = [slope(y + 0.0, t)]
+def _step(slope: Slope, y: Numeric, t: Numeric, h: Numeric) -> tuple[Numeric, Any, Numeric]:
+    """y at t + h, the slopes on the way, and where the last of them was taken."""
+    slopes = [slope(y + 0.0, t)]  # f may change its argument
     for part, weights in STAGES:
-        slopes.append(slope(y + h * _mixed(weights, slopes), t + part * h))
-    return y + h * _mixed(STEP, slopes), slopes
+        point = y + h * _mixed(weights, slopes)
+        slopes.append(slope(point, t + part * h))
+    return y + h * _mixed(STEP, slopes), slopes, point
 
 
-def _trial(slope: Slope, y: Numeric, t: Numeric, h: Numeric) -> tuple[Numeric, Numeric]:
-    """y at t + h, and its difference from a method of order 4."""
+def _trial(slope: Slope, y: Numeric, t: Numeric, h: Numeric) -> tuple[Numeric, Numeric, Numeric]:
+    """y at t + h, its difference from a method of order 4, and whether h is barely stable."""
 
     def plain(y: Numeric, t: Numeric) -> Numeric:
         return data_of(slope(y, t))
 
-    new, slopes = _step(plain, y, t, h)
-    return new, h * _mixed(ERROR, [*slopes, plain(new + 0.0, t + h)])
+    new, slopes, point = _step(plain, y, t, h)
+    last = plain(new + 0.0, t + h)
+    # Two slopes at one time show the fastest rate λ, and the method is stable up to |hλ| = 3.3.
+    is_stiff = reductions.max(abs(h * (last - slopes[-1]))) > 2 * reductions.max(abs(new - point))
+    return new, h * _mixed(ERROR, [*slopes, last]), is_stiff
 
 
 class _Search:
@@ -167,26 +218,26 @@ class _Search:
     def size(self, y: Numeric) -> Numeric:
         return abs(y) + self.atol / maximum(self.rtol, TOLERANCE)
 
-    def run(self, y: Numeric, start: Numeric, end: Numeric, h: Numeric, offset: Numeric) -> Any:
-        """y at the end, the next `h` and `offset`, the number of steps, and those steps."""
+    def run(self, y: Numeric, start: Numeric, end: Numeric, progress: _Progress) -> Any:
+        """y at the end, the progress, and the number and list of steps. A failure ends all."""
         length = end - start
 
         def turn(state: Any, _: None) -> Any:
-            _, count, done, y, h, offset = state
+            _, count, done, y, (h, offset, held_back, _, _) = state
             whole = minimum(h, self.longest) / abs(length)
             is_last = logic.equal(whole < 1 - done, False)
             part = where(is_last, 1 - done, whole)
             time, dt = start + done * length, part * length
-            new, error = _trial(self.slope, y, time, dt)
+            new, error, is_stiff = _trial(self.slope, y, time, dt)
             allowed = self.atol + self.rtol * maximum(abs(y), abs(new)) + 1e-300
             excess, moved = reductions.max(abs(error) / allowed), None
             if self.neighbour:
-                other, other_error = _trial(self.neighbour, y + offset, time, dt)
+                other, other_error, _ = _trial(self.neighbour, y + offset, time, dt)
                 size = NUDGE * self.size(new) + 1e-300
                 apart = reductions.max(abs(other - new) / size)
                 also = reductions.max(abs(other_error - error) / size) / maximum(apart, 1.0)
                 also = also / (30 * reductions.max(self.rtol) + 1e-8)
-                excess = where(also > excess, where(also < np.inf, also, excess), excess)
+                excess = where((also > excess) & (also < np.inf), also, excess)
                 moved = where(apart < np.inf, (other - new) / maximum(apart, 1.0), offset)
             accepted = (excess <= 1) & (reductions.max(abs(new)) < np.inf)
             factor = where(excess > 1e-5, 0.9 * np.exp(-0.2 * np.log(excess)), 9.0)
@@ -194,29 +245,17 @@ class _Search:
             h = where(accepted & is_last, maximum(h, proposed), proposed)
             step = (done, where(accepted, part, 0.0))
             done = where(accepted, where(is_last, 1.0, done + part), done)
-            can_move = (start + done * length) + 0.1 * h != start + done * length
-            goes_on = anywhere((done < 1) & can_move)
+            held_back = held_back + where(accepted & is_stiff & (done < 1), 1.0, 0.0)
+            time = start + done * length
+            failure = where(held_back >= self.most, STIFF, TOO_QUICK * (count + 1 >= self.most))
+            failure = where(done < 1, where(time + 0.1 * h > time, failure, EXPLODES), 0.0)
+            goes_on = anywhere(done < 1) & logic.equal(anywhere(failure > 0), False)
             offset = None if moved is None else where(accepted, moved, offset)
-            return (goes_on, count + 1, done, where(accepted, new, y), h, offset), step
+            progress = _Progress(h, offset, held_back, failure, time)
+            return (goes_on, count + 1, done, where(accepted, new, y), progress), step
 
-        extent = Extent(self.most, conditional=True)
+        init = (logic.equal(anywhere(progress.failure > 0), False), 0, 0.0, y, progress)
         state, steps = run_loop(
-            turn, (True, 0, 0.0, y, h, offset), None, np.array(self.most), extent
+            turn, init, None, np.array(self.most), Extent(self.most, conditional=True)
         )
-        _, count, done, y, h, offset = state
-        if anywhere(done < 1):
-            raise IntegrationError(self._failure(count, start + done * length, end))
-        return y, (h, offset), count, steps
-
-    def _failure(self, count: Any, reached: Numeric, end: Numeric) -> str:
-        known = isinstance(reached, float) and isinstance(end, float)
-        place = f" at t = {reached:.6g}, on its way to {end:.6g}" if known else ""
-        if type(count) is int and count < self.most:
-            return (
-                f"odeint stopped{place}: its steps have shrunk to nothing, because the solution "
-                "explodes there or f is not finite. Check f and its arguments, or end earlier."
-            )
-        return (
-            f"odeint stopped{place} after {self.most} steps: the system is stiff, or changes "
-            "quickly. Raise mxstep, add times in between, or loosen rtol and atol."
-        )
+        return state[3], state[4], state[1], steps

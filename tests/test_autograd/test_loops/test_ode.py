@@ -95,6 +95,38 @@ def test_stiff_and_exploding_systems_end_in_an_error(wrap):
         wrap(lambda k: odeint(lambda y, t: -k * (y - np.cos(t)), 0.0, [0, 1], mxstep=300))(1e7)
 
 
+def relaxing(k):
+    return odeint(lambda y, t: -k * (y - np.cos(t)), 0.0, np.linspace(0, 1, 2000), mxstep=200)[
+        -1, 0
+    ]
+
+
+def test_stiffness_ends_the_run_though_every_next_time_is_in_reach():
+    with pytest.raises(IntegrationError, match="is stiff, and has forced 200"):
+        relaxing(1e5)
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, grad, lambda f: vmap(jacfwd(f))])
+def test_a_compiled_failure_needs_no_second_run_in_python(transform, monkeypatch):
+    fast, k = jit(transform(relaxing)), 1.0 if transform is grad else np.ones(1)
+    before = fast(k)
+    with monkeypatch.context() as patch, pytest.raises(IntegrationError, match="stiff"):
+        patch.setattr(type(fast), "_call_otherwise", None)
+        fast(1e5 * k)
+    assert fast(k) == before
+
+
+def test_a_compiled_function_can_catch_the_failure():
+    def safely(k):
+        try:
+            return relaxing(k)
+        except IntegrationError:
+            return -1.0
+
+    fast = jit(safely, quiet=True)
+    assert fast(1.0) > 0 and fast(1e5) == -1
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -22,7 +22,6 @@ from autograd import (
     while_loop,
 )
 from autograd.base.tree import leaves_of
-from autograd.graph.assignment import Assignable
 from autograd.jit import EagerWarning
 from autograd.jit.native import registers
 from autograd.transforms.loops import row
@@ -373,7 +372,7 @@ def test_a_compiled_while_loop_says_that_it_has_no_reverse_mode():
 @pytest.mark.parametrize("mode", [grad, jacfwd])
 def test_assignment_inside_a_body(wrap, mode):
     def body(y, x):
-        change = Assignable(np.zeros(2))
+        change = np.zeros_like(y)
         change[0], change[1] = y[1] * x, -y[0]
         y[0] = y[0] + 1
         return y + change, y
@@ -389,3 +388,18 @@ def test_assignment_inside_a_body(wrap, mode):
     y = np.array([0.3, 0.7])
     want = differences(functools.partial(f, written_out, expected))(y)
     assert_allclose(wrap(mode(functools.partial(f, scan, body)))(y), want)
+
+
+@both
+def test_factorisations_with_several_results_inside_a_loop(wrap):
+    def f(loop, a):
+        def body(m, x):
+            m = np.linalg.solve(a @ a.T + np.eye(2), m) + np.outer(x, x)
+            return m, np.linalg.slogdet(m)[1] + np.linalg.eigh(m + m.T)[0][0]
+
+        return loop(body, np.eye(2), np.array([[1.0, 2], [0.5, -1], [2, 0]]))[1].sum()
+
+    a = np.array([[0.3, 0.1], [-0.2, 0.5]])
+    want = differences(functools.partial(f, written_out))(a)
+    for mode in (grad, jacfwd):
+        assert_allclose(wrap(mode(functools.partial(f, scan)))(a), want, atol=1e-8)
