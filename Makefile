@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint reference lab bench playground site platforms
+.PHONY: demo test lint reference lab notebooks bench playground site platforms
 
 demo: $(VENV)/with-sklearn
 	$(BIN)/python examples/demo.py
@@ -21,6 +21,9 @@ reference: $(VENV)/with-sklearn
 
 lab: $(VENV)/with-lab
 	$(BIN)/jupyter lab notebooks
+
+notebooks: $(VENV)/with-test
+	$(BIN)/python notebooks/run.py
 
 bench: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks.run

@@ -1,4 +1,4 @@
-"""Everything that a reader is shown runs: the pages, the demo and the notebooks."""
+"""Everything that a reader is shown runs: the pages and the demo."""
 
 import importlib
 import inspect
@@ -9,13 +9,10 @@ import sys
 from pathlib import Path
 
 import jedi
-import nbformat
 import pytest
-from nbclient import NotebookClient
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "notebooks/README.md"])
 STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -42,15 +39,6 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=name)
-def test_a_notebook_runs_and_is_saved_with_its_outputs(path, tmp_path):
-    notebook = nbformat.read(path, as_version=4)
-    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert all(cell.execution_count for cell in code) and any(cell.outputs for cell in code)
-    assert path.stat().st_size < 1_000_000
-    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
 
 
 def test_the_demo(tmp_path, monkeypatch, capsys):
