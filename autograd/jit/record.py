@@ -27,7 +27,7 @@ from autograd.jit.capture.watch import Watch
 from autograd.jit.native.machine import compiler
 from autograd.jit.program.terms import Untraceable
 from autograd.jit.replay import Replay
-from autograd.jit.source import Source
+from autograd.jit.source import ReplaySource
 
 T = TypeVar("T")
 
@@ -43,14 +43,17 @@ def describe(function: Callable[..., Any], args: Any, kwargs: Any) -> str:
 
 def _apart(work: Callable[[], T]) -> T:
     """Run in a context of its own, so that not even Ctrl-C can leave the tracer switched on."""
-    was_on = gc.isenabled()
+    # If the collector is off, another thread may be tracing, and that one will switch it on.
+    pause, restore = (gc.disable, gc.enable) if gc.isenabled() else (gc.isenabled,) * 2
     try:
-        gc.disable()  # it would rescan a growing trace for nothing, and run finalizers in the watch
-        # At a debugger's prompt Python calls no hooks, unless it is told to.
-        return copy_context().run(sys.call_tracing, work, ())
+        try:
+            pause()  # it would rescan a growing trace, and run finalizers in the watch
+            # At a debugger's prompt Python calls no hooks, unless it is told to.
+            return copy_context().run(sys.call_tracing, work, ())
+        finally:
+            restore()
     finally:
-        if was_on:
-            gc.enable()
+        restore()  # in case that is where Ctrl-C struck
 
 
 def _as_arrays(result: Any, trace: Trace) -> Any:
@@ -67,7 +70,9 @@ def _as_arrays(result: Any, trace: Trace) -> Any:
     return result if same_items(found, leaves) else rebuilt(result, found)
 
 
-def _source(function: Callable[..., Any], args: Any, kwargs: Any, pinned: set[Node]) -> Source:
+def _source(
+    function: Callable[..., Any], args: Any, kwargs: Any, pinned: set[Node]
+) -> ReplaySource:
     captured = Lookups()
     watch = Watch(captured)
     trace = Trace(watch)
@@ -80,7 +85,6 @@ def _source(function: Callable[..., Any], args: Any, kwargs: Any, pinned: set[No
         try:
             with changed_mode(tracer=trace):
                 settings = [*copy_context().values()]
-                watch.check_error_state()
                 result = watch.call(function, *stand_ins)
                 result = _as_arrays(result, trace)
                 if not same_items([*copy_context().values()], settings):
@@ -96,9 +100,7 @@ def _source(function: Callable[..., Any], args: Any, kwargs: Any, pinned: set[No
             captured.guard_classes(
                 None if any(term.shape for term in trace.build.terms) else Tensor
             )
-            if watch.handles_errors:
-                captured.guards.require(f"{captured.guards.name(np.geterr)}() == {np.geterr()}")
-            return Source(arguments, result)
+            return ReplaySource(arguments, result)
     except KeyboardInterrupt:
         captured.changes.undo()  # again, in case that is what it has interrupted
         raise

@@ -17,7 +17,7 @@ from autograd.jit.capture.known import GENERATED
 from autograd.jit.executable import Executable, Recycled
 from autograd.jit.program.plan import Plan
 from autograd.jit.program.terms import Term
-from autograd.jit.source import HELPERS, Source
+from autograd.jit.source import HELPERS, ReplaySource
 
 RECYCLE_FROM = 1 << 16  # bytes
 TEMPLATE = """
@@ -81,7 +81,7 @@ def _new_array(term: Term, name: Callable[[Any], str]) -> str:
 class Replay:
     """`run(args, kwargs)` gives what the traced function would, or MISS without any effect."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ReplaySource) -> None:
         self.size = len(source.program.terms)
         groups = arrays_in, floats_in, arrays_out, floats_out = _split(source.inputs) + _split(
             source.outputs

@@ -58,7 +58,7 @@ HELPERS = {
 }  # fmt: skip
 
 
-class Source:
+class ReplaySource:
     """Pieces of source code, in which the program's outputs are the locals o0, o1, ..."""
 
     def __init__(self, arguments: Arguments, result: Any) -> None:

@@ -158,7 +158,7 @@ def is_inert(thing: Any) -> bool:
         return isinstance(thing.__self__, types.ModuleType | None) and is_pure_c(thing)
     if kind in _NUMPYS_FUNCTIONS or kind.__name__ == "cython_function_or_method":
         return kind is np.ufunc or is_pure_c(thing)
-    return kind in _INERT or (kind in _C_METHODS and is_pure_c(thing))
+    return kind in _INERT + SLOTS or (kind in _C_METHODS and is_pure_c(thing))
 
 
 def is_constant(thing: Any) -> bool:

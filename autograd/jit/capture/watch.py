@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from autograd import random
+from autograd.base.mode import quiet
 from autograd.graph.node import Node
 from autograd.jit.capture import known
 from autograd.jit.capture.known import Author
@@ -30,6 +31,7 @@ HARMLESS = (StopIteration, GeneratorExit, KeyError)  # no stand-in causes these
 _BY_NAME = (getattr, hasattr, setattr, delattr, vars)
 HANDLER = -1  # among the offsets of doubtful instructions: the code catches errors
 LONG = 3000  # calls, after which it is worth asking whether the rest needs watching
+(ERROR_STATE,) = quiet()  # the context variable behind `np.errstate`
 NUMBERS = (float, bool, np.generic, np.ndarray)
 Check = Callable[[FrameType], "str | None"]  # why the next instruction must not run, if so
 
@@ -56,7 +58,7 @@ class Watch:
         self.captured = captured
         self.unwatched = _Unwatched()
         self.refused: Untraceable | None = None
-        self.handles_errors = False
+        self._has_stepped = False
         self._on_call: dict[int, Callable[[FrameType], None] | None] = {}  # by the id of a code
         self._authors: dict[int, tuple[Any, Author]] = {}
         self._checks: dict[tuple[int, int], dict[int, Check]] = {}  # by code and globals, by offset
@@ -75,7 +77,8 @@ class Watch:
             finally:
                 sys.setprofile(None)
         finally:  # even if Ctrl-C struck in the hook's report of the line above
-            sys.settrace(debugger)
+            if self._has_stepped:
+                sys.settrace(debugger)
             profiler.enable() if hasattr(profiler, "enable") else sys.setprofile(profiler)  # type: ignore[union-attr]
         if self.refused is not None:  # a bare `except:` swallowed it
             raise self.refused
@@ -133,13 +136,15 @@ class Watch:
     def _checks_for(self, code: CodeType, scope: dict[str, Any]) -> dict[int, Check]:
         """Follow the names in the user's code, and find its doubtful instructions."""
         if (checks := self._checks.get((id(code), id(scope)))) is None:
+            if not self._checks:
+                self._guard_error_state()
             reading = read(code)
             checks = self._checks[id(code), id(scope)] = self._asking(reading.questions)
             for load in self.captured.add_code(code, scope, reading):
                 name = ".".join([load.argument, *load.attributes])
                 checks |= dict.fromkeys(load.offsets, functools.partial(_unsafe, name))
             if reading.handles_errors:
-                self.handles_errors, checks[HANDLER] = True, lambda _: None
+                checks[HANDLER] = lambda _: None
         return checks
 
     def _asking(self, questions: Iterable[Query]) -> dict[int, Check]:
@@ -184,6 +189,7 @@ class Watch:
                 raise self.refusal(reason, frame)
             return step
 
+        self._has_stepped = True
         sys.settrace(_ignore)  # Python 3.13 needs this before the frame's settings, and 3.12 after
         frame.f_trace, frame.f_trace_lines = step, False
         frame.f_trace_opcodes = checks.keys() != {HANDLER}
@@ -222,14 +228,21 @@ class Watch:
 
     def _leave_errstate(self, frame: FrameType) -> None:
         if self._caller(frame) is Author.USER:
-            self.check_error_state(frame)
+            self._check_error_state()
 
     def _caller(self, frame: FrameType) -> Author:
         return self._authors.get(id(frame.f_back and frame.f_back.f_code), (None, Author.ENGINE))[1]
 
-    def check_error_state(self, frame: FrameType | None = None) -> None:
-        if not {*np.geterr().values()} <= {"ignore", "warn"}:
-            raise self.refusal("NumPy is set to raise on inf or NaN, as machine code cannot", frame)
+    def _check_error_state(self) -> None:
+        if not _is_lenient(ERROR_STATE.get()):
+            raise self.refusal("NumPy is set to raise on inf or NaN, as machine code cannot")
+
+    def _guard_error_state(self) -> None:
+        """The engine never raises on inf or NaN, but the user's own NumPy calls could."""
+        self._check_error_state()
+        name, now = self.captured.guards.name, ERROR_STATE.get()
+        state = f"{name(ERROR_STATE.get)}()"
+        self.captured.guards.require(f"{state} is {name(now)} or {name(_is_lenient)}({state})")
 
     def refusal(self, reason: str, frame: FrameType | None = None) -> Untraceable:
         """The exception that ends the trace, naming the user's innermost line."""
@@ -257,6 +270,12 @@ class Watch:
                 and (call.kind, then.kind) == ("CALL", "RETURN_VALUE")
                 and [method.argument, *method.attributes][-1] == "item"
             )
+
+
+@functools.lru_cache(maxsize=8)
+def _is_lenient(state: object) -> bool:
+    """Whether NumPy lets inf and NaN pass in this state, which is the current one."""
+    return {*np.geterr().values()} <= {"ignore", "warn"}
 
 
 def _unsafe(name: str, frame: FrameType) -> str:

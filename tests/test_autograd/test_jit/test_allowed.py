@@ -49,7 +49,7 @@ def outcome(f, *args):
 @pytest.mark.parametrize("cache", [functools.cache, functools.lru_cache(2)])
 def test_minimize_on_data_behind_a_cache(cache):
     data = {}
-    load = cache(lambda: data["y"].copy())
+    load = cache(module_from("def read(): return data['y'].copy()", data=data).read)
 
     def loss(p):
         return ((p - load()) ** 4 + (p - load()) ** 2).sum()
@@ -206,7 +206,8 @@ def test_a_method_or_function_that_is_replaced(compiled, monkeypatch, where):
 
     fast, x = compiled(f), np.ones(1)
     before = fast(x).item()
-    del layer.spare
+    if where == "instance":
+        del layer.spare  # so that it has as many attributes as before
     monkeypatch.setattr(
         *{
             "subclass": (Mine, "forward", double),
@@ -334,6 +335,15 @@ def test_a_float_behaves_as_a_float(f, order):
     for x in [2.0, 3.0, 0.0, -2.0, 400.0][::order]:
         got, want = outcome(fast, x), outcome(f, x)
         assert got is want if isinstance(want, type) else got == pytest.approx(want, rel=1e-13)
+
+
+def test_numpy_is_set_to_raise_after_tracing():
+    fast = jit(lambda x: np.log(x), quiet=True)
+    assert fast(np.ones(1)) == 0
+    with np.errstate(all="raise"), pytest.raises(FloatingPointError):
+        fast(np.zeros(1))
+    with np.errstate(all="ignore"):
+        assert (fast(np.zeros(1)), fast.eager_reason) == (-np.inf, None)
 
 
 def test_a_division_compiles(compiled):

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import gc
 import io
+import itertools
 import multiprocessing
 import pdb
 import pickle
@@ -75,7 +76,7 @@ def test_ctrl_c_at_any_moment_of_a_trace():
     train()
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        for _ in range(150):
+        for _ in range(60):
             with contextlib.suppress(KeyboardInterrupt):
                 interrupted += 1
                 signal.setitimer(signal.ITIMER_REAL, moments.uniform(1e-4, 0.02))
@@ -87,6 +88,33 @@ def test_ctrl_c_at_any_moment_of_a_trace():
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, before)
     assert interrupted and train().status == "finished"
+
+
+def test_ctrl_c_at_each_step_of_switching_the_tracer_on_and_off():
+    def interrupt(frame, event, details):
+        nonlocal left
+        if not frame.f_code.co_filename.endswith(("record.py", "mode.py", "contextlib.py")):
+            return None
+        if (left := left - 1) == 0:
+            raise KeyboardInterrupt
+        return interrupt
+
+    before = sys.gettrace()
+    for moment in itertools.count(1):
+        cache.clear()
+        left = moment
+        try:
+            sys.settrace(interrupt)
+            jit(grad(lambda x: x * x))(1.0)
+        except KeyboardInterrupt:
+            assert left == 0
+        sys.settrace(before)
+        gc.collect(0)  # which closes the blocks that were left open
+        assert type(grad(lambda x: x * x)(1.0)) is float and (Value(1.0) * 2).requires_grad
+        assert gc.isenabled()
+        if left > 0:
+            break
+    assert moment > 20
 
 
 def test_a_compiled_function_is_pickled_by_name():
