@@ -205,7 +205,7 @@ class Lookups(Captured):
                 function = getattr(member, "fget", getattr(member, "__func__", member))
                 if is_pure and type(function) is types.FunctionType:
                     is_used = not known.is_pure_function(function)
-                elif type(member) in known.SLOTS or name.startswith("__annotate"):
+                elif type(member) in known.SLOTS or name.startswith("__annot"):
                     is_used = False
                 elif name in names:
                     is_used = True

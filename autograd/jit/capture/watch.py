@@ -110,7 +110,14 @@ class Watch:
             return
         if code is random.seed.__code__ or code is random.set_state.__code__:
             raise self.refusal(f"it calls {code.co_name}()", frame)
-        if author is Author.USER or (id(code), id(frame.f_globals)) in self.captured.codes:
+        is_users = author is Author.USER or (id(code), id(frame.f_globals)) in self.captured.codes
+        is_tool = author is Author.LIBRARY and not known.is_pure_module(
+            frame.f_globals.get("__name__")
+        )
+        if is_tool and not is_users and self._caller(frame) is Author.ENGINE:
+            self._ignored = frame  # the engine's own use of `inspect`, say
+            return
+        if is_users:
             author, action = Author.USER, self._enter_users
         elif author is not Author.ENGINE:
             self.captured.add_code(code, frame.f_globals, reading := read(code))

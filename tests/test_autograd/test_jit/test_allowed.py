@@ -518,3 +518,19 @@ def f(x):
     assert (fast.eager_reason is None) == (
         ending not in ("a clock", "a ufunc", "a file", "a question")
     )
+
+
+def test_ordinary_code_has_few_guards():
+    """Each costs time in every call, and one careless look-up in our own code adds dozens."""
+    model = nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Linear(3, 1))
+    opt = optim.Adam(model.parameters())
+
+    def step(x):
+        opt.zero_grad()
+        nn.mse_loss(model(x), x[:, :1]).backward()
+        opt.step()
+
+    for f, x, most in ((grad(lambda x: np.sin(x) * x), 1.0, 15), (step, np.ones((4, 2)), 90)):
+        fast = jit(f)
+        fast(x)
+        assert len(fast._replays[0]._parts["guards"].splitlines()) <= most

@@ -390,7 +390,7 @@ def unreplayable():
         "item": lambda x: x * (Value(2.0) * x).item(),
         "math": lambda x: math.exp(x),
         "asarray": lambda x: float(np.asarray(x) * 2),
-        "no rule": lambda x: np.cbrt(x),
+        "no rule": lambda x: np.spacing(x),
         "random": lambda x: x * random.random(),
         "np.random": lambda x: x * np.random.rand(),  # noqa: NPY002
         "generator": lambda x: x * rng.random(),
