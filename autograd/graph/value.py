@@ -8,6 +8,7 @@ import numpy as np
 
 from autograd.base.symbolic import FLOAT, Numeric, is_float
 from autograd.graph.node import Node
+from autograd.interop.pytorch import refuse_foreign_names
 from autograd.ops.shapes import to_scalar
 
 
@@ -46,3 +47,4 @@ class Value(Node):
 
 
 Node.classes[True] = Value
+refuse_foreign_names(Value, "Value")
