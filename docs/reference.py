@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import runpy
 from pathlib import Path
 
 import autograd
@@ -27,7 +28,10 @@ def signatures_stub() -> str:
     return "\n".join([head, *functions, "class Methods(Symbolic):", *methods])
 
 
-FILES = {"autograd/graph/signatures.pyi": signatures_stub}
+FILES = {
+    "autograd/graph/signatures.pyi": signatures_stub,
+    "docs/numpy.md": runpy.run_path(str(ROOT / "docs" / "functions.py"))["numpy_page"],
+}
 
 if __name__ == "__main__":
     for path, write in FILES.items():

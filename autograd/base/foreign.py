@@ -5,7 +5,7 @@ from __future__ import annotations
 # fmt: off
 SPELLINGS: dict[str, dict[str, str]] = {
     "Tensor": {
-        "to cuda cpu device": "there is no GPU, so drop it; x.astype(dtype) sets the precision",
+        "to cuda device": "there is no GPU, so drop it; x.astype(dtype) sets the precision",
         "type type_as half": "write x.astype(dtype), with float32 or float64",
         "grad_fn": "write x.op, and x.inputs for what it was applied to",
         "retain_grad": "leave it out: backward() sets .grad on every node",

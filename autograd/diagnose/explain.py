@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.kinds import Elementwise
 from autograd.base.primitive import Numeric, shape_of
 from autograd.base.text import for_print, number, shape_text, summary
 from autograd.base.tree import leaves_of
@@ -22,6 +23,12 @@ from autograd.transforms.functional import as_output
 _LONGEST_PATH = 12
 _DOMAINS = {
     "log": "x > 0",
+    "log2": "x > 0",
+    "log10": "x > 0",
+    "logit": "0 < x < 1",
+    "ndtri": "0 < x < 1",
+    "erfinv": "−1 < x < 1",
+    "slogdet": "a matrix that is not singular",
     "log1p": "x > −1",
     "sqrt": "x ≥ 0",
     "arcsin": "−1 ≤ x ≤ 1",
@@ -115,13 +122,16 @@ class Diagnosis:
             return "division by zero"
         if self.op == "**" and math.isnan(origin.number):
             return "a negative number has no real fractional power"
-        is_custom = origin.node.op is not None and origin.node.op.custom
-        if math.isinf(origin.number) and not is_custom:
+        op = origin.node.op
+        if math.isinf(origin.number) and op is not None and not op.custom:
+            if isinstance(op, Elementwise) and not (op.overflows or op.variadic or op.composite):
+                return "it has a pole there, or overflows"
             return f"overflow: the result is too large for {np.asarray(origin.node._data).dtype}"
         return ""
 
     def _route(self) -> str:
         names = [node.label or (node.op.name if node.op else "leaf") for node in self.path]
+        names = [name for name in names if name != "part"]
         if len(names) > _LONGEST_PATH:
             names[6:-4] = [f"… {len(names) - 10:,} more …"]
         return " → ".join([*names, "output"])

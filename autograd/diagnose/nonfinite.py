@@ -17,6 +17,7 @@ from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.backward import walk, youngest_first
 from autograd.graph.node import Node
 from autograd.graph.passes import add_share, careful, gradients, shares_of
+from autograd.graph.recording import part
 from autograd.graph.zeros.masks import Selected, unmasked
 
 Mask = NDArray[np.bool_]
@@ -67,6 +68,10 @@ def _forward_origin(output: Node, bad: Mask) -> Origin:
         if node not in masks:
             continue
         sources, values = node.sources, node.values
+        if node.op is part:  # one of several results: the op that made them all answers for it
+            whole = sources[0]
+            masks[whole], numbers[whole], consumer[whole] = masks[node], numbers[node], node
+            continue
         inherited = [(place, mask) for place, mask in _feeding(node, masks[node]) if mask.any()]
         if not inherited:
             found.append(Origin(node, None, *_first(masks[node], numbers[node]), []))
@@ -89,8 +94,8 @@ def _forward_origin(output: Node, bad: Mask) -> Origin:
 def _feeding(node: Any, mask: Mask) -> list[tuple[int, Mask]]:
     """For each input, its non-finite entries that went into the masked entries of the result."""
     suspects = [(i, bad) for i, x in enumerate(node.values) if (bad := _non_finite(x)).any()]
-    if not suspects:
-        return []
+    if not suspects or type(node.out) is tuple:
+        return suspects
     places = [place for place, _ in suspects if node.op.has_rule(place)]
     shares = shares_of(node, Selected(np.where(mask, 1.0, 0.0), mask), places)
     feeding = [(place, bad & _live(shares[place])) for place, bad in suspects if place in shares]

@@ -132,6 +132,7 @@ class Trial:
         nodes: list[Any] = []
         for row in upstream:
             grads = self.base.gradients(row)
+            grads = {x: g for x, g in grads.items() if not isinstance(g, tuple)}  # its parts count
             slopes.append(flat([grads[x] if x in grads else zeros_like(x) for x in self.variables]))
             # Rounding a node by ε · |value| moves the output by that times the node's gradient.
             if not nodes or list(map(id, grads)) != list(map(id, nodes)):

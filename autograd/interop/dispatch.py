@@ -85,19 +85,26 @@ def call_function(node: Any, function: Any, types: Any, args: Any, kwargs: Any) 
     return _on_constants(function, args, kwargs, refusal)
 
 
-def refuse_inside_scipy() -> None:
-    """SciPy converts its arguments to arrays. If that is who asks, name the function to avoid."""
+def _called_in_scipy() -> tuple[str, str] | None:
+    """The module and the name of the function of SciPy's that is asking a node for numbers."""
     frame: Any = sys._getframe(1)
     while frame and _package(frame) in ("autograd", "numpy"):
         frame = frame.f_back
-    entry = None
+    calls = []  # the user's own call first
     while frame and _package(frame) == "scipy":
-        module, name = frame.f_globals["__name__"].split(".")[1], frame.f_code.co_name
-        is_public = module[0] != "_" and name[0] != "_" and "<" not in frame.f_code.co_qualname
-        entry, frame = (module, name) if is_public else entry or (module, "..."), frame.f_back
-    if entry is None:
+        module, name = frame.f_globals["__name__"], frame.f_code.co_name
+        if name == "wrapper" and (wrapped := frame.f_locals.get("f")):
+            module, name = wrapped.__module__, wrapped.__name__
+        calls.insert(0, (module.partition(".")[2].partition(".")[0], name))
+        frame = frame.f_back
+    return min(calls, key=lambda call: [x.startswith("_") for x in call], default=None)
+
+
+def refuse_inside_scipy() -> None:
+    """SciPy converts its arguments to arrays. If that is who asks, say what to use instead."""
+    if (call := _called_in_scipy()) is None:
         return
-    module, name = entry
+    module, name = call
     if module in ("fft", "fftpack"):
         raise not_real(f"scipy.{module}.{name}", _INSTEAD_OF_FFT)
     raise TypeError(

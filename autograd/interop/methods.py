@@ -163,9 +163,9 @@ class ArrayMethods:
         """The position of the smallest entry, as plain integers."""
         return _reduced(None, np.argmin, self, axis, keepdims, more)
 
-    def argsort(self, axis: Any = -1, *, dim: Any = None, **more: Any) -> Numeric:
+    def argsort(self, axis: Any = -1, *, dim: Any = None, kind: Any = None) -> Numeric:
         """The positions that sort it, as plain integers."""
-        return np.argsort(self, _one_axis(axis, dim), **more)
+        return np.argsort(self, _one_axis(axis, dim), kind)
 
     def cumsum(self, axis: Any = None, dtype: Any = None, *, dim: Any = None) -> Numeric:
         """The running sum along `axis`, or of the flattened array."""
@@ -235,14 +235,14 @@ class ArrayMethods:
             axis = [one for one in np.ravel(dim) if self.shape[one] == 1]
         return shapes.squeeze(self, axis)
 
-    def repeat(self, *counts: Any, **axis: Any) -> Numeric:
+    def repeat(self, *counts: Any, axis: int | None = None) -> Numeric:
         """Each entry repeated along `axis=`, as by `np.repeat`."""
-        if not axis:
+        if axis is None or len(counts) != 1:
             raise TypeError(
                 "x.repeat(n) has two readings. For NumPy's, which repeats each entry, write "
                 "np.repeat(x, n); for PyTorch's, which repeats the whole, np.tile(x, n)"
             )
-        return np.repeat(self, *counts, **axis)
+        return np.repeat(self, counts[0], axis)
 
     def take(self, indices: Any, axis: int | None = None, *, mode: Any = "raise") -> Numeric:
         """The entries at these places along `axis`, or in the flattened array."""

@@ -3,6 +3,7 @@ from math import inf, nan
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import special
 
 import autograd as ag
 import nn
@@ -117,3 +118,17 @@ def test_bad_input():
         explain(nan)
     with pytest.raises(TypeError, match="only after a function"):
         explain(Value(1.0), 2.0)
+
+
+@pytest.mark.parametrize(
+    ("f", "op", "reason"),
+    [
+        (lambda a: np.linalg.slogdet(np.log(a - 2))[1], "log", "x > 0"),
+        (lambda a: np.linalg.slogdet(a * [[1], [0]])[1], "slogdet", "not singular"),
+        (lambda a: np.log10(a - 1).sum(), "log10", "x > 0"),
+        (lambda a: special.gammaln(a - 1).sum(), "gammaln", "pole"),
+    ],
+)
+def test_library_functions_and_ops_with_several_results(f, op, reason):
+    found = explain(f, np.array([[1.0, 2.0], [3.0, 5.0]]))
+    assert found.op == op and reason in str(found)

@@ -9,6 +9,8 @@ import autograd as ag
 import nn
 from autograd import GradcheckError, Tensor, Value, gradcheck, primitive
 from autograd.base.primitive import PRIMITIVES
+from autograd.ops.special import FromSciPy
+from tests.test_autograd.library_rows import LIBRARY
 from tests.test_autograd.rows import CASES
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -29,10 +31,13 @@ def corrupted(op, position, how):
     """The op's rules, with the one at `position` spoiled."""
     rule = op.rules[position]
 
+    def changed(g):
+        if isinstance(g, tuple) or g is None:  # an op with several results
+            return g and type(g)(map(changed, g))
+        return g * 0 + 1 if "ignored" in how else g * (-1 if how == "sign flipped" else 1.001)
+
     def spoiled(g, *args, **params):
-        if how == "upstream gradient ignored":
-            return rule(g * 0 + 1, *args, **params)
-        return rule(g * (-1 if how == "sign flipped" else 1.001), *args, **params)
+        return rule(changed(g), *args, **params)
 
     return (*op.rules[:position], spoiled, *op.rules[position + 1 :])
 
@@ -42,7 +47,9 @@ RULES = [
     (name, position)
     for name in CASES
     if name not in FLAT
-    and name not in ("part", "sum and product")  # and these have no formula to spoil
+    and (name not in LIBRARY or name in ("solve", "cholesky", "eigh", "convolve", "jv"))
+    and (name == "gammaln" or not isinstance(PRIMITIVES[name].array, FromSciPy) or name in LIBRARY)
+    and name not in ("part", "sum and product", "loop")  # and these have no formula to spoil
     for position, rule in enumerate(PRIMITIVES[name].rules)
     if rule is not None
 ]

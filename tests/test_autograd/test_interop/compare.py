@@ -45,7 +45,7 @@ def assert_same(found, expected, label="", slack=1):
 
 
 def assert_right_slopes(f, args, label="", reference=None):
-    """The gradient of a random sum of the results, against differences of the plain function."""
+    """A random sum of the results, in both modes, against differences of the plain function."""
     rng = np.random.default_rng(0)
     weights = [rng.normal(size=np.shape(y)) for y in leaves(f(*args))]
 
@@ -58,7 +58,10 @@ def assert_right_slopes(f, args, label="", reference=None):
     along = [rng.normal(size=x.shape) for x in args]
     slopes = ag.grad(total, tuple(range(len(args))))(*args)
     found = sum(np.sum(g * d) for g, d in zip(slopes, along, strict=True))
-    assert_allclose(found, (moved(1e-6) - moved(-1e-6)) / 2e-6, 2e-6, 2e-7, err_msg=label)
+    forward = ag.jvp(lambda point: total(*point), tuple(args), tuple(along))
+    assert_allclose(
+        [found, forward], (moved(1e-6) - moved(-1e-6)) / 2e-6, 2e-6, 2e-7, err_msg=label
+    )
 
 
 def compiled(f, *args):

@@ -99,4 +99,4 @@ def test_factorisations_and_special_functions_stay_in_machine_code():
     x, fast = np.random.default_rng(0).normal(size=(3, 4)), ag.jit(grad(f))
     fast(x + 0.1)
     assert_allclose(fast(x), grad(f)(x), 1e-9)
-    assert "routine" in fast.program() and "call" not in fast.program()
+    assert "routine" in (program := fast.program(x)) and "call" not in program

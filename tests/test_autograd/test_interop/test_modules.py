@@ -91,7 +91,9 @@ def test_other_names_and_plain_numbers_go_to_the_real_modules():
     assert isinstance(np.zeros(2), numpy.ndarray) and type(np.array([1, 2])) is numpy.ndarray
     assert ag.scipy.optimize is scipy.optimize and stats.norm(1, 2).mean() == 1
     assert stats.gamma.rvs(2, size=3, random_state=0).shape == (3,)
-    found = scipy.optimize.minimize(ag.value_and_grad(lambda x: np.sum((x - X) ** 2)), np.zeros(3), jac=True)
+    found = scipy.optimize.minimize(
+        ag.value_and_grad(lambda x: np.sum((x - X) ** 2)), np.zeros(3), jac=True
+    )
     assert_allclose(found.x, X)
     decay = ag.grad(lambda k: integrate.odeint(lambda y, t: -k * y, np.ones(1), [0, 1])[-1, 0])
     assert_allclose(decay(0.5), -numpy.exp(-0.5), 1e-5)

@@ -124,3 +124,20 @@ def test_compiled(family, kind):
                 assert why_not is None, why_not
 
     check_each(family, check)
+
+
+@pytest.mark.parametrize("family", CALLS)
+def test_under_vmap(family):
+    def check(call):
+        f, args = prepared(call, "float64")
+        other = [np.asarray(x * 0.9 + 0.05) for x in args]
+        results = outcome(f, *args), outcome(f, *other)
+        if call[0] != "~" and not call.startswith(PLAIN_ANSWERS) and type(results[0]) is list:
+            batches = map(np.stack, zip(args, other, strict=True))
+            expected = list(map(np.stack, zip(*results, strict=True)))
+            assert_same(outcome(ag.vmap(f), *batches), expected)
+
+    check_each(family, check)
+
+
+PLAIN_ANSWERS = ("allclose", "array_equal")  # a Python bool cannot differ between examples
