@@ -1,4 +1,4 @@
-"""Write the stubs from which editors and mypy learn the ops: `make reference`."""
+"""Write the stubs from which editors and mypy learn the ops, and numpy.md's lists: `make reference`."""
 
 from __future__ import annotations
 

@@ -51,7 +51,7 @@ def _moving(function: Function, first: str) -> Function:
 
 # fmt: off
 _MOVING: dict[Any, str] = {
-    np.roll: "a", np.tile: "A", np.repeat: "a", np.resize: "a", np.rot90: "m", np.delete: "arr",
+    np.roll: "a", np.tile: "A", np.repeat: "a", np.resize: "a", np.delete: "arr",
     np.diagflat: "v", np.lib.stride_tricks.sliding_window_view: "x",
 }
 # fmt: on
@@ -88,6 +88,14 @@ def moveaxis(a: Numeric, source: Any, destination: Any) -> Numeric:
 def flip(m: Numeric, axis: Any = None) -> Numeric:
     for one in shapes.from_end(axis, m):
         m = on_axis(one, m, slice(None, None, -1))
+    return m
+
+
+@implements(np.rot90)
+def rot90(m: Numeric, k: int = 1, axes: Any = (0, 1)) -> Numeric:
+    np.rot90(outline(m), k, axes)  # NumPy checks the call
+    for _ in range(k % 4):
+        m = shapes.swapaxes(flip(m, axes[1]), *axes)
     return m
 
 
@@ -165,7 +173,7 @@ def block(arrays: Any) -> Numeric:
     ndim, depth, first = np.block(each(arrays, outline)).ndim, 0, arrays
     while type(first) is list:
         depth, first = depth + 1, first[0]
-    return joined(arrays, -depth)
+    return joined(arrays, -depth) if depth else np.copy(arrays)
 
 
 @implements(np.insert)

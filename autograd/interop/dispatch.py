@@ -22,6 +22,7 @@ from autograd.interop.table import (
     not_real,
     numbers,
 )
+from autograd.ops import reductions
 
 _REDUCTIONS: dict[tuple[Any, str], Function] = {
     (np.add, "reduce"): np.sum,
@@ -30,6 +31,7 @@ _REDUCTIONS: dict[tuple[Any, str], Function] = {
     (np.minimum, "reduce"): np.min,
     (np.logical_or, "reduce"): np.any,
     (np.logical_and, "reduce"): np.all,
+    (np.logaddexp, "reduce"): reductions.logsumexp,
     (np.add, "accumulate"): np.cumsum,
     (np.multiply, "accumulate"): np.cumprod,
 }

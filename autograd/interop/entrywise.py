@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
-from autograd.base.inputs import keeping_integers
+from autograd.base.inputs import as_operand, keeping_integers
 from autograd.base.primitive import PRIMITIVES, Primitive
-from autograd.base.symbolic import Numeric, has_derivative
+from autograd.base.symbolic import Numeric, Symbolic, has_derivative
 from autograd.interop.table import (
     FUNCTIONS,
     SPECIAL,
@@ -23,6 +24,8 @@ from autograd.interop.table import (
 )
 from autograd.ops import elementwise as ops
 from autograd.ops import logic, rounding, special
+
+LOG_2 = math.log(2)
 
 
 def _in_floats(function: Function, like: Any) -> Function:
@@ -107,6 +110,19 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Numeric:
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         default = where(condition, choice, default)
     return default
+
+
+@implements(np.piecewise)
+def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Numeric:
+    """Each function gets only the entries that meet its condition, and a later one wins."""
+    x, is_single = array(x), not isinstance(condlist, list | tuple)
+    masks = [cast(condition, bool) for condition in ([condlist] if is_single else condlist)]
+    if len(funclist) == len(masks) + 1:
+        masks.append(np.logical_not(functools.reduce(np.logical_or, masks)))
+    result = np.zeros_like(x)
+    for mask, f in zip(masks, funclist, strict=True):
+        result[mask] = f(x[mask], *args, **kw) if callable(f) else f
+    return as_operand(result)
 
 
 @implements(np.clip)
@@ -202,6 +218,8 @@ _IN_FLOATS: dict[Any, Function] = {
     np.copysign: lambda x, y:
         ops.where(rounding.signbit(x) == rounding.signbit(y), x, ops.negative(x)),
     np.heaviside: heaviside,
+    np.logaddexp2: lambda x, y:
+        special.logaddexp(ops.multiply(x, LOG_2), ops.multiply(y, LOG_2)) / LOG_2,
 }
 FUNCTIONS.update({ufunc: _in_floats(function, ufunc) for ufunc, function in _IN_FLOATS.items()})
 FUNCTIONS.update({
@@ -213,6 +231,9 @@ FUNCTIONS.update({
     np.divmod: lambda x, y: (rounding.floor_divide(x, y), rounding.remainder(x, y)),
     np.fmax: lambda x, y: where(logic.isnan(x), y, where(logic.isnan(y), x, ops.maximum(x, y))),
     np.fmin: lambda x, y: where(logic.isnan(x), y, where(logic.isnan(y), x, ops.minimum(x, y))),
+    np.fix: lambda x: rounding.trunc(x),
+    np.result_type: lambda *arrays_and_dtypes:
+        np.result_type(*(x.dtype if isinstance(x, Symbolic) else x for x in arrays_and_dtypes)),
     np.i0: lambda x: special.i0(inexact(x)),
     np.isinf: lambda x: abs(x) == math.inf,
     np.logical_and: lambda x, y: _truth(x) & _truth(y),

@@ -19,6 +19,7 @@ from autograd.interop.table import (
 )
 from autograd.ops.indexing import index
 from autograd.ops.linalg import convolved
+from autograd.ops.logic import everywhere
 
 
 @implements(np.linspace)
@@ -49,6 +50,16 @@ def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: 
     if np.ndim(base):
         start, stop, base = np.broadcast_arrays(array(start), array(stop), array(base))
     return np.power(base, linspace(start, stop, num, endpoint))
+
+
+@implements(np.geomspace)
+def geomspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True) -> Numeric:
+    start, stop = cast(start, np.float64), cast(stop, np.float64)
+    if not everywhere((start != 0) & (stop != 0)):
+        raise ValueError("a geometric sequence cannot include zero")
+    points = start * np.exp(linspace(0.0, np.log(stop / start), num, endpoint))
+    counts = np.arange(num).reshape((-1,) + (1,) * (points.ndim - 1))
+    return np.where(counts == 0, start, np.where(counts == num - bool(endpoint), stop, points))
 
 
 @implements(np.diff)

@@ -15,9 +15,11 @@ from autograd.interop.table import (
     common_dtype,
     implements,
     inexact,
+    numbers,
     outline,
 )
 from autograd.ops import logic, reductions, shapes
+from autograd.ops.indexing import ARRAY, scatter
 
 
 def _masked(a: Numeric, where: Any, otherwise: Any) -> Numeric:
@@ -184,6 +186,16 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Numeric:
     r = c / spread[:, None] / spread
     # Rounding may take r just past ±1. Cutting that off must not cut the gradient.
     return r + (np.clip(r, -1.0, 1.0) - r).detach()
+
+
+@implements(np.bincount)
+def bincount(x: Any, weights: Any = None, minlength: int = 0) -> Numeric:
+    counts = np.bincount(bins := numbers(x), minlength=minlength)
+    if weights is None:
+        return counts
+    if np.shape(weights) != np.shape(bins):
+        raise ValueError(f"np.bincount needs a weight for each of {len(bins)} entries")
+    return scatter(cast(weights, np.float64), np.asarray(bins), key=(ARRAY,), shape=counts.shape)
 
 
 def _question(op: Function) -> Function:

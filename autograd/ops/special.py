@@ -140,6 +140,13 @@ log_ndtr = from_ufunc("log_ndtr", lambda g, out, x: g * _hazard(out, x))
 ndtri = from_ufunc("ndtri", lambda g, out, x: g * (ROOT_2PI * exp(0.5 * out * out)))
 exp1 = from_ufunc("exp1", lambda g, out, x: -g * exp(-x) / x)
 expi = from_ufunc("expi", lambda g, out, x: g * exp(x) / x)
+hyp2f1: Elementwise = from_ufunc("hyp2f1", None, None, None,
+    lambda g, out, a, b, c, x: g * (a * b / c) * hyp2f1(a + 1.0, b + 1.0, c + 1.0, x))
+ellipk = from_ufunc("ellipk", lambda g, out, m: g * (math.pi / 8) * hyp2f1(1.5, 1.5, 2.0, m))
+ellipe = from_ufunc("ellipe", lambda g, out, m: -g * (math.pi / 8) * hyp2f1(0.5, 1.5, 2.0, m))
+binom = from_ufunc("binom",
+    lambda g, out, n, k: g * out * (digamma(n + 1.0) - digamma(n - k + 1.0)),
+    lambda g, out, n, k: g * out * (digamma(n - k + 1.0) - digamma(k + 1.0)))
 
 # The two parts of w(x + iy), whose derivative is 2i/√π − 2 z w. The Voigt profile is the first.
 _wofz = FromSciPy("wofz")

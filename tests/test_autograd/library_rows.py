@@ -36,6 +36,8 @@ SINGULAR = np.array([[1.0, 2.0, 0.5], [2.0, 4.0, 1.0], [0.3, -1.0, 0.7]])
 LIBRARY = {
     **{name: with_order(getattr(special, name), 1.5) for name in ORDERED},
     "betainc": with_order(special.betainc, 2.5, 1.5),
+    "hyp2f1": with_order(special.hyp2f1, 0.5, 0.3, 2.5),
+    "binom": [(special.binom, 3.4, 1.2), (special.binom, np.array([[3.4], [2.1]]), np.ones(2) / 2)],
     "round": [(lambda x: rounding.decimal(x, 1), 0.43)],
     **{  # away from their jumps
         name: [(row, 1.3, 0.5), (row, np.array([[1.3], [-0.8]]), np.array([0.5, -0.7]))]

@@ -198,7 +198,7 @@ def test_an_unselected_result_sends_back_exact_zeros(name):
 
 
 # SciPy itself gives float64 where one of these meets a Python float.
-WIDENING = ("xlogy", "xlog1py", "beta", "betaln", "gammainc", "gammaincc")
+WIDENING = ("xlogy", "xlog1py", "beta", "betaln", "gammainc", "gammaincc", "hyp2f1")
 
 
 @pytest.mark.parametrize("name", [n for n in CASES if n not in ("astype", "scalar", *WIDENING)])

@@ -14,7 +14,10 @@ from autograd.scipy.stats.family import LOG_2PI, Family, number, quietly
 
 
 class MultivariateNormal(Family):
-    """`cov` is a number, a diagonal or a matrix. Stacks of means and matrices broadcast."""
+    """`cov` is a number, a diagonal or a matrix. Stacks of means and matrices broadcast.
+
+    A singular `cov` is an error even with `allow_singular`, since the density jumps there.
+    """
 
     def _factor(self, mean: Any, cov: Any) -> tuple[Numeric, Numeric, Numeric]:
         """The mean, the Cholesky factor, and log det(2π cov)."""
@@ -27,7 +30,9 @@ class MultivariateNormal(Family):
         return mean, low, size * LOG_2PI + 2 * np.sum(np.log(np.diagonal(low, 0, -2, -1)), -1)
 
     @quietly
-    def logpdf(self, x: Any, mean: Any = None, cov: Any = 1.0) -> Numeric:
+    def logpdf(
+        self, x: Any, mean: Any = None, cov: Any = 1.0, allow_singular: bool = False
+    ) -> Numeric:
         """−((x − mean)ᵀ cov⁻¹ (x − mean) + log det(2π cov)) / 2, for x along the last axis."""
         x, (mean, low, log_volume) = number(x), self._factor(mean, cov)
         size = low.shape[-1]
@@ -38,7 +43,9 @@ class MultivariateNormal(Family):
             z = solve_triangular(low, x[..., None], True)[..., 0]
         return np.squeeze(-0.5 * (np.sum(z * z, -1) + log_volume))
 
-    def pdf(self, x: Any, mean: Any = None, cov: Any = 1.0) -> Numeric:
+    def pdf(
+        self, x: Any, mean: Any = None, cov: Any = 1.0, allow_singular: bool = False
+    ) -> Numeric:
         """The density."""
         return np.exp(self.logpdf(x, mean, cov))
 

@@ -29,6 +29,7 @@ broadcast_to(m, (4,)); broadcast_to(m[:1], (4,)); broadcast_arrays(v, m, 1.0); a
 atleast_1d(s, v); atleast_2d(v); atleast_3d(v); atleast_3d(m); copy(m); astype(m, float32)
 meshgrid(t, v); meshgrid(t, v, [1, 2], indexing="ij"); meshgrid(t, v, sparse=True)
 flip(m); flip(c, (0, 2)); flip(m, axis=0); fliplr(m); flipud(m); fliplr(v); rot90(m); rot90(m, 3)
+rot90(c, -2, (2, 0)); rot90(m, 1, (0, 0))
 roll(m, 1); roll(m, (1, -2), (0, 1)); roll(a=v, shift=5); tile(v, 2); tile(m, (2, 1, 2))
 repeat(m, 2); repeat(m, [1, 0, 2], axis=0); repeat(s, 3); resize(m, (2, 7)); delete(v, 1)
 delete(m, [0, 2], 1); insert(v, 1, 2); insert(m, 1, t, axis=1); insert(v, [0, 4], t[:2])
@@ -76,6 +77,7 @@ quantile(o, 0.5); quantile(v, 2); percentile(z, 30); percentile(m, [10, 75], 0);
 sort(m, 0); sort(m, axis=None); sort(z, kind="stable"); argsort(z, stable=True); argsort(m, 0)
 searchsorted(sort(z), m); searchsorted(sort(z), z, "right"); searchsorted([0, 1], s)
 ~nonzero(m); ~flatnonzero(m); ~argwhere(m); ~argpartition(z, 2); ~digitize(m, [0, 1]); ~isin(v, z)
+bincount([0, 2, 0, 1], v, 5); bincount([0, 1], v)
 ~lexsort((v, w)); ~nanargmax(m); ~nanargmin(m, 0); ~linalg.matrix_rank(m); ~where(v)
 add.reduce(m); add.reduce(m, axis=1, keepdims=True); multiply.reduce(v); maximum.reduce(m, 1)
 add.accumulate(m); subtract.outer(v, m); logical_and.reduce(m); exp(v / 9e4, dtype=float64)
@@ -91,6 +93,8 @@ isclose(v, w); isclose(v, v * (1 + 1e-6)); isclose(v, w, 1, 0.5); isclose(v, v, 
 isclose(1, v); allclose(v, v); allclose(v, w, atol=1); array_equal(v, v); array_equal(v, m)
 real(v); imag(v); iscomplexobj(v); isrealobj(v); i0(v % 9); heaviside([0, 1, -1], t)
 heaviside(v - v[0], 0.5); m % 2; m // 2; 7 % v; divmod(m, 2); power(v, 2); power(2, v % 5)
+fix(m); result_type(v, float32).itemsize; logaddexp.reduce(m / 1.0, axis=1)
+~piecewise(m, [m < 0, m > 1], [sin, 2, lambda x: x * x]); ~piecewise(v, v > 1, [-1])
 maximum(v, 0); maximum(v, 0.5); add(v, True); v / 2; v * 2 - 1; v**2; abs(v); -v
 """
 
@@ -117,6 +121,7 @@ SAMPLED = """
 linspace(s, 5, 4); linspace(0, s, 3, endpoint=False); linspace(t, u, 4, axis=1); linspace(s, 1, 1)
 linspace(s, 2.0, retstep=True); linspace(s, 1, 0); linspace(s, 1, -1); linspace(0, v, 3, dtype=int)
 logspace(0, s % 3, 4); logspace(0, 1, 3, base=abs(t)); diff(z); diff(z, 2); diff(m, axis=0)
+geomspace(1, v % 3 + 1, 4); geomspace(-2, s * 0); geomspace(-2, -abs(s) - 1.0, 3, False)
 diff(v, 0); diff(v, -1); diff(v, 9); diff(s); diff(m, prepend=0); diff(v, append=t)
 trapezoid(v); trapezoid(m, v); trapezoid(m, dx=s, axis=0); trapezoid(m, m[::-1])
 trapezoid(m, t, 1, 0)

@@ -143,7 +143,8 @@ def test_without_a_gradient_to_lose_any_function_works():
     x.argmax(dim=1); x.argmin(dim=0, keepdim=True); x.argsort(dim=1); x.any(dim=0); x.all(dim=1)
     x.view(-1, 4); x.view((4, 6)); x.unsqueeze(-1); x.squeeze(dim=0); x[:1].squeeze(dim=0)
     x.transpose(0, 1); x @ x.transpose(-2, -1); x[0].transpose(1, 0); x[0].t(); x.permute(2, 0, 1)
-    x.flatten(); x.flatten(1); x.flatten(0, 1); x.flatten(start_dim=1); x.numel(); x.dim(); x.clone()
+    x.flatten(); x.flatten(1); x.flatten(0, 1); x.flatten(start_dim=1); x.numel(); x.dim()
+    x.clone()
     x.detach().cpu().numpy(); x.masked_fill(x > 0, -2.0); x[:, :1].expand(5, -1, 3, -1); x.mT
     x.gather(1, x.argsort(dim=1)[:, :2, :3]); x.tril(); x.triu(1); x.clamp(min=0); x.pow(3)
     x.square(); x.contiguous(); x.float(); x.float().double(); x.abs().log10(); x.round(decimals=1)

@@ -122,3 +122,41 @@ print(autograd.__file__, autograd.grad(lambda x: norm.logpdf(x) + logpmf(6, x))(
     command = [sys.executable, "-E", "-c", script]
     place, slope = subprocess.check_output(command, cwd=tmp_path, text=True).rsplit(None, 1)
     assert Path(place).is_relative_to(tmp_path) and float(slope) == 0
+
+
+@pytest.mark.parametrize(
+    "view", [np.rot90, np.flip, np.fliplr, lambda y: np.split(y, 2)[1], np.ravel, np.atleast_3d]
+)
+def test_what_is_a_view_in_numpy_writes_through(view):
+    def f(x):
+        y = x * x
+        view(y)[0] = x[1, 1]
+        return y
+
+    x = numpy.array([[1.0, 2.0], [3.0, 4.0]])
+    assert_array_equal(f(ag.Tensor(x)).data, f(x))
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        np.array,
+        np.sort,
+        lambda y: y.flatten(),
+        lambda y: np.pad(y, 0),
+        lambda y: np.take(y, 0, axis=0),
+        lambda y: np.tile(y, 1),
+        lambda y: np.hstack([y]),
+        lambda y: np.block([y]),
+        lambda y: np.block(y),
+        lambda y: np.meshgrid(y)[0],
+        lambda y: np.einsum("ij,", y, 1),
+        lambda y: np.clip(y, None, None),
+        lambda y: np.cumsum(y),
+        lambda y: np.astype(y, float),
+    ],
+)
+def test_what_is_a_copy_in_numpy_does_not(copy):
+    y = ag.Tensor([[1.0, 2.0]]) * 1
+    copy(y)[0] = 9.0
+    assert y.tolist() == [[1, 2]]

@@ -22,9 +22,12 @@ from tests.test_autograd.test_interop.compare import (
 )
 
 # The entries of every array lie between 0.1 and 0.9.
-ORDERED = {"_zeta": "3, m", "betainc": "2, 1.5, m", "voigt_profile": "m, v, s"} | dict.fromkeys(
-    ["gammainc", "gammaincc", "stdtr", "jv", "yv", "iv", "kv", "ive"], "2.5, m"
-)
+ORDERED = {
+    "_zeta": "3, m",
+    "betainc": "2, 1.5, m",
+    "hyp2f1": "1, 2, 2.5, m",
+    "voigt_profile": "m, v, s",
+} | dict.fromkeys(["gammainc", "gammaincc", "stdtr", "jv", "yv", "iv", "kv", "ive"], "2.5, m")
 UFUNCS = ";".join(
     f"special.{name.lstrip('_')}({ORDERED.get(name) or 'm, v'[: 3 * ufunc.nin - 2]})"
     for name in SPECIAL
