@@ -1,4 +1,4 @@
-"""Write the stubs from which editors and mypy learn the ops, and numpy.md's lists: `make reference`."""
+"""Write the ops' stubs for editors and mypy, and the lists in numpy.md: `make reference`."""
 
 from __future__ import annotations
 

@@ -87,6 +87,7 @@ def heaviside(x: Any, at_zero: Any) -> Numeric:
 
 @implements(np.round, np.around)
 def round(a: Numeric, decimals: int = 0) -> Numeric:
+    np.round(np.zeros(1, a.dtype), decimals)  # NumPy checks the call
     if a.dtype.kind in "iu":
         return ops.identity(a) if decimals >= 0 else cast(round(inexact(a), decimals), a.dtype)
     scale = 10.0 ** abs(decimals)
@@ -224,7 +225,8 @@ _IN_FLOATS: dict[Any, Function] = {
 FUNCTIONS.update({ufunc: _in_floats(function, ufunc) for ufunc, function in _IN_FLOATS.items()})
 FUNCTIONS.update({
     np.float_power: lambda x, y: ops.power(cast(x, np.float64), cast(y, np.float64)),
-    np.positive: ops.identity, np.square: _square, np.reciprocal: _reciprocal,
+    np.positive: lambda x: ops.identity(x) if x.dtype.kind != "b" else np.positive(numbers(x)),
+    np.square: _square, np.reciprocal: _reciprocal,
     np.conjugate: lambda x: ops.identity(cast(x, np.int8) if x.dtype.kind == "b" else x),
     np.real: lambda val: val, np.imag: lambda val: np.zeros(val.shape, val.dtype),
     np.iscomplexobj: lambda x: False, np.isrealobj: lambda x: True,

@@ -95,7 +95,7 @@ def trapezoids(y: Any, x: Any, dx: Any, axis: int) -> Numeric:
 
 @implements(np.gradient)
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Numeric:
-    f = inexact(f)
+    f = array(f) if array(f).dtype.kind == "b" else inexact(f)  # booleans have no differences
     axes = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
     spacings = list(map(inexact, varargs or [1.0]))
     if len(spacings) == 1 and not spacings[0].ndim:

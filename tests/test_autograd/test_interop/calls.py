@@ -157,7 +157,7 @@ linalg.solve(regular(q), c); linalg.solve(regular(b), m); linalg.solve(regular(q
 linalg.solve([[2, 1], [1, 3]], t[:2]); linalg.solve(ones((3, 3)), t); linalg.inv(q * 0)
 linalg.cholesky(spd(q)); linalg.cholesky(spd(b), upper=True); linalg.cholesky(spd(q) + triu(r, 1))
 linalg.cholesky(-spd(q)); linalg.eigh(spd(q)); linalg.eigh(b, "U"); linalg.eigvalsh(q)
-linalg.eigvalsh(q, UPLO="U"); linalg.eig(spd(q) * [1, 2, 3]); linalg.eigvals(spd(b) * [1, 2, 3])
+linalg.eigvalsh(q, UPLO="U"); linalg.eig(spd(q) @ spd(r)); linalg.eigvals(spd(b) @ spd(r))
 linalg.svd(q); linalg.svd(m); linalg.svd(n); linalg.svd(c, full_matrices=False); linalg.svdvals(c)
 linalg.svd(n, compute_uv=False); linalg.svd(v); linalg.qr(n); linalg.qr(m); linalg.qr(b, "r")
 linalg.qr(q, mode="complete"); linalg.pinv(m); linalg.pinv(n); linalg.pinv(c, 0.5)

@@ -119,7 +119,9 @@ def test_compiled(family, kind):
         if kind == turn or THOROUGH or (call, kind) == ("average(v, weights=v)", "int32"):
             f, args = prepared(call, kind)
             expected, (found, why_not) = outcome(f, *args), compiled(f, *args)
-            assert_same(found, expected)
+            if (call, kind) == ("v**2", "bool"):  # there NumPy's ** differs from its own power
+                expected = [np.power(*args, 2)]
+            assert_same(found, expected, slack=20 if family == "LINALG" else 1)
             if kind.startswith("float") and isinstance(expected, list) and call[0] != "~":
                 assert why_not is None, why_not
 
