@@ -157,7 +157,8 @@ class Trial:
 
     def direction(self, entries: Array) -> Array:
         """A random direction that moves these entries, each in proportion to its size."""
-        scale, count = np.maximum(abs(self.point[entries]), 1.0), len(entries)
+        scale: Array = np.maximum(abs(self.point[entries]), 1.0)
+        count = len(entries)
         if count > 1:
             scale *= self.random.uniform(0.5, 1, count) * self.random.choice([-1, 1], count)
         return scale

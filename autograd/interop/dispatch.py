@@ -92,7 +92,7 @@ def _called_in_scipy() -> tuple[str, str] | None:
     frame: Any = sys._getframe(1)
     while frame and _package(frame) in ("autograd", "numpy"):
         frame = frame.f_back
-    calls = []  # the user's own call first
+    calls: list[tuple[str, str]] = []  # the user's own call first
     while frame and _package(frame) == "scipy":
         module, name = frame.f_globals["__name__"], frame.f_code.co_name
         if name == "wrapper" and (wrapped := frame.f_locals.get("f")):

@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd.base.inputs import as_operand, keeping_integers
 from autograd.base.primitive import PRIMITIVES, Primitive
-from autograd.base.symbolic import Numeric, Symbolic, has_derivative
+from autograd.base.symbolic import Numeric, Symbolic, dtype_of, has_derivative
 from autograd.interop.table import (
     FUNCTIONS,
     SPECIAL,
@@ -235,7 +235,7 @@ FUNCTIONS.update({
     np.fmin: lambda x, y: where(logic.isnan(x), y, where(logic.isnan(y), x, ops.minimum(x, y))),
     np.fix: lambda x: rounding.trunc(x),
     np.result_type: lambda *arrays_and_dtypes:
-        np.result_type(*(x.dtype if isinstance(x, Symbolic) else x for x in arrays_and_dtypes)),
+        np.result_type(*(dtype_of(x) if isinstance(x, Symbolic) else x for x in arrays_and_dtypes)),
     np.i0: lambda x: special.i0(inexact(x)),
     np.isinf: lambda x: abs(x) == math.inf,
     np.logical_and: lambda x, y: _truth(x) & _truth(y),

@@ -131,7 +131,9 @@ class ArrayMethods:
         """√var, with gradient 0 where all entries are equal."""
         return _spread(np.std, self, axis, keepdims, ddof, more)
 
-    def norm(self, *either: Any, axis: Any = None, keepdims: bool = False, **more: Any) -> Numeric:
+    def norm(
+        self: Any, *either: Any, axis: Any = None, keepdims: bool = False, **more: Any
+    ) -> Numeric:
         """√Σ x² along `axis=`, or over everything. PyTorch's `p=` gives another order."""
         if either and axis is None and not _is_pytorch(more):
             raise TypeError(
@@ -163,15 +165,15 @@ class ArrayMethods:
         """The position of the smallest entry, as plain integers."""
         return _reduced(None, np.argmin, self, axis, keepdims, more)
 
-    def argsort(self, axis: Any = -1, *, dim: Any = None, kind: Any = None) -> Numeric:
+    def argsort(self: Any, axis: Any = -1, *, dim: Any = None, kind: Any = None) -> Numeric:
         """The positions that sort it, as plain integers."""
         return np.argsort(self, _one_axis(axis, dim), kind)
 
-    def cumsum(self, axis: Any = None, dtype: Any = None, *, dim: Any = None) -> Numeric:
+    def cumsum(self: Any, axis: Any = None, dtype: Any = None, *, dim: Any = None) -> Numeric:
         """The running sum along `axis`, or of the flattened array."""
         return np.cumsum(self, _one_axis(axis, dim), dtype)
 
-    def cumprod(self, axis: Any = None, dtype: Any = None, *, dim: Any = None) -> Numeric:
+    def cumprod(self: Any, axis: Any = None, dtype: Any = None, *, dim: Any = None) -> Numeric:
         """The running product along `axis`, or of the flattened array."""
         return np.cumprod(self, _one_axis(axis, dim), dtype)
 
@@ -217,7 +219,7 @@ class ArrayMethods:
         """The numbers as one flat vector."""
         return arranging.ravel(self, order)
 
-    def flatten(self, start_dim: Any = 0, end_dim: int = -1, *, order: Any = "C") -> Numeric:
+    def flatten(self: Any, start_dim: Any = 0, end_dim: int = -1, *, order: Any = "C") -> Numeric:
         """A flat copy. Given axes, as in PyTorch, it merges only those from one to the other."""
         if isinstance(start_dim, str) or order != "C":
             return np.copy(np.ravel(self, start_dim or order))
@@ -235,7 +237,7 @@ class ArrayMethods:
             axis = [one for one in np.ravel(dim) if self.shape[one] == 1]
         return shapes.squeeze(self, axis)
 
-    def repeat(self, *counts: Any, axis: int | None = None) -> Numeric:
+    def repeat(self: Any, *counts: Any, axis: int | None = None) -> Numeric:
         """Each entry repeated along `axis=`, as by `np.repeat`."""
         if axis is None or len(counts) != 1:
             raise TypeError(
@@ -244,15 +246,15 @@ class ArrayMethods:
             )
         return np.repeat(self, counts[0], axis)
 
-    def take(self, indices: Any, axis: int | None = None, *, mode: Any = "raise") -> Numeric:
+    def take(self: Any, indices: Any, axis: int | None = None, *, mode: Any = "raise") -> Numeric:
         """The entries at these places along `axis`, or in the flattened array."""
         return np.take(self, indices, axis, mode=mode)
 
-    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Numeric:
+    def diagonal(self: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Numeric:
         """The entries x[i, i + offset]."""
         return np.diagonal(self, offset, axis1, axis2)
 
-    def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Numeric:
+    def trace(self: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Numeric:
         """The sum of the diagonal."""
         return np.trace(self, offset, axis1, axis2)
 

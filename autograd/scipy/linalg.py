@@ -143,7 +143,7 @@ def det(a: Any, **hints: Any) -> Numeric:
 
 
 @for_nodes(_linalg.pinv)
-def pinv(a: Any, *, rtol: float | None = None, **hints: Any) -> Numeric:
+def pinv(a: Any, *, rtol: Any = None, **hints: Any) -> Numeric:
     """The pseudo-inverse."""
     _only_hints(hints)
     return np.linalg.pinv(array(a), rtol=rtol)

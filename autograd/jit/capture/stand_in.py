@@ -104,7 +104,7 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
 
     __slots__ = ("__weakref__", "_ties", "dtype", "is_aliased", "lender", "shape")
 
-    trace = StandIn.trace  # the slot, and not the method
+    trace = vars(StandIn)["trace"]  # the slot, and not the method
 
     def __init__(self, value: Any, term: Term, trace: Any) -> None:
         self.value, self.term, self.trace = value, term, trace

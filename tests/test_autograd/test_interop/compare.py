@@ -1,5 +1,6 @@
 """Hold a function on nodes, and compiled, to what it gives on plain arrays."""
 
+import os
 import warnings
 
 import numpy as np
@@ -8,6 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd as ag
 from autograd.graph.assignment.assignable import unwrapped
 from autograd.graph.state import data_of
+
+# Compiling takes most of the time, so by default each test compiles a part of its calls.
+THOROUGH = os.environ.get("STEPGRAD_THOROUGH") == "1"
 
 
 def outcome(f, *args):

@@ -1,6 +1,5 @@
 """Every NumPy function that we claim gives NumPy's value, shape and dtype, or raises as it does."""
 
-import os
 import re
 import zlib
 
@@ -11,6 +10,7 @@ import autograd as ag
 from autograd.interop.table import FUNCTIONS
 from tests.test_autograd.test_interop.calls import FAMILIES, SHAPES
 from tests.test_autograd.test_interop.compare import (
+    THOROUGH,
     assert_right_slopes,
     assert_same,
     compiled,
@@ -39,7 +39,6 @@ NAMES = {name: getattr(np, name) for name in np.__all__ if name in vars(np)} | {
     "written": written,
     "regular": lambda a: a % 2 + 5 * np.eye(3, dtype=a.dtype),
 }
-THOROUGH = os.environ.get("STEPGRAD_THOROUGH") == "1"
 DRAWS = {
     "float64": lambda rng, shape: rng.normal(0.5, 1.5, shape),
     "float32": lambda rng, shape: rng.normal(0.5, 1.5, shape).astype("f4"),

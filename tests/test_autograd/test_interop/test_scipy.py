@@ -15,6 +15,7 @@ import autograd.scipy
 from autograd.interop.table import SPECIAL
 from tests.test_autograd.test_interop.calls import SHAPES, each
 from tests.test_autograd.test_interop.compare import (
+    THOROUGH,
     assert_right_slopes,
     assert_same,
     compiled,
@@ -124,9 +125,9 @@ def prepared(call):
     return ours, theirs, [np.asarray(rng.uniform(0.1, 0.9, SHAPES[x])) for x in letters]
 
 
-def check_each(family, check):
+def check_each(family, check, every=1):
     failures = []
-    for call in CALLS[family]:
+    for call in CALLS[family][:: 1 if THOROUGH else every]:
         try:
             check(*prepared(call))
         except Exception as error:
@@ -156,7 +157,7 @@ def test_compiled(family):
         assert_same(found, expected, slack=20)
         assert why_not is None or isinstance(expected, Exception), why_not
 
-    check_each(family, check)
+    check_each(family, check, every={"ufuncs": 1, "functions": 2, "stats": 5}[family])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64", "int32"])
@@ -165,4 +166,4 @@ def test_ufuncs_keep_scipys_dtype(dtype):
         args = [np.asarray(x * 3 + 1 if dtype[0] == "i" else x, dtype) for x in args]
         assert_same(compiled(ours, *args)[0], outcome(theirs, *args), slack=20)
 
-    check_each("ufuncs", check)
+    check_each("ufuncs", check, every=4)
