@@ -43,7 +43,7 @@ def computed(trace: Any, op: Any, x: Any, y: Any = None) -> FloatStandIn | None:
     args: tuple[Term, ...]
     values: tuple[float, ...]
     is_plain = True  # nothing can be simplified
-    if type(x) is FloatStandIn and x.trace is trace and (a := x.term).op != "constant":
+    if type(x) is FloatStandIn and x.tracer is trace and (a := x.term).op != "constant":
         x = x.value
     elif type(x) is float and type(y) is FloatStandIn:
         a, is_plain = trace.build.number(x), x != 1
@@ -51,7 +51,7 @@ def computed(trace: Any, op: Any, x: Any, y: Any = None) -> FloatStandIn | None:
         return None
     if y is None:
         args, values = (a,), (x,)
-    elif type(y) is FloatStandIn and y.trace is trace and y.term.op != "constant":
+    elif type(y) is FloatStandIn and y.tracer is trace and y.term.op != "constant":
         args, values = (a, y.term), (x, y.value)
     elif type(y) is float:
         args, values = (a, trace.build.number(y)), (x, y)
@@ -74,7 +74,7 @@ def computed(trace: Any, op: Any, x: Any, y: Any = None) -> FloatStandIn | None:
                 build.recent.clear()
     else:
         term = build.elementwise(op.name, *args)
-    result.term, result.trace = term, trace
+    result.term, result.tracer = term, trace
     return result
 
 
@@ -96,11 +96,11 @@ def recorded(trace: Any, op: Primitive, *operands: Any) -> Numeric:
                         return None
                     is_entry, out = True, source.out
                     is_same = type(out) is FloatStandIn and out.term is x.term
-                    x = out if is_same else FloatStandIn(float(x.value), x.term, x.trace)
+                    x = out if is_same else FloatStandIn(float(x.value), x.term, x.tracer)
             elif kind is int or kind is np.float64:
                 x = float(x)
             elif kind is ArrayStandIn and type(x.value) is np.float64:
-                x = FloatStandIn(float(x.value), x.term, x.trace)
+                x = FloatStandIn(float(x.value), x.term, x.tracer)
             sources += (source,)
             values += (x,)
         if not is_tracked or (out := computed(trace, op, *values)) is None:
@@ -116,14 +116,14 @@ def recorded(trace: Any, op: Primitive, *operands: Any) -> Numeric:
 def _operator(op: Primitive, swapped: bool) -> Callable[..., Numeric]:
     def method(self: FloatStandIn, other: Numeric) -> Numeric:
         x, y = (other, self) if swapped else (self, other)
-        result = None if other is None else computed(self.trace, op, x, y)
+        result = None if other is None else computed(self.tracer, op, x, y)
         return op(x, y) if result is None else result
 
     return method
 
 
 def _negated(self: FloatStandIn) -> Numeric:
-    result = computed(self.trace, elementwise.negative, self)
+    result = computed(self.tracer, elementwise.negative, self)
     return elementwise.negative(self) if result is None else result
 
 

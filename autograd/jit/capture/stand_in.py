@@ -28,17 +28,17 @@ _ABSTRACT_CHECK = ABCMeta.__instancecheck__.__code__
 class StandIn(Operators):
     """`value` is the number in this call, and `term` computes it in any other."""
 
-    __slots__ = ("term", "trace", "value")
+    __slots__ = ("term", "tracer", "value")
     _level: float = -1
 
     def __init__(self, value: Any, term: Term, trace: Any) -> None:
-        self.value, self.term, self.trace = value, term, trace
+        self.value, self.term, self.tracer = value, term, trace
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
-        return self.trace.apply(op, operands, params)
+        return self.tracer.apply(op, operands, params)
 
     def _numbers(self, how: str) -> Any:
-        return self.trace.escape(self, how)
+        return self.tracer.escape(self, how)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -49,7 +49,7 @@ class StandIn(Operators):
         if _is_ours(caller.f_back if asked else caller):
             return type(self)
         if asked and issubclass(type(self), asked) and not isinstance(self.value, asked):
-            raise self.trace.watch.refusal(f"it asks whether a number is {asked.__name__}")
+            raise self.tracer.watch.refusal(f"it asks whether a number is {asked.__name__}")
         return type(self.value)
 
     def __array_ufunc__(self, *call: Any, **options: Any) -> Numeric:
@@ -68,7 +68,7 @@ class StandIn(Operators):
 
     def __bool__(self) -> bool:
         truth = bool(self.value)
-        self.trace.build.guard(self.term, truth)
+        self.tracer.build.guard(self.term, truth)
         return truth
 
     def __hash__(self) -> int:
@@ -81,7 +81,7 @@ class StandIn(Operators):
 def _as_numpy_gives(x: Any) -> Numeric:
     """np.exp(0.5) is NumPy's float64 and not Python's float, and so widens a float32 array."""
     if type(x) in (FloatStandIn, BoolStandIn):
-        return ArrayStandIn(x.dtype.type(x.value), x.term, x.trace)
+        return ArrayStandIn(x.dtype.type(x.value), x.term, x.tracer)
     return x
 
 
@@ -104,31 +104,30 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
 
     __slots__ = ("__weakref__", "_ties", "dtype", "is_aliased", "lender", "shape")
 
-    trace = vars(StandIn)["trace"]  # the slot, and not the method
 
     def __init__(self, value: Any, term: Term, trace: Any) -> None:
-        self.value, self.term, self.trace = value, term, trace
+        self.value, self.term, self.tracer = value, term, trace
         self.shape, self.dtype = value.shape, value.dtype
         self.is_aliased, self.lender = False, None
 
     def _frozen(self, weak: bool = True) -> Numeric:
         if weak and isinstance(self.value, np.number):
             return to_scalar(self)
-        return ArrayStandIn(self.value, self.term, self.trace)
+        return ArrayStandIn(self.value, self.term, self.tracer)
 
     @property
     def _is_shared(self) -> bool:  # type: ignore[override]
         return type(self.value) is np.ndarray
 
     def _become(self, other: Numeric) -> None:
-        self.value, self.term, self.shape = concrete(other), self.trace.term(other), other.shape
+        self.value, self.term, self.shape = concrete(other), self.tracer.term(other), other.shape
         if self.lender is not None:
-            self.trace.changed_in_place(self)
+            self.tracer.changed_in_place(self)
 
     def _entries(self, found: Numeric) -> Numeric:
         found = astype(found, self.dtype)
         found = found if found.shape else found[()]
-        return self.trace.stand_in(concrete(found), self.trace.term(found))
+        return self.tracer.stand_in(concrete(found), self.tracer.term(found))
 
     def _after_assignment(self, root: Any, steps: Any, key: Any) -> None:
         if self.lender is not None:
@@ -147,7 +146,7 @@ def _as_in_python(name: str, swapped: bool) -> Callable[[StandIn, Numeric], Nume
             else:
                 fails = (self if swapped else other) == 0
             if fails:
-                raise self.trace.watch.refusal("it divides a float by zero, or a power fails")
+                raise self.tracer.watch.refusal("it divides a float by zero, or a power fails")
         return result
 
     return method
@@ -165,7 +164,7 @@ def _as_in_numpy(name: str) -> Callable[..., Numeric]:
         result = getattr(Operators, name)(self, *args, **kwargs)
         if type(result) is not FloatStandIn or _is_ours(sys._getframe(1)):
             return result
-        return ArrayStandIn(np.float64(result.value), result.term, result.trace)
+        return ArrayStandIn(np.float64(result.value), result.term, result.tracer)
 
     return method
 

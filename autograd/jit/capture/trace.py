@@ -64,7 +64,7 @@ class Trace:
         """The term for a stand-in or a constant."""
         if not isinstance(x, StandIn):
             return self.build.constant(x)
-        if x.trace is not self:
+        if x.tracer is not self:
             raise self.watch.refusal("it uses a number that an earlier trace left behind")
         return x.term
 
