@@ -104,7 +104,6 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
 
     __slots__ = ("__weakref__", "_ties", "dtype", "is_aliased", "lender", "shape")
 
-
     def __init__(self, value: Any, term: Term, trace: Any) -> None:
         self.value, self.term, self.tracer = value, term, trace
         self.shape, self.dtype = value.shape, value.dtype

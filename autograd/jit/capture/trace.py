@@ -197,7 +197,7 @@ class Trace:
 
     def is_error_final(self) -> bool:
         """Whether an error at this point would be all that the plain call does."""
-        return not (self.writes or self.draws or self.watch.handles_errors)
+        return not (self.writes or self.draws or self.watch.has_handlers())
 
     def running_rules(self, order: Sequence[Node]) -> AbstractContextManager[None]:
         # Only a user's rule can read anything that needs a guard.

@@ -154,6 +154,10 @@ class Watch:
                 checks[HANDLER] = lambda _: None
         return checks
 
+    def has_handlers(self) -> bool:
+        """Whether any of the user's code so far could catch an error."""
+        return any(HANDLER in checks for checks in self._checks.values())
+
     def _asking(self, questions: Iterable[Query]) -> dict[int, Check]:
         return {i: functools.partial(self._ask, q) for q in questions for i in q.place.offsets}
 
