@@ -38,6 +38,7 @@ def test_search_leads_to_a_docstring(page):
     page.locator("#search-results a", has_text="optim.curve_fit").first.click()
     entry = page.locator("dl", has=page.locator('[id="optim.curve_fit"]'))
     assert "absolute_sigma=False" in entry.inner_text() and ">>> popt" in entry.inner_text()
+    assert "amsgrad=False" in page.locator('[id="optim.Adam"]').inner_text()
 
 
 def test_a_lesson_has_its_formulas_and_its_player(page):

@@ -1,10 +1,12 @@
 """Sphinx's settings for the manual, which build.py gathers and builds."""
 
+import inspect
 import re
 import textwrap
 
 from docutils import nodes
 from latex2mathml.converter import convert
+from sphinx.util.inspect import stringify_signature
 
 project = html_title = "stepgrad"
 root_doc = "README"
@@ -15,6 +17,7 @@ myst_enable_extensions = ["dollarmath"]
 nb_execution_mode = "off"  # the notebooks are saved with their outputs, and the tests run them
 
 default_role = "code"
+smartquotes = autodoc_inherit_docstrings = False
 autodoc_typehints = "none"
 autodoc_preserve_defaults = True
 autodoc_member_order = "bysource"
@@ -45,6 +48,14 @@ def escaped(match):
     return "\\ " * (not is_first) + text + "\\ " if text[0] == "`" else "\\" + text
 
 
+def from_init(app, what, name, thing, options, signature, returned):
+    """Autodoc would show the arguments of a base's `__new__`, which takes any."""
+    if what == "class" and signature == "(*args, **kwargs)":
+        init = inspect.signature(thing.__init__)
+        init = init.replace(parameters=list(init.parameters.values())[1:])
+        return stringify_signature(init, show_annotation=False, show_return_annotation=False), None
+
+
 def is_foreign(app, what, name, thing, skip, options):
     """scikit-learn adds methods to its subclasses, and documents them itself."""
     return str(getattr(thing, "__module__", "")).startswith("sklearn") or None
@@ -60,5 +71,6 @@ def write_mathml(writer, node):
 
 def setup(app):
     app.connect("autodoc-process-docstring", as_restructured_text)
+    app.connect("autodoc-process-signature", from_init)
     app.connect("autodoc-skip-member", is_foreign)
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))
