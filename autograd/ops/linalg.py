@@ -171,13 +171,13 @@ def _eigh_rule(g: Any, out: Any, a: Numeric, UPLO: str) -> Numeric:
 
 
 def _eig(a: Any) -> Any:
-    w, v = np.linalg.eig(a)
-    if w.dtype.kind == "c":
+    w, v = np.linalg.eig(a)  # newer NumPy gives them a complex type even if they are real
+    if w.imag.any():
         raise TypeError(
             "this matrix has complex eigenvalues, and a node holds only real numbers. "
             "If it is symmetric, use eigh. To drop the gradient, pass x.data."
         )
-    return w, v
+    return w.real.copy(), v.real.copy()
 
 
 def _eig_rule(g: Any, out: Any, a: Numeric) -> Numeric:

@@ -167,7 +167,7 @@ linalg.matrix_power(q, 5); linalg.matrix_power(b, 0); linalg.matrix_power(regula
 linalg.matrix_power(m, 2); linalg.norm(c); linalg.norm(v, 2); linalg.norm(c, 1, (2, 0), True)
 linalg.norm(c, 2); linalg.norm(c, axis=(0, 1)); linalg.norm(m, keepdims=True); linalg.norm(s)
 linalg.vector_norm(m, ord=1); linalg.vector_norm(c, axis=(0, 1), keepdims=True)
-linalg.matrix_norm(c); linalg.matrix_norm(m, ord=2); linalg.cond(regular(q))
+linalg.matrix_norm(c); linalg.matrix_norm(m, ord=2); linalg.cond(regular(nan_to_num(q)))
 linalg.cond(regular(b), 1)
 """
 )

@@ -27,7 +27,8 @@ def outcome(f, *args):
 def leaves(result):
     if isinstance(result, list | tuple):
         return [leaf for item in result for leaf in leaves(item)]
-    return [result]
+    is_real = isinstance(result, np.ndarray) and result.dtype.kind == "c" and not result.imag.any()
+    return [result.real if is_real else result]  # as newer NumPy gives real eigenvalues
 
 
 def assert_same(found, expected, label="", slack=1):

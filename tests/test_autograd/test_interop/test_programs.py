@@ -107,7 +107,7 @@ def vibrating_chain():
         K = np.diag(k + np.append(k[1:], 0)) - np.diag(k[1:], 1) - np.diag(k[1:], -1)
         squares, modes = linalg.eigh(K, np.diag(masses))
         hertz = np.sqrt(squares) / (2 * np.pi)
-        again = np.sort(np.linalg.eigvals(np.linalg.solve(np.diag(masses), K)))
+        again = np.sort(np.linalg.eigvals(np.linalg.solve(np.diag(masses), K)).real)
         return np.sum((hertz - [0.05, 0.15, 0.25, 0.3]) ** 2) + modes[-1, 0] ** 2 + again[0]
 
     return loss, np.array([1.0, 1.5, 0.8, 1.2, 1.0, 2.0, 1.5, 0.7])
