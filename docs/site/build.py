@@ -30,9 +30,8 @@ SECTIONS = {
 }
 
 
-def toctree(names: list[str], caption: str = "") -> str:
-    """Part of the navigation. With a caption it shows in the sidebar alone."""
-    options = [":hidden:", f":caption: {caption}"] if caption else [":maxdepth: 1"]
+def toctree(names: list[str], *options: str) -> str:
+    """Part of the navigation. A hidden one shows in the sidebar alone."""
     return "\n".join(["\n```{toctree}", *options, "", *names, "```\n"])
 
 
@@ -42,10 +41,10 @@ def navigation() -> str:
     for caption, names in SECTIONS.items():
         sections[caption] = [f"docs/{name}" for name in names.split() if name in pages]
         pages -= set(names.split())
-    sections["Start"].append("notebooks")
+    sections["Start"].append("notebooks/README")
     sections["Reference"] += [f"docs/{name}" for name in sorted(pages)]
     sections["Reference"] += ["CONTRIBUTING", "CHANGELOG"]
-    return "".join(toctree(names, caption) for caption, names in sections.items())
+    return "".join(toctree(names, ":hidden:", f":caption: {x}") for x, names in sections.items())
 
 
 def public(module: ModuleType) -> list[str]:
@@ -105,9 +104,9 @@ def gather(source: Path) -> None:
     pages = dict(p for name in PACKAGES for p in reference(importlib.import_module(name), name))
     for title, text in pages.items():
         add(f"docs/api/{title}.rst", text)
-    add("docs/api.md", toctree([f"api/{title}" for title in pages]))
-    lessons = sorted(f"notebooks/{p.stem}" for p in (source / "notebooks").iterdir())
-    add("notebooks.md", "# The course\n\n`make lab` opens these notebooks.\n" + toctree(lessons))
+    add("docs/api.md", toctree([f"api/{title}" for title in pages], ":maxdepth: 1"))
+    lessons = sorted(path.stem for path in ROOT.glob("notebooks/*.ipynb"))
+    add("notebooks/README.md", toctree(lessons, ":hidden:"))
     add("README.md", navigation())
 
 
