@@ -94,7 +94,8 @@ class ReplaySource:
     def _inputs(self) -> list[tuple[Term, str, bool]]:
         """The program's inputs with their expressions. Adds the guards on the mode and on nodes."""
         guards, trace = self.guards, self._trace
-        guards.require(f"current_mode().settings == {guards.name(current_mode().settings)}")
+        now, then = "current_mode().settings", guards.name(current_mode().settings)
+        guards.require(f"{now} is {then} or {now} == {then}")
         for node in {**trace.outside, **dict.fromkeys(self._arguments.captured.nodes)}:
             guards.require(
                 f"{'' if node.requires_grad else 'not '}{self._node(node)}.requires_grad"

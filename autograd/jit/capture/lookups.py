@@ -209,8 +209,6 @@ class Lookups(Captured):
                     is_used = False
                 elif name in names:
                     is_used = True
-                elif name.startswith("__annotate"):  # made by Python 3.14, and never run unasked
-                    is_used = False
                 if is_used and not is_value(member) and self._is_new(self.guards.name(base), name):
                     path = f"{self.guards.name(base)}.__dict__[{name!r}]"
                     self.add(member, path, name, live=False)
