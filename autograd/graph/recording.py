@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.hooks import read
-from autograd.base.inputs import as_array
+from autograd.base.inputs import as_array, keeping_integers
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric, Symbolic, dtype_of
@@ -58,7 +58,8 @@ def evaluate(
     """The op's result, and the numbers of its inputs. Only a `tracked` result keeps those."""
     values: list[Any] = []
     borrowed = []  # the places of arrays that the user could still write to
-    for place, x in enumerate(operands):
+    # x.astype(int) gives an untracked node of integers, to which 1 is an integer too.
+    for place, x in enumerate(operands if tracked else keeping_integers(operands)):
         if (source := sources[place]) is not None:
             x = read(source, "_data")
             if type(x) is np.ndarray and x is source._lent_data:

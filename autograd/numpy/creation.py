@@ -28,6 +28,7 @@ def _making(theirs: Function, for_nodes: Function | None = None) -> Function:
             return for_nodes(*args, **kwargs)
         return _assignable(theirs(*args, **kwargs))
 
+    make.__module__ = __name__  # for pickle
     return make
 
 

@@ -27,11 +27,12 @@ def passing_to(theirs: ModuleType, ours: dict[str, Any]) -> Callable[[str], Any]
     """A module's `__getattr__`, which fetches the names that it lacks from `theirs`."""
 
     def fetch(name: str) -> Any:
-        if name.startswith("__") and name != "__version__":  # __path__ would make us their package
+        if name.startswith("__") and name not in theirs.__all__:  # such as their __path__
             raise AttributeError(f"module {ours['__name__']!r} has no attribute {name!r}")
         thing = getattr(theirs, name)
         if callable(thing) and not isinstance(thing, np.ufunc) and thing in FUNCTIONS:
             thing = _taking_lists(thing)
+            thing.__module__, thing.__qualname__ = ours["__name__"], name  # for pickle
         ours[name] = thing
         return thing
 

@@ -141,6 +141,8 @@ def _reader(formula: Formula) -> Reader | None:
     """How the formula's op reads its inputs, or None if it is neither linear nor a product."""
     op: Any = formula.op
     values = [x.value for x in formula.args]
+    if tuple in map(type, values):  # it picks one of an op's several results
+        return None
     varied = [k for k in range(len(values)) if op.has_rule(k)]
     shapes, rng = [np.shape(values[k]) for k in varied], np.random.default_rng(0)
 

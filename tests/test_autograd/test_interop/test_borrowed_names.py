@@ -50,6 +50,16 @@ def test_a_weighted_average_of_integers_does_not_overflow(run):
     assert_allclose(run(lambda x: np.average(x, weights=x), x), 610000 / 11)
 
 
+def test_integers_made_from_a_node_stay_integers(run):
+    def interpolated(table, x):
+        left = np.floor(x).astype(int)
+        right, part = np.mod(left + 1, 3), x - left
+        return np.sum((1 - part) * table[left % 3] + part * table[right])
+
+    slopes = run(grad(interpolated, (0, 1)), np.array([1.0, 2.0, 5.0]), np.array([0.5, 2.25]))
+    assert_allclose(np.concatenate(slopes), [0.75, 0.5, 0.75, 1, -4])
+
+
 def test_a_ufunc_of_a_float_is_numpys_float_when_compiled(run):
     x = np.ones(2, np.float32)
     assert run(lambda k, x: np.exp(k) * x, 0.5, x).dtype == np.float64

@@ -1,5 +1,6 @@
 """`autograd.numpy` and `autograd.scipy` stand for the real modules."""
 
+import pickle
 import shutil
 import subprocess
 import sys
@@ -85,6 +86,8 @@ def test_captured_arrays_compile_and_are_never_stale():
 
 def test_other_names_and_plain_numbers_go_to_the_real_modules():
     assert np.pi == numpy.pi and np.exp is numpy.exp and np.float32 is numpy.float32
+    assert pickle.loads(pickle.dumps([np.zeros, np.sum])) == [np.zeros, np.sum]
+    assert [name for name in np.__all__ if not hasattr(np, name)] == []
     assert np.random.default_rng is numpy.random.default_rng
     assert np.linalg.LinAlgError is numpy.linalg.LinAlgError
     assert_array_equal(np.fft.fft(np.array([1.0, 2.0])), [3, -1])
