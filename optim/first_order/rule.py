@@ -89,6 +89,12 @@ class FirstOrder(Optimizer):
             each = np.broadcast_to(start, len(self.parameters))
             self._set_state(name, self.parameters.spread(each).astype(float))
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.settings and name in vars(self):  # like `lr`, a change holds for all groups
+            for group in self._groups:
+                setattr(group, name, value)
+        super().__setattr__(name, value)
+
     @property
     def _rules(self) -> Sequence[FirstOrder]:
         return self._groups or (self,)

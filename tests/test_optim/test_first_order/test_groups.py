@@ -114,3 +114,14 @@ def test_mistakes_in_groups_are_named():
         with pytest.raises((TypeError, ValueError, KeyError), match=message):
             make()
     assert len(plain.param_groups) == 1
+
+
+def test_a_setting_of_the_optimizer_reaches_every_group():
+    groups = [
+        {"params": [autograd.Tensor([1.0])], "momentum": 0.5},
+        {"params": [autograd.Tensor([2.0])]},
+    ]
+    opt = optim.SGD(groups, lr=0.1, momentum=0.9)
+    assert [group["momentum"] for group in opt.param_groups] == [0.5, 0.9]
+    opt.momentum = 0.1
+    assert [group["momentum"] for group in opt.param_groups] == [0.1, 0.1]
