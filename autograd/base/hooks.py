@@ -7,7 +7,7 @@ stand-ins for the node's numbers and keeps what is written, so the node itself i
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, Protocol
 
@@ -67,15 +67,16 @@ def write(node: Any, field: Field, value: Numeric) -> None:
         mode.tracer.write(node, field, value)
 
 
-def write_grads(nodes: Iterable[Any], grads: dict[Any, Numeric]) -> None:
-    """`write` for the gradients of many nodes."""
+def write_grads(grads: dict[Any, Numeric]) -> None:
+    """`write` for the gradients of many nodes. A leaf that has received none keeps its own."""
     tracer = current_mode().tracer
-    if tracer is None:
-        for node in nodes:
-            node._grad = grads[node]
-    else:
-        for node in nodes:
-            tracer.write(node, "_grad", grads[node])
+    for node, g in grads.items():
+        if g is None and node.op is None:
+            continue
+        if tracer is None:
+            node._grad = g
+        else:
+            tracer.write(node, "_grad", g)
 
 
 def is_from_outside(x: Any) -> bool:

@@ -18,16 +18,16 @@ from autograd.ops.unbroadcast import fitted
 Nodes: TypeAlias = list[Any]
 Grads: TypeAlias = dict[Any, Numeric]  # each node that needs a gradient; None until a share arrives
 Send: TypeAlias = Callable[[Any, Numeric, Grads], None]
-age = attrgetter("_serial")
+serial = attrgetter("_serial")
 
 
 def youngest_first(roots: Iterable[Any], since: int = 0) -> tuple[Nodes, Nodes]:
     """The graph behind `roots`: its inner nodes, youngest first, and its leaves.
 
-    A node older than the serial number `since` counts as a leaf, and so does a frozen one.
+    `backward()` needs no `since`. `grad` uses it to stop at nodes that were made before its call.
     """
     found = list(roots)
-    if REASSIGNED:  # only after a `y[i] = v`
+    if REASSIGNED:  # only after a `y[i] = v`; skip this on a first reading
         mend_edges(found, since)
     seen = {None, *found}  # None stands for a constant input
     inner, leaves = [], []
@@ -40,17 +40,20 @@ def youngest_first(roots: Iterable[Any], since: int = 0) -> tuple[Nodes, Nodes]:
             if source not in seen:
                 seen.add(source)
                 found.append(source)
-    inner.sort(key=age, reverse=True)
+    inner.sort(key=serial, reverse=True)
     return inner, leaves
 
 
 def chain_rule(node: Any, g: Numeric, grads: Grads) -> None:
-    """Send each input of the node its share of `g`, the node's own gradient."""
+    """Send each input of the node its share of `g`, the node's own gradient.
+
+    For speed, a plain pass runs a twin of this on floats: see fast/floats.py.
+    """
     op, numbers, params = node.op, (g, node.out, *node.values), node.params
     # An op with any number of inputs, such as a sum, has one rule that gives all the shares.
     shares = op.rules[0](*numbers, **params) if op.variadic else None
     for position, source in enumerate(node.sources):
-        if source in grads:
+        if source in grads:  # constants and frozen leaves are not
             share = shares[position] if shares else op.rules[position](*numbers, **params)
             if type(share) is not float:  # for arrays, undo any broadcasting
                 share = fitted(share, node.values[position])

@@ -1,7 +1,7 @@
 """A node of the graph: a number, the op that made it, and that op's inputs.
 
-`Operators` turns `x * y` and `x.tanh()` into calls of the table's rows, and a row hands a call on
-nodes to `Node._apply`. That is where the graph grows.
+`x * y` and `x.tanh()` are written once, in operators.py, as calls of the table's rows. A row hands
+a call on nodes to `Node._apply`, below. That is where the graph grows.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from autograd.graph.versions import seen_by
 
 
 class Node(Fields):
-    """What `Value` and `Tensor` share. `Fields` adds `.data`, `.grad` and `.label`.
+    """What `Value` and `Tensor` share. `__init__`, `.data` and `.grad` are in fields.py.
 
     A node refers only to its inputs, never to its consumers, so a graph is freed as soon as its
     result is dropped. It keeps the numbers that its op saw: changing an input afterwards does not
@@ -34,7 +34,8 @@ class Node(Fields):
     values: Sequence[Any]  # for each input, its number
     params: dict[str, Any]  # the op's settings, such as an axis
     out: Any  # the op's result
-    classes: ClassVar[dict[bool, type[Node]]] = {}  # Value for a float, and otherwise Tensor
+    for_floats: ClassVar[type[Node]]  # Value
+    for_arrays: ClassVar[type[Node]]  # Tensor
 
     def _fill(
         self, out: Any, op: Any = None, sources: Any = (), values: Any = (), params: Any = None
@@ -46,20 +47,20 @@ class Node(Fields):
         self._grad, self._call, self.label = None, None, ""
 
     def _result(self, out: Any, *how: Any) -> Node:
-        """A new node for the number `out`. Without `how` it was made, it is a constant."""
-        node = object.__new__(self.classes[is_float(out)])
+        """A new node for the number `out`. `how` is (op, sources, values, params), if tracked."""
+        node = object.__new__(self.for_floats if is_float(out) else self.for_arrays)
         node._fill(out, *how)
         return node
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         """Compute the op on the operands' numbers, and make a node that remembers how."""
-        sources = sources_among(operands, self)
+        sources = sources_among(operands, self)  # for x * 3: x and None
         tracked = needs_gradient(op, sources)
-        out, values = evaluate(op, operands, sources, params, tracked)
+        out, values = evaluate(op, operands, sources, params, tracked)  # out = kernel(*values)
         if op.discrete:  # a comparison gives a plain True or False
             return out
         how = (op, tuple(sources), values, params) if tracked else ()
-        return finish(self._result(out, *how), sources if op.rules else ())
+        return finish(self._result(out, *how), op, sources)  # the node, once watchers have seen it
 
     @property
     def inputs(self) -> tuple[Numeric, ...]:
@@ -84,12 +85,10 @@ class Node(Fields):
                 "after detach(), or only from constants and leaves with requires_grad=False"
             )
         inner, leaves = youngest_first([self])
-        grads = gradients({self: self.seed(seed)}, inner, leaves)
-        # Nothing is stored until the whole pass has succeeded.
-        totals = {}
+        grads = gradients({self: self.seed(seed)}, inner, leaves)  # runs `walk` of backward.py
+        # Only now is `.grad` read and written, so an error leaves it as it was.
         for leaf in leaves:
             if (g := grads.get(leaf)) is not None:
                 so_far = read(leaf, "_grad")
-                totals[leaf] = leaf._like(g if so_far is None else so_far + g)
-        write_grads(inner, grads)
-        write_grads(totals, totals)
+                grads[leaf] = leaf._like(g if so_far is None else so_far + g)
+        write_grads(grads)  # node.grad = grads[node], for each node

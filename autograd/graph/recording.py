@@ -18,6 +18,7 @@ from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric, Symbolic, dtype_of
 from autograd.graph.fields import Fields, note, noted
+from autograd.ops.elementwise import detach
 
 MANY = -1  # in place of a serial number: several tracked nodes
 EMPTY = np.empty(0)
@@ -89,7 +90,7 @@ def evaluate(
     return out, tuple(values)
 
 
-def finish(node: Any, sources: Sequence[Any]) -> Numeric:
+def finish(node: Any, op: Primitive, sources: Sequence[Any]) -> Numeric:
     """Tell the watchers about a new result, and split it if it is several."""
     mode = current_mode()
     if type(node.out) is tuple:
@@ -97,7 +98,9 @@ def finish(node: Any, sources: Sequence[Any]) -> Numeric:
         if mode.on_node is not None and not node._level:
             mode.on_node(node)
         return parts_of(node)
-    if not mode.recording:  # for updates.py: which tracked node this was computed from
+    if op is detach and sources[0].op is None and sources[0].requires_grad:
+        note(node, detached=True)
+    elif not mode.recording and op.rules:  # for updates.py: the tracked node that it comes from
         origins = {
             x._serial if x.requires_grad else noted(x, "origin") for x in sources if x is not None
         } - {None}
@@ -133,6 +136,6 @@ def parts_of(whole: Any) -> tuple[Numeric, ...]:
         if dtype_of(out).kind != "f" or type(out) in (bool, int):
             return out
         record = (part, (whole,), (EMPTY,), {"place": place, "count": len(whole.out)})
-        return finish(whole._result(out, *record[: 4 * whole.requires_grad]), ())
+        return finish(whole._result(out, *record[: 4 * whole.requires_grad]), part, ())
 
     return tuple(one(place, out) for place, out in enumerate(whole.out))

@@ -47,7 +47,13 @@ class ArrayNode(Writable, ArrayOperators, Node):
         """A leaf's own numbers change inside `no_grad()`, and if no gradient is involved."""
         if self.op is not None or self._level:
             return None
-        if current_mode().updating and (self.requires_grad or self._is_parameter):
+        if noted(self, "detached"):
+            raise RuntimeError(
+                "PyTorch's p.detach() shares the memory of p, and ours does not. To change p, "
+                "assign to p.data[...]. For an array of its own, write p.detach().copy()."
+            )
+        is_weight = self._is_parameter or (self.requires_grad and not noted(self, "variable"))
+        if current_mode().updating and is_weight:
             return self.data
         if self._is_parameter:
             raise RuntimeError(
@@ -119,5 +125,5 @@ class Tensor(ArrayNode):
         return f"Tensor({numbers}{extras})"
 
 
-Node.classes[False] = Tensor
+Node.for_arrays = Tensor
 refuse_foreign_names(Tensor, "Tensor")

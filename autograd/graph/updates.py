@@ -41,7 +41,7 @@ def _involves_others(leaf: Node, step: Any) -> bool:
 
 def _is_an_update(leaf: Node, sign: str, step: Any) -> bool:
     mode, is_parameter = current_mode(), noted(leaf, "parameter")
-    if mode.updating and (leaf.requires_grad or is_parameter):
+    if mode.updating and (leaf.requires_grad or is_parameter) and not noted(leaf, "variable"):
         if not _involves_others(leaf, step):
             return True
         if is_parameter or grad_of(leaf) is not None:
@@ -78,6 +78,7 @@ def _in_place(name: str, sign: str, otherwise: Any) -> Callable[[Any, Numeric], 
     return method
 
 
+Tensor.__imatmul__ = _in_place("matmul", "@", operator.matmul)  # type: ignore[attr-defined]
 for _name, _op in BINARY_OPERATORS.items():
     for _kind in (Value, Tensor):
         setattr(_kind, f"__i{_name}__", _in_place(_name, _op.name, in_place(_op)))

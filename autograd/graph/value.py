@@ -1,4 +1,4 @@
-"""`Value`: one float in the graph."""
+"""`Value`: one float in the graph. All that it can do comes from `Node`."""
 
 from __future__ import annotations
 
@@ -26,9 +26,10 @@ class Value(Node):
     shape: tuple[int, ...] = ()
     ndim, size, dtype = 0, 1, FLOAT
     _is_float = True
-    out = Node._data  # one slot serves both, since the data of a result cannot be changed
+    out = Node._data  # a second name for that slot: the data of a result cannot be changed
 
     def _like(self, numbers: Numeric) -> Numeric:
+        """A single number of any type, as the float that a Value holds."""
         if type(numbers) is float or is_float(numbers):
             return numbers
         if np.size(numbers) != 1:
@@ -36,6 +37,7 @@ class Value(Node):
         return to_scalar(numbers)
 
     def _lend(self, field: Any) -> Any:
+        """What `.data` and `.grad` give. The gradient reads as 0 until one has arrived."""
         number = getattr(self, field)
         if field == "_grad":
             self._lent_grad = number
@@ -46,5 +48,5 @@ class Value(Node):
         return f"Value(data={self._numbers('printing')}, grad={self._grad or 0.0}{label})"
 
 
-Node.classes[True] = Value
+Node.for_floats = Value
 refuse_foreign_names(Value, "Value")

@@ -1,4 +1,9 @@
-"""The table of elementwise operations: name, kernel on floats, kernel on arrays, rules.
+"""The table of elementwise operations. Each is one row:
+
+    multiply = Elementwise("*",           its name
+        operator.mul, np.multiply,        its kernels: how to compute it on floats, and on arrays
+        lambda g, out, x, y: g * y,       the rule for x
+        lambda g, out, x, y: g * x)       the rule for y
 
 A rule is the chain rule for one input. It gets `g`, the gradient of the result, then the result
 `out` and the inputs, and returns g · ∂out/∂input: that input's *share* of the gradient. Calling a
@@ -44,7 +49,7 @@ divide = Elementwise("/", operator.truediv, np.divide,
     annulled_by=(0,), sign="/", doc="x / y")
 power = Elementwise("**", math.pow, kernels.power,
     lambda g, out, x, y: g * _power_slope(x, y),
-    lambda g, out, x, y: g * out * log(where((x == 0) | (out == 0), 1.0, x)),
+    lambda g, out, x, y: g * out * log(where((x == 0) | (out == 0), 1.0, x)),  # no log 0
     overflows=True, annulled_by=(0,), numpy="power", sign="^", doc="xʸ; NaN where that is not real")
 negative = Elementwise("neg", operator.neg, np.negative, lambda g, out, x: -g, sign="−", doc="−x")
 
@@ -103,6 +108,7 @@ gelu = Elementwise("gelu", kernels.scalar_gelu, kernels.gelu,
     composite=True, doc="x Φ(x), where Φ is the normal distribution function")
 
 # Kinks and choices. These rules pick with `where` and never multiply by a mask: 0 · NaN is NaN.
+# An input whose rule is None, such as a condition, gets no gradient.
 where = Elementwise("where", kernels.scalar_where, np.where, None,
     lambda g, out, condition, x, y: where(condition, g, 0.0),
     lambda g, out, condition, x, y: where(condition, 0.0, g),
@@ -130,7 +136,7 @@ clamp = Elementwise("clip", kernels.scalar_clip, kernels.clip,
     lambda g, out, x, low, high: where((x > high) | (low > high), g, 0.0),
     composite=True, kink=lambda x, low, high: (x == low) | (x == high))
 
-# Flat almost everywhere.
+# Flat almost everywhere. `where(False, g, 0.0)` is a zero of g's shape, even if g is infinite.
 sign = Elementwise("sign", kernels.scalar_sign, np.sign, lambda g, out, x: where(False, g, 0.0),
     kink=lambda x: x == 0, doc="−1, 0 or 1; slope 0 everywhere")
 heaviside = Elementwise("step", kernels.scalar_step, kernels.step,

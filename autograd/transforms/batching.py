@@ -35,7 +35,7 @@ class Batched(Writable, ArrayOperators):
     requires_grad = property(lambda self: has_derivative(self.examples))
     _is_float = property(lambda self: not self.shape and self.dtype == FLOAT)
     _is_shared = property(lambda self: bool(self.shape) and not isinstance(self.examples, Node))
-    _stays_inside = True
+    _stays_inside = property(lambda self: self.dtype.kind == "f")
     data = property(data_of)
 
     def _become(self, other: Numeric) -> None:
@@ -62,7 +62,8 @@ class Batched(Writable, ArrayOperators):
         raise TypeError(
             "under vmap this is a different number for each example, so it cannot become one plain "
             "number, or be stored in a Value or a Tensor. Use NumPy's functions on it, such as "
-            "np.exp(x), and return it. Call a model with BatchNorm after model.eval()."
+            "np.exp(x) or np.take(table, i), and return it. Call a model with BatchNorm after "
+            "model.eval()."
         )
 
     def __bool__(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.inputs import as_array
+from autograd.base.inputs import as_array, as_operand
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric, Primitive, Rule, shape_of
 from autograd.base.symbolic import FORMULAS, Symbolic, has_derivative
@@ -76,6 +76,7 @@ class CustomPrimitive(Primitive):
         share = rule(*map(_protected, (g, *values)), **params)
         if share is None:
             raise TypeError(f"the rule of '{self.name}' for input {position} returned None")
+        share = as_operand(share)
         wanted, given = shape_of(values[position + 1]), np.shape(share)
         if not given:
             return broadcast_to(share, wanted) if wanted else share

@@ -13,6 +13,7 @@ from autograd.base.mode import changed_mode, current_mode
 from autograd.base.symbolic import Numeric, Symbolic, is_float, shape_of, zeros_like
 from autograd.base.tree import leaves_of, rebuilt, tree_map
 from autograd.graph.backward import Grads, Send, chain_rule, youngest_first
+from autograd.graph.fields import note
 from autograd.graph.node import Node, next_serial
 from autograd.graph.passes import gradients
 from autograd.graph.state import data_of, is_tracked
@@ -66,7 +67,9 @@ class Recording:
             return Nested(as_real(x), self.level)
         if is_tracked(x):
             return identity(x)  # type: ignore[no-any-return]
-        return Value(x) if is_float(x := as_real(x)) else Tensor(x)
+        leaf = Value(x) if is_float(x := as_real(x)) else Tensor(x)
+        note(leaf, variable=True)  # it is no weight, and no_grad() does not change it in place
+        return leaf
 
     def is_own(self, x: Numeric) -> bool:
         return is_tracked(x) and bool(x._level == self.level)

@@ -10,10 +10,9 @@ import numpy as np
 
 from autograd.base.hooks import next_serial
 from autograd.base.inputs import as_operand, holds_nodes
-from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, Symbolic, dtype_of, has_derivative, shape_of
 from autograd.base.tree import tree_map
-from autograd.graph.assignment.writable import Writable, through
+from autograd.graph.assignment.writable import Writable, root_of, through
 from autograd.graph.operators import ArrayOperators
 from autograd.interop.arranging import add_at
 from autograd.interop.methods import At
@@ -53,7 +52,30 @@ class Assignable(Writable):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and not name.startswith("__array"):
             raise AttributeError(name)
-        return getattr(self._content, name)
+        if name.startswith("_") or not callable(getattr(self._content, name)):
+            return self._tied(lambda x: getattr(x, name))
+        return lambda *args, **kwargs: self._tied(
+            lambda x: getattr(x, name)(*map(unwrapped, args), **kwargs)
+        )
+
+    def _tied(self, function: Callable[[Any], Any]) -> Any:
+        """A function of the content. Where it gives a view, that follows later assignments."""
+        found = function(content := self._content)
+
+        def tied(x: Any, again: Callable[[Any], Any]) -> Any:
+            if type(x) is type(content) is np.ndarray:
+                is_view = np.may_share_memory(x, content)
+            else:
+                is_view = (
+                    isinstance(x, Writable)
+                    and isinstance(content, Writable)
+                    and root_of(x)[0] is root_of(content)[0]
+                )
+            return self._viewed(x, again, {}) if is_view and x.shape else x
+
+        if type(found) not in (list, tuple) or not found or not shape_of(found[0]):
+            return tied(found, function)
+        return type(found)(tied(x, lambda y, i=i: function(y)[i]) for i, x in enumerate(found))  # type: ignore[misc]
 
     def __reduce__(self) -> Any:
         return Assignable, (self._content.copy(),)
@@ -80,7 +102,7 @@ class Assignable(Writable):
         if type(self._content) is np.ndarray and self.dtype.kind == "f":
             through(steps, self._content)[key] = np.nan  # for whoever still shares this memory
 
-    def _viewed(self, view: Any, op: Primitive, params: dict[str, Any]) -> Numeric:
+    def _viewed(self, view: Any, op: Any, params: dict[str, Any]) -> Numeric:
         return super()._viewed(Assignable(unwrapped(view)), op, params)
 
     def __getitem__(self, key: Any) -> Numeric:
@@ -91,7 +113,7 @@ class Assignable(Writable):
         return Assignable(found) if type(found) is np.ndarray and found.ndim else found
 
     def __iter__(self) -> Iterator[Numeric]:
-        return map(self.__getitem__, range(len(self)))
+        return (self[i] for i in range(len(self)))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -115,7 +137,10 @@ class Assignable(Writable):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function is np.fill_diagonal and holds_nodes(args):  # it writes into this object
             return FUNCTIONS[function](*args, **kwargs)
-        return function(*tree_map(unwrapped, args), **tree_map(unwrapped, kwargs))
+        plain, kwargs = tree_map(unwrapped, (args, kwargs))
+        if args and args[0] is self:
+            return self._tied(lambda x: function(x, *plain[1:], **kwargs))
+        return function(*plain, **kwargs)
 
 
 def _forwarded(function: Callable[..., Any], swapped: bool = False) -> Callable[..., Any]:
@@ -137,37 +162,12 @@ def _in_place(name: str) -> Callable[[Assignable, Any], Any]:
     return method
 
 
-for _name in (
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "matmul",
-    "and",
-    "or",
-    "xor",
-):
+for _name in "add sub mul truediv floordiv mod pow matmul and or xor".split():  # noqa: SIM905
     _function = getattr(operator, f"__{_name}__")
     setattr(Assignable, f"__{_name}__", _forwarded(_function))
     setattr(Assignable, f"__r{_name}__", _forwarded(_function, swapped=True))
     setattr(Assignable, f"__i{_name}__", _in_place(_name))
-for _name in (
-    "lt",
-    "le",
-    "gt",
-    "ge",
-    "eq",
-    "ne",
-    "neg",
-    "pos",
-    "abs",
-    "invert",
-    "index",
-    "contains",
-):
+for _name in "lt le gt ge eq ne neg pos abs invert index contains".split():  # noqa: SIM905
     setattr(Assignable, f"__{_name}__", _forwarded(getattr(operator, f"__{_name}__")))
 for _function in (bool, float, int, repr, str, format):
     setattr(Assignable, f"__{_function.__name__}__", _forwarded(_function))

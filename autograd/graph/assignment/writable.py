@@ -37,7 +37,10 @@ class Ties:
     params: ClassVar[dict[str, Any]] = {}
     is_recorded = True
     patchwork: Patchwork | None = None
-    is_spoiled = False
+    replacements = seen = (
+        0  # how often `y += ...` has replaced it; how often its base, by its birth
+    )
+    layout: Any = None
     old: Any = None  # while it is unsettled, the array as it was
     room = 8
 
@@ -84,11 +87,11 @@ class Writable:
         """An array of plain numbers that can take this value directly, if there is one."""
         return None
 
-    def _viewed(self, view: Any, op: Primitive, params: dict[str, Any]) -> Numeric:
+    def _viewed(self, view: Any, op: Any, params: dict[str, Any]) -> Numeric:
         """Note that `view` shares this array's memory, as far as NumPy is concerned."""
         ties, own = ties_of(view), ties_of(self)
         ties.base, ties.op, ties.params = self, op, params  # type: ignore[misc]
-        ties.is_recorded = current_mode().recording
+        ties.is_recorded, ties.seen = current_mode().recording, own.replacements
         if len(own.views) >= own.room:
             own.views = [ref for ref in own.views if ref() is not None]
             own.room = 8 + 2 * len(own.views)
@@ -146,16 +149,13 @@ def ties_of(x: Any) -> Ties:
 
 
 def _layout(x: Any) -> Any:
-    """An array that takes no time to make, and lies in memory as the numbers of `x` do."""
-    if (ties := ties_of(x)).patchwork:
-        return ties.patchwork.places
-    numbers = innermost(as_operand(x))
-    numbers = getattr(numbers, "value", numbers)
-    return (
-        np.empty_like(numbers, np.int8)
-        if shape_of(numbers) == x.shape
-        else np.empty(x.shape, np.int8)
-    )
+    """An array that takes no time to make, and lies in memory as NumPy's `x` would."""
+    if (ties := ties_of(x)).layout is None:
+        numbers = innermost(as_operand(x))
+        numbers = np.asarray(getattr(numbers, "value", numbers))
+        one = numbers[(0,) * (numbers.ndim - x.ndim) + (...,)] if numbers.size else numbers
+        ties.layout = np.empty_like(one, np.int8, shape=x.shape)
+    return ties.layout
 
 
 def through(steps: list[Ties], array: Any) -> Any:
@@ -172,8 +172,7 @@ def root_of(x: Any) -> tuple[Any, list[Ties]]:
     root, steps = chain.pop(), list[Ties]()
     layout = _layout(root) if chain else None
     for view in reversed(chain):
-        if view._ties.is_spoiled:
-            _settle(view)
+        _refuse_if_replaced(view._ties)
         seen = through([view._ties], layout)
         if np.may_share_memory(seen, layout) or not seen.size:
             steps.append(view._ties)
@@ -183,16 +182,16 @@ def root_of(x: Any) -> tuple[Any, list[Ties]]:
     return root, steps
 
 
-def unsettle_views(x: Any, spoil: bool = False) -> None:
+def unsettle_views(x: Any) -> None:
     """After a write to `x`, its views show the new entries when they are next used."""
     ties = ties_of(x)
     views, ties.views = [ref() for ref in ties.views], []
     for view in views:
         if view is None or ties_of(view).base is not x or is_from_outside(view):
             continue
-        if root_of(view)[0] is not view and view._ties.old is None:
-            unsettle_views(view, spoil)
-            _unsettle(view).is_spoiled = spoil
+        if view._ties.old is None and root_of(view)[0] is not view:
+            unsettle_views(view)
+            _unsettle(view)
 
 
 def _unsettle(x: Any) -> Ties:
@@ -203,14 +202,17 @@ def _unsettle(x: Any) -> Ties:
     return ties
 
 
-def _settle(x: Any) -> None:
-    ties = x._ties
-    if ties.is_spoiled:
+def _refuse_if_replaced(ties: Ties) -> None:
+    if ties.base is not None and ties.seen != ties.base._ties.replacements:
         raise RuntimeError(
             "this is a view, such as y[0] or y.T, of an array that has since had `y += ...` or the "
             "like. NumPy would show the new entries here, but on a node that makes a new array. "
             "Take the view again for the new entries, or keep y[0].copy() for the old ones."
         )
+
+
+def _settle(x: Any) -> None:
+    _refuse_if_replaced(ties := x._ties)
     with changed_mode(recording=ties.is_recorded or ties.patchwork is not None):
         if ties.patchwork is not None:
             new = astype(ties.patchwork.read(ties.patchwork.places), x.dtype)
@@ -265,7 +267,8 @@ def in_place(op: Primitive) -> Callable[[Any, Numeric], Numeric]:
             self[...] = result
         else:
             if not getattr(self, "_is_parameter", False):
-                unsettle_views(self, spoil=True)
+                unsettle_views(self)
+                self._ties.replacements += 1
             return result
         return self
 

@@ -183,7 +183,7 @@ def _apply_to_tensors(self: Tensor, op: Primitive, operands: Sequence[Any], para
         values.append(x)
     out = op.compute(values, params)
     if type(out) is float or type(out) is tuple:
-        return finish(self._result(out, op, tuple(sources), tuple(values), params), sources)
+        return finish(self._result(out, op, tuple(sources), tuple(values), params), op, sources)
     return new_tensor(out, out, op, tuple(sources), tuple(values), params)
 
 

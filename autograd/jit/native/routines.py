@@ -179,7 +179,7 @@ class Indexed:
 
 
 @dataclass(frozen=True)
-class Uniform:
+class UniformDraws:
     """Fill its operand with draws. Then come their count, and NumPy's `next_double`."""
 
     def write(self, code: Code) -> None:

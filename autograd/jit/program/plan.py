@@ -19,7 +19,7 @@ from autograd.jit.native.routines import (
     Indexed,
     RunningSum,
     Scalars,
-    Uniform,
+    UniformDraws,
 )
 from autograd.jit.program.fuse import Group, fuse_pairs, loop_groups
 from autograd.jit.program.scalars import Chain, Waiting
@@ -296,7 +296,7 @@ class Planner:
             function = ctypes.cast(source.next_double, ctypes.c_void_p).value or 0
             count = math.prod(outputs[0].shape)
             self.uniform_draws += count * self.runs
-            self.steps.append(TapeStep(Uniform(), outputs, [count, function]))
+            self.steps.append(TapeStep(UniformDraws(), outputs, [count, function]))
         else:
             self.steps.append(TapeStep(term.param, [*args, *outputs]))
 

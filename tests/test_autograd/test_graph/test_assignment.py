@@ -212,3 +212,70 @@ def test_np_array_of_nodes_keeps_the_gradient(run):
         assert_allclose(run(derive(f), x), differences(f, [x])[0], atol=1e-9)
     assert_allclose(run(f, x), f(x), strict=True)
     assert_allclose(ag.vmap(f)(x[None]), f(x)[None])
+
+
+@pytest.mark.parametrize(
+    "view",
+    [np.flip, np.transpose, np.atleast_2d, lambda y: np.split(y, 2)[1], lambda y: y.squeeze()],
+)
+def test_numpys_views_of_an_assignable_array_follow_it(view):
+    def f(x, zeros):
+        y = zeros(2)
+        early = view(y)
+        y[:] = x
+        late = view(y)
+        y[1] = x[0] * x[1]
+        early[..., 0] += x[0] ** 2
+        return early.sum() + 2 * late.sum() + 3 * y.sum()
+
+    x = np.array([1.0, 2.0])
+    found = grad(f)(x, lambda n: Assignable(np.zeros(n)))
+    assert_allclose(found, differences(lambda x: f(x, np.zeros), [x])[0])
+
+
+def test_a_replaced_array_spoils_a_view_that_was_waiting_for_an_assignment():
+    y = Tensor([1.0, 2.0]) * 1
+    first = y[:1]
+    y[0] = 5.0
+    y *= 3
+    with pytest.raises(RuntimeError, match="copy"):
+        first.sum()
+
+
+def test_the_ravel_of_a_transposed_result_is_a_copy():
+    def f(x):
+        y = x.T * 2
+        y[0, 1] = x[0, 0]
+        y = (y, y.sum())[0]
+        y.ravel()[0] = 0
+        return y.sum()
+
+    x = np.arange(1.0, 5).reshape(2, 2)
+    assert f(Tensor(x)).item() == ag.vmap(f)(x[None]) == f(x)
+
+
+def test_assigning_to_a_detached_leaf_raises():
+    with pytest.raises(RuntimeError, match=r"p\.data"):
+        Tensor([1.0]).detach()[0] = 5.0
+
+
+def test_a_rule_that_fills_an_array():
+    def rule(g, out, x):
+        share = np.zeros_like(x)
+        share[0] = g
+        return share
+
+    first = ag.primitive("first", lambda x: x[0], rule)
+    found = ag.jacfwd(ag.jacfwd(lambda x: first(x) ** 2))(np.ones(2))
+    assert_array_equal(found, [[2, 0], [0, 0]])
+
+
+@pytest.mark.parametrize("derive", [grad, ag.jacfwd])
+def test_no_grad_does_not_update_the_argument_of_a_transform(derive):
+    def f(x):
+        y = x
+        with ag.no_grad():
+            y -= 1
+        return (x * y).sum()
+
+    assert_array_equal(derive(f)(np.array([1.0, 3.0])), [0, 2])
