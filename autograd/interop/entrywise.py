@@ -113,6 +113,10 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Numeric:
     return default
 
 
+def _constant(value: Any, dtype: Any) -> Numeric:
+    return np.asarray(value, dtype) if type(value) is int else value  # which checks the range
+
+
 @implements(np.piecewise)
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Numeric:
     """Each function gets only the entries that meet its condition, and a later one wins."""
@@ -122,7 +126,7 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Nu
         masks.append(np.logical_not(functools.reduce(np.logical_or, masks)))
     result = np.zeros_like(x)
     for mask, f in zip(masks, funclist, strict=True):
-        result[mask] = f(x[mask], *args, **kw) if callable(f) else f
+        result[mask] = f(x[mask], *args, **kw) if callable(f) else _constant(f, x.dtype)
     return as_operand(result)
 
 

@@ -96,6 +96,7 @@ def trapezoids(y: Any, x: Any, dx: Any, axis: int) -> Numeric:
 @implements(np.gradient)
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Numeric:
     f = array(f) if array(f).dtype.kind == "b" else inexact(f)  # booleans have no differences
+    dtype = common_dtype(f, 1.0)
     axes = range(f.ndim) if axis is None else normalize_axis_tuple(axis, f.ndim)
     spacings = list(map(inexact, varargs or [1.0]))
     if len(spacings) == 1 and not spacings[0].ndim:
@@ -103,7 +104,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Nu
     if len(spacings) != len(axes) or edge_order not in (1, 2):
         raise ValueError("np.gradient takes a spacing for each axis, and an edge_order of 1 or 2")
     slopes = tuple(
-        cast(np.moveaxis(_slopes(np.moveaxis(f, one, -1), spacing, edge_order), -1, one), f.dtype)
+        cast(np.moveaxis(_slopes(np.moveaxis(f, one, -1), spacing, edge_order), -1, one), dtype)
         for one, spacing in zip(axes, spacings, strict=True)
     )
     return slopes[0] if len(slopes) == 1 else slopes

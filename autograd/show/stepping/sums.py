@@ -130,8 +130,11 @@ class Sums:
             )
             return arrays[id(part.array)].take(part.index + sum(offsets), mode="wrap")
 
-        wanted = quiet().run(evaluate, self.expansion.formula, lambda part: arrays.get(id(part)))
-        same = np.allclose(quiet().run(evaluate, first, gathered), wanted, atol=1e-6)
+        try:
+            whole = quiet().run(evaluate, self.expansion.formula, lambda part: arrays.get(id(part)))
+            same = np.allclose(quiet().run(evaluate, first, gathered), whole, atol=1e-6)
+        except np.linalg.LinAlgError:  # a factorisation's rule may refuse random numbers
+            return None
         starts, reach = (
             np.array([slot.index for slot in found]),
             strides * (np.array(self.shape, int) - 1),
