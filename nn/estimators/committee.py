@@ -24,6 +24,7 @@ from nn.layers.linear import Sequential
 WORK = 1e11
 FEWEST_NETWORKS, MOST_NETWORKS = 3, 10
 _STEPS = 84
+_GENTLE = 0.4  # random first units start almost linear, and so bend only where the data do
 _SEARCH_STEPS = 24
 _MOST_BUMPS = 1000  # for a pattern that the usual number leaves in the errors
 _SWEEPS = (4 / 7, 3 / 7)  # the share of its steps that a network takes in each turn
@@ -133,7 +134,11 @@ class Committee:
             network = starts.picked_network(sizes, self.rows, self._scales, self._random)
         else:
             network, relevance = new_network(sizes, self._random), self._relevance
-            network[0].weight.data *= relevance / np.sqrt(np.mean(relevance**2))
+            first = network[0]
+            first.weight.data = (
+                _GENTLE * first.weight.data * relevance / np.mean(relevance**2) ** 0.5
+            )
+            first.bias.data = _GENTLE * first.bias.data
         return Member.of_all_weights(network, self._relevance)
 
     def _trial(
