@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,18 +22,28 @@ from nn.estimators.rows import Misses, Rows
 from nn.layers.linear import Sequential
 
 # Work is counted in multiplications, not seconds, so that every machine gives the same fit.
-WORK = 1e11
-FEWEST_NETWORKS, MOST_NETWORKS = 3, 10
+_WORK = 1e11
+_FEWEST_NETWORKS, _MOST_NETWORKS = 3, 10
 _STEPS = 84
 _GENTLE = 0.4  # random first units start almost linear, and so bend only where the data do
 _SEARCH_STEPS = 24
 _MOST_BUMPS = 1000  # for a pattern that the usual number leaves in the errors
-_SWEEPS = (4 / 7, 3 / 7)  # the share of its steps that a network takes in each turn
+_TURNS = (4 / 7, 3 / 7)  # the share of its steps that a network takes in each turn
 
 
 def usual_width(inputs: int) -> int:
     """The units in each of two hidden layers."""
     return int(np.clip(600 // inputs, 4, 12))
+
+
+class _Trial(NamedTuple):
+    """A kind of network, with its first member and the error that this promises on new rows."""
+
+    sizes: tuple[int, ...]
+    is_picked: bool
+    trainer: Trainer
+    member: Member
+    error: float
 
 
 class Committee:
@@ -47,15 +58,16 @@ class Committee:
         random: np.random.Generator,
     ) -> None:
         """Fit the process and find the outliers. Given `hidden` layers, it gets no share."""
-        self.rows, self._hidden, self._random = rows, hidden, random
+        self._hidden, self._random = hidden, random
         self._steps = max_steps or _STEPS
-        self._work, self.share = WORK / targets, 1.0
+        self._work, self.share = _WORK / targets, 1.0
         self.members: list[Member] = []
         self.rows = rows._replace(trust=noise.first_trust(rows))
         # Bumps can cover a line or a plane finely. In more dimensions the networks do that better.
         bumps = int((400 if rows.x.shape[1] <= 2 else 200) * max(targets ** (-1 / 3), 0.3))
         steps = min(self._steps, _SEARCH_STEPS)
         self._survey(ScaleSearch(rows, 5 * bumps, bumps, steps, random))
+        # Held in reserve, and used at most once.
         self._finer = [ScaleSearch(rows, 2 * _MOST_BUMPS, _MOST_BUMPS, steps // 4, random)]
 
     def _survey(self, search: ScaleSearch) -> None:
@@ -74,15 +86,15 @@ class Committee:
         """Train `count` networks by Levenberg-Marquardt, or as many as the work allows."""
         self._relevance = self.process.relevance()
         trials = [self._trial(sizes, is_picked) for sizes, is_picked in self._candidates()]
-        _, first, trainer, sizes, is_picked = min(trials, key=lambda trial: trial[0])
+        sizes, is_picked, trainer, first, _ = min(trials, key=lambda trial: trial.error)
         steps, self.members = self._steps, [first]
         if count is None:
             affordable = self._work / work_of_step(len(self.rows.x), sizes) / steps
             # Picked units are much alike from one network to the next, so few are as good as many.
-            most = FEWEST_NETWORKS + 1 if is_picked else MOST_NETWORKS
-            count = int(np.clip(affordable, FEWEST_NETWORKS, most))
+            most = _FEWEST_NETWORKS + 1 if is_picked else _MOST_NETWORKS
+            count = int(np.clip(affordable, _FEWEST_NETWORKS, most))
         self.members += [self._member(sizes, is_picked) for _ in range(count - 1)]
-        for turn, portion in enumerate(_SWEEPS):
+        for turn, portion in enumerate(_TURNS):
             if turn:
                 self._refit_process()
             for member in self.members[0 if turn else 1 :]:
@@ -134,25 +146,18 @@ class Committee:
             network = starts.picked_network(sizes, self.rows, self._scales, self._random)
         else:
             network, relevance = new_network(sizes, self._random), self._relevance
-            first = network[0]
-            first.weight.data = (
-                _GENTLE * first.weight.data * relevance / np.mean(relevance**2) ** 0.5
-            )
+            first, shares = network[0], relevance / np.sqrt(np.mean(relevance**2))
+            first.weight.data = _GENTLE * shares * first.weight.data
             first.bias.data = _GENTLE * first.bias.data
         return Member.of_all_weights(network, self._relevance)
 
-    def _trial(
-        self, sizes: tuple[int, ...], is_picked: bool
-    ) -> tuple[float, Member, Trainer, tuple[int, ...], bool]:
-        """One network's first turn, with the error that it promises on new rows in front."""
+    def _trial(self, sizes: tuple[int, ...], is_picked: bool) -> _Trial:
         member, trainer, rows = self._member(sizes, is_picked), Trainer(sizes), self.rows
-        trainer.train(member, rows, math.ceil(self._steps * _SWEEPS[0]), self.process.level)
-        error = (
-            rows.precision
-            @ self._misses(member).errors ** 2
-            * (1 + self._optimism(member)) ** (1 + is_picked)
-        )
-        return float(error), member, trainer, sizes, is_picked
+        trainer.train(member, rows, math.ceil(self._steps * _TURNS[0]), self.process.level)
+        error = float(rows.precision @ self._misses(member).errors ** 2)
+        # Picking has used the rows once more.
+        error *= (1 + self._optimism(member)) ** (2 if is_picked else 1)
+        return _Trial(sizes, is_picked, trainer, member, error)
 
     def _misses(self, member: Member) -> Misses:
         """Where one row holds a steep unit in place, the linear guess is wild, so it is capped."""
@@ -202,6 +207,7 @@ class Committee:
         self.rows = rows._replace(sigma=sigma, trust=trust)
 
     def _refit_process(self) -> None:
+        """Follow the rows' weights, if they have changed enough to matter."""
         old, new = self.process.rows.precision, self.rows.precision
         if (abs(new - old) > 0.2 * np.maximum(old, new) + 0.01 * np.median(new)).any():
             self.process = self._search.from_nearby(self.rows, self._scales)
