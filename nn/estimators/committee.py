@@ -17,7 +17,7 @@ from nn.data import Array
 from nn.estimators import noise, starts
 from nn.estimators.base import new_network
 from nn.estimators.posterior import Member, Trainer, work_of_step
-from nn.estimators.process import ScaleSearch
+from nn.estimators.process import ProcessFit, ScaleSearch
 from nn.estimators.rows import Misses, Rows
 from nn.layers.linear import Sequential
 
@@ -27,6 +27,7 @@ _FEWEST_NETWORKS, _MOST_NETWORKS = 3, 10
 _STEPS = 84
 _GENTLE = 0.4  # random first units start almost linear, and so bend only where the data do
 _SEARCH_STEPS = 24
+_INTERPOLATING = 0.9  # effective parameters for each measurement
 _MOST_BUMPS = 1000  # for a pattern that the usual number leaves in the errors
 _TURNS = (4 / 7, 3 / 7)  # the share of its steps that a network takes in each turn
 
@@ -75,25 +76,32 @@ class Committee:
         self._search = search
         for _ in range(4):  # a gross outlier hides the curve, and lesser outliers
             before = self.rows.trust > 0.5
-            self.process = search.from_scratch(self.rows)
-            self._process_misses = self.process.misses()
+            self._take(search.from_scratch(self.rows))
             self._assess(self._process_misses, self.process.effective_parameters, False)
             if np.sum(before & (self.rows.trust < 0.5)) <= 0.2 * np.sum(~before):
                 break
         self._refit_process()
 
+    def _take(self, process: ProcessFit) -> None:
+        """Its misses are raised for the scales, which were tuned on the rows left out too."""
+        errors, inflation = process.misses()
+        optimism = len(process.scales) / self.rows.measurements
+        self.process = process
+        self._process_misses = Misses(errors * math.sqrt(1 + optimism), inflation)
+
     def train(self, count: int | None) -> None:
         """Train `count` networks by Levenberg-Marquardt, or as many as the work allows."""
         self._relevance = self.process.relevance()
         trials = [self._trial(sizes, is_picked) for sizes, is_picked in self._candidates()]
-        sizes, is_picked, trainer, first, _ = min(trials, key=lambda trial: trial.error)
+        sizes, is_picked, trainer, first, _ = best = min(trials, key=lambda trial: trial.error)
+        held_out = self._held_out_errors(best)
         steps, self.members = self._steps, [first]
         if count is None:
             affordable = self._work / work_of_step(len(self.rows.x), sizes) / steps
             # Picked units are much alike from one network to the next, so few are as good as many.
             most = _FEWEST_NETWORKS + 1 if is_picked else _MOST_NETWORKS
             count = int(np.clip(affordable, _FEWEST_NETWORKS, most))
-        self.members += [self._member(sizes, is_picked) for _ in range(count - 1)]
+        self.members += [self._member(sizes, is_picked, self.rows) for _ in range(count - 1)]
         for turn, portion in enumerate(_TURNS):
             if turn:
                 self._refit_process()
@@ -103,8 +111,11 @@ class Committee:
             # Far worse than the others is a poor local minimum.
             worst = 4 * np.median([member.misfit for member in self.members])
             self.members = [member for member in self.members if member.misfit <= worst]
-            optimism = np.median([self._optimism(member) for member in self.members])
-            self._settle([self._misses(member) for member in self.members], float(optimism))
+            misses = [self._misses(member) for member in self.members]
+            optimism = float(np.median([self._optimism(member) for member in self.members]))
+            weights = self.rows.precision * (held_out != 0)
+            promised = weights @ np.mean([own.errors for own in misses], axis=0) ** 2
+            self._settle(misses, max(optimism, weights @ held_out**2 / (promised + 1e-100) - 1))
 
     def adopt(self, trained: Sequence[tuple[Sequential, int, Array]], target: int) -> None:
         """Take networks that Adam has trained, each with its epochs and its held-out rows."""
@@ -141,9 +152,9 @@ class Committee:
     def _scales(self) -> Array:
         return self.process.posterior.scales
 
-    def _member(self, sizes: Sequence[int], is_picked: bool) -> Member:
+    def _member(self, sizes: Sequence[int], is_picked: bool, rows: Rows) -> Member:
         if is_picked:
-            network = starts.picked_network(sizes, self.rows, self._scales, self._random)
+            network = starts.picked_network(sizes, rows, self._scales, self._random)
         else:
             network, relevance = new_network(sizes, self._random), self._relevance
             first, shares = network[0], relevance / np.sqrt(np.mean(relevance**2))
@@ -152,27 +163,47 @@ class Committee:
         return Member.of_all_weights(network, self._relevance)
 
     def _trial(self, sizes: tuple[int, ...], is_picked: bool) -> _Trial:
-        member, trainer, rows = self._member(sizes, is_picked), Trainer(sizes), self.rows
+        rows, trainer = self.rows, Trainer(sizes)
+        member = self._member(sizes, is_picked, rows)
         trainer.train(member, rows, math.ceil(self._steps * _TURNS[0]), self.process.level)
         error = float(rows.precision @ self._misses(member).errors ** 2)
         # Picking has used the rows once more.
         error *= (1 + self._optimism(member)) ** (2 if is_picked else 1)
         return _Trial(sizes, is_picked, trainer, member, error)
 
+    def _held_out_errors(self, trial: _Trial) -> Array:
+        """What pairs of such networks miss unseen rows by, and 0 for the rows that are not tried.
+
+        Networks with many parameters can bend to the noise in ways that no formula foresees.
+        """
+        rows, used = self.rows, trial.member.effective_parameters
+        errors, count = np.zeros(len(rows.y)), rows.measurements
+        is_lavish = used > max(count / 10, 3 * self.process.effective_parameters)
+        if len(errors) < 20 or not (is_lavish or used > count / 3):
+            return errors
+        folds = self._random.permutation(len(errors)) % 6
+        for fold in (0, 0, 1, 1):
+            seen = rows._replace(trust=rows.trust * (folds != fold))
+            member = self._member(trial.sizes, trial.is_picked, seen)
+            trial.trainer.train(member, seen, trial.member.steps, self.process.level)
+            errors += (folds == fold) * member.residuals / 2
+        return errors
+
     def _misses(self, member: Member) -> Misses:
         """Where one row holds a steep unit in place, the linear guess is wild, so it is capped."""
         errors, inflation = member.misses(self.rows)
         rival = self._process_misses
-        if member.effective_parameters > 0.9 * self.rows.measurements:
-            return rival  # a curve through every row leaves no residuals to judge it by
+        if member.effective_parameters > _INTERPOLATING * self.rows.measurements:
+            # A curve through every row leaves no residuals to judge it by, and counts as worse.
+            return Misses(1.5 * rival.errors, 1.5**2 * rival.inflation)
         cap = abs(member.residuals) + abs(rival.errors[self.rows.trust > 0.5]).max()
         cap = np.maximum(cap, np.quantile(abs(errors), 0.9))
         return Misses(np.clip(errors, -cap, cap), inflation)
 
     def _optimism(self, member: Member) -> float:
         """By what share the squared misses fall short, since each row also shaped the units."""
-        crowding = min(member.effective_parameters / self.rows.measurements, 0.9)
-        return crowding / (1 - crowding**4)
+        crowding = member.effective_parameters / self.rows.measurements
+        return 0.0 if crowding > _INTERPOLATING else crowding / (1 - crowding**4)
 
     def _settle(self, misses: list[Misses], optimism: float) -> None:
         """Give the process the share with the least error (stacking), and then assess the noise."""
@@ -210,8 +241,7 @@ class Committee:
         """Follow the rows' weights, if they have changed enough to matter."""
         old, new = self.process.rows.precision, self.rows.precision
         if (abs(new - old) > 0.2 * np.maximum(old, new) + 0.01 * np.median(new)).any():
-            self.process = self._search.from_nearby(self.rows, self._scales)
-            self._process_misses = self.process.misses()
+            self._take(self._search.from_nearby(self.rows, self._scales))
 
 
 def _stacked(errors: Array, rival: Array, precision: Array, optimism: Array) -> float:

@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from scipy.special import bdtrc, chdtrc, expit
 
 from nn.data import Array
-from nn.estimators.rows import TINY, Misses, Rows, shuffled
+from nn.estimators.rows import TINY, Misses, Rows, shuffled, strongest_pattern
 
 _STEPS = 8  # tanh steps along each column that the noise depends on
 _OUTLIER_WIDTH = 10.0  # of their Cauchy distribution, in standard deviations of the noise
@@ -75,8 +75,9 @@ def has_pattern(rows: Rows, errors: Array, scales: Array) -> bool:
         return False
     asked = shuffled(len(errors))[:2000]
     signs = np.sign(errors) * rows.trust
-    agreement = signs[asked] @ signs[_neighbours(rows.x, scales, asked)[:, 0]]
-    return bool(agreement > max(6 * math.sqrt(len(asked)), 0.2 * len(asked)))
+    in_space = signs[asked] @ signs[_neighbours(rows.x, scales, asked)[:, 0]] / len(asked) ** 0.5
+    along_inputs = strongest_pattern(rows.x[asked], signs[asked])[0]
+    return bool(max(in_space, along_inputs) > max(6, 0.2 * len(asked) ** 0.5))
 
 
 def assess(

@@ -15,7 +15,7 @@ import numpy as np
 from autograd.graph.tensor import Tensor
 from nn.data import Array
 from nn.estimators.base import chunks, in_chunks, slopes_of
-from nn.estimators.rows import Misses, Rows, shuffled
+from nn.estimators.rows import Misses, Rows, strongest_pattern
 from optim.first_order.local_rates import Rprop
 
 _RUNG = 2.5  # from one starting scale to the next
@@ -164,11 +164,13 @@ class ScaleSearch:
         start = np.full(inputs, 0.25 / math.sqrt(inputs))
         best = self._climb(self._best_rung(sample, start, np.ones(inputs, bool)), self._steps)
         for _ in range(2 if inputs > 1 else 0):
-            pattern = _serial_correlation(sample, best.misses().errors)
-            if pattern.max() < 3.5:
+            errors = best.misses().errors * np.sqrt(sample.precision)
+            likeness, raised = strongest_pattern(sample.x, errors)
+            if likeness < 4:
                 break
-            raised = np.arange(inputs) == pattern.argmax()
-            rung = self._best_rung(sample, best.scales * _RUNG**raised, raised)
+            # Fine scales that the other inputs took on for want of these would hide it again.
+            rungs = [self._best_rung(sample, low, raised) for low in (best.scales, start)]
+            rung = min(rungs, key=lambda fit: fit.cost)
             if (other := self._climb(rung, self._steps // 2)).cost > best.cost:
                 break
             best = other
@@ -207,12 +209,3 @@ class ScaleSearch:
             if len(costs) > 5 and costs[-6] - best.cost < 0.3:
                 break
         return best
-
-
-def _serial_correlation(rows: Rows, errors: Array) -> Array:
-    """For each input, how alike the errors of successive rows are, in standard deviations."""
-    order = shuffled(len(errors))
-    order = order[np.argsort(rows.x[order], axis=0, kind="stable")]
-    ordered = (errors * np.sqrt(rows.precision))[order]
-    products = ordered[1:] * ordered[:-1]
-    return np.asarray(products.sum(axis=0) / (np.linalg.norm(products, axis=0) + 1e-300))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from nn.estimators.base import in_24_bits
 from nn.estimators.checks import are_repeats
 
 TINY = 1e-20  # the least variance of the noise
+_MOST_PAIRED = 40  # inputs
 _BENEFIT_OF_DOUBT = 10  # a given sigma counts like this many rows that bear it out
 
 
@@ -68,6 +71,23 @@ class Misses(NamedTuple):
 def shuffled(count: int) -> Array:
     """A fixed random order. Rows with one x are sorted by y, which must not pass for a pattern."""
     return np.random.default_rng(0).permutation(count)
+
+
+def strongest_pattern(x: Array, errors: Array) -> tuple[float, Array]:
+    """The input, or pair of inputs, along which the errors of successive rows are most alike.
+
+    Returns the likeness in standard deviations, and a mask of the inputs. A pair's plane is walked
+    in strips, which keeps successive rows close.
+    """
+    order, inputs = shuffled(len(errors)), x.shape[1]
+    ranks = np.argsort(np.argsort(x[order].T, kind="stable")) / len(errors)
+    pairs = itertools.combinations(range(min(inputs, _MOST_PAIRED)), 2)
+    first, second = np.array([*zip(range(inputs), range(inputs), strict=True), *pairs]).T
+    walks = np.argsort(np.floor(ranks[first] * math.sqrt(len(errors) / 2)) + ranks[second])
+    products = errors[order][walks[:, 1:]] * errors[order][walks[:, :-1]]
+    likeness = products.sum(axis=1) / (np.linalg.norm(products, axis=1) + 1e-300)
+    best = likeness.argmax()
+    return float(likeness[best]), np.isin(np.arange(inputs), [first[best], second[best]])
 
 
 def distinct_rows(

@@ -97,6 +97,26 @@ def test_idle_inputs_do_no_harm():
     assert np.sqrt(np.mean((model.predict(x) - y) ** 2)) < 1.19
 
 
+@pytest.mark.parametrize(
+    "curve", [lambda x: fast_sine(x[2]), lambda x: np.sin(16 * x[1]) * np.sin(16 * x[3])]
+)
+def test_a_fine_pattern_among_idle_inputs(curve):
+    random = np.random.default_rng(0)
+    x = random.uniform(size=(1400, 5))
+    y = curve(x.T)
+    model = regressor(n_networks=1).fit(x[:400], y[:400] + 0.05 * random.normal(size=400))
+    assert np.std(model.predict(x[400:]) - y[400:]) < 0.06
+
+
+def test_networks_that_bend_to_the_noise_get_no_share():
+    random = np.random.default_rng(0)
+    x = random.uniform(size=(1300, 10))
+    y = np.sin(7 * x[:, 0] * x[:, 1]) + x[:, 2] ** 2
+    model = nn.Regressor(random_state=0).fit(x[:300], y[:300] + 0.15 * random.normal(size=300))
+    assert np.std(model.predict(x[300:]) - y[300:]) < 0.09
+    assert model.noise_std_ == pytest.approx(0.15, rel=0.15)
+
+
 def test_noise_is_not_taken_for_structure():
     x, y = sampled(np.zeros_like, 100, 1.0)
     model = regressor().fit(x, y)
