@@ -1,6 +1,6 @@
 """The default `Regressor` beside a well-started Gaussian process, on random signals.
 
-    python -m benchmarks.signals [--seed 1] [--count 20]
+    python -m benchmarks.signals [--seed 2] [--count 20]
 
 The peer is scikit-learn's, with a length scale for each input. It starts from the best of a ladder
 of length scales and noise levels, and never sees the outliers. Errors are against the true curve.
@@ -122,7 +122,7 @@ def compare(signal: Signal, random: np.random.Generator) -> tuple[int, float, fl
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seed", type=int, default=1, help="of the signals and their noise")
+    parser.add_argument("--seed", type=int, default=2, help="of the signals and their noise")
     parser.add_argument("--count", type=int, default=20, help="run only the first so many")
     options = parser.parse_args()
     random, missed = np.random.default_rng(options.seed), 0

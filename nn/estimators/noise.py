@@ -157,7 +157,7 @@ def _varying(
             else _chance(np.tanh(column[:, None] * a - b), excess, weights)
             for j, (column, (a, b)) in enumerate(zip(table.T, steps, strict=True))
         ]
-        if min(chances) > 0.02 / len(chances):
+        if min(chances) > 0.004 / len(chances):
             break
         j = int(np.argmin(chances))
         more = np.full(_STEPS, j), *steps[j], np.zeros(_STEPS)
