@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ def in_precision(x: Any, dtype: np.dtype[Any] | None) -> Numeric:
 def wrong_width(layer: object, expected: int | str, x: Numeric) -> ValueError:
     """The error for an input whose last axis is not the layer's number of features."""
     hint = "; write x.reshape(-1, 1) for many rows of one feature" if expected == 1 else ""
+    if len(shape_of(x)) == 4:
+        hint = f"; nn.Flatten() makes each image a row of {math.prod(shape_of(x)[1:])}"
     return ValueError(
         f"{type(layer).__name__} takes rows of {expected} features, "
         f"but got an input of shape {shape_of(x)}{hint}"

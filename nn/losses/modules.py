@@ -31,6 +31,12 @@ class Loss(Module):
         return {name: getattr(self, name) for name in self._settings}
 
 
+def loss_name(loss: Any) -> str:
+    """The name of the function behind a loss, also behind an object or a `functools.partial`."""
+    function = type(loss).function if isinstance(loss, Loss) else getattr(loss, "func", loss)
+    return str(getattr(function, "__name__", ""))
+
+
 class MSELoss(Loss):
     """`mse_loss` as an object.
 

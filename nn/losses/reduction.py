@@ -27,9 +27,12 @@ def paired(prediction: Any, target: Any) -> tuple[Numeric, Numeric]:
     shape, given = shape_of(p), shape_of(t)
     if shape != given:
         if (*shape, 1) != given and shape != (*given, 1) and not size_of(p) == size_of(t) == 1:
+            one_a_row = len(shape) == 2 and given in (shape[:1], (shape[0], 1))
             raise ValueError(
                 f"the prediction has shape {shape}, but the target has shape {given}; "
                 "a loss needs one target for each predicted number"
+                + ". For class labels, use nn.cross_entropy"
+                * one_a_row
             )
         t = reshape(t, shape)
     if not shape and type(p) is not Tensor:

@@ -55,7 +55,12 @@ def outputs(model: Callable[[Array], Any], x: Array) -> Array:
     """`model(x)` as a new array, for clean rows and in the mode that the model is in."""
     with changed_mode(recording=False):
         rows = min(CHUNK_ROWS, max(64, CHUNK_ENTRIES // x[0].size))
-        return np.concatenate([plain(model(x[i : i + rows])) for i in range(0, len(x), rows)])
+        parts = []
+        for start in range(0, len(x), rows):
+            if (part := model(x[start : start + rows])) is None:
+                raise TypeError("the model returned None; end its forward with a return")
+            parts.append(plain(part))
+        return np.concatenate(parts)
 
 
 def plain(numbers: Any) -> Array:
@@ -64,10 +69,18 @@ def plain(numbers: Any) -> Array:
     return np.asarray(data_of(numbers) if isinstance(numbers, Node) else numbers)
 
 
+def cut_for(loss: str, labels: Array) -> float | None:
+    """Where a single output changes class, if the name of the loss that trains it says so."""
+    if loss in ("mse_loss", "sse_loss", "l1_loss", "huber_loss"):  # halfway between the labels
+        return 0.0 if labels.min() < 0 else 0.5
+    cuts = {"binary_cross_entropy": 0.5, "binary_cross_entropy_with_logits": 0.0, "hinge_loss": 0.0}
+    return cuts.get(loss)
+
+
 def accuracy(
     output: Any,
     target: Any,
-    threshold: float = 0.0,
+    threshold: float | None = None,
     *,
     sample_weight: Any = None,
     ignore_index: int = -100,
@@ -75,9 +88,11 @@ def accuracy(
 ) -> float:
     """The share of rows whose largest output is at their label, or at their row's largest target.
 
-    A single output says class 1 when it is above `threshold`: 0 suits logits and scores, and 0.5
-    probabilities. The other class is then labelled 0 or −1. Sequences, `ignore_index` and `axis`
-    are as for `cross_entropy`.
+    A single output says class 1 when it is above `threshold`, and the other class is labelled 0
+    or −1. The default is 0, for logits and scores, or 0.5 for probabilities: outputs that all lie
+    from 0 to 1, with no label of −1. As a metric of `fit`, it goes by the loss. Outputs that are
+    all labels themselves, as from `argmax`, are compared as they are. Sequences, `ignore_index`
+    and `axis` are as for `cross_entropy`.
 
     >>> accuracy([[2.0, 1.0], [0.0, 3.0]], [0, 0]), accuracy([0.4, -2.0], [1, -1])
     (0.5, 1.0)
@@ -87,6 +102,11 @@ def accuracy(
         np.ones(len(scores)) if sample_weight is None else as_weights(sample_weight, len(scores))
     )
     if scores.shape[1:] == (1,) and labels.shape == scores.shape:
+        if threshold is None:
+            if (scores % 1 == 0).all() and min(scores.min(), labels.min()) >= 0:
+                return float(np.average(scores[:, 0] == labels[:, 0], weights=weights))
+            are_probabilities = scores.min() >= 0 and scores.max() <= 1 and labels.min() >= 0
+            threshold = 0.5 if are_probabilities else 0.0
         truth = one_hot(np.where(labels == -1, 0, labels), 2).argmax(1)
         return float(np.average((scores[:, 0] > threshold) == truth, weights=weights))
     axis = class_axis(scores.shape, labels.shape, axis)

@@ -38,7 +38,7 @@ Metric = Callable[[Any, Any], Any]
 
 
 class TrainingWarning(UserWarning):
-    """`fit` ended early, by Ctrl-C or an overflow, or some weight is not being trained."""
+    """`fit` ended early, by Ctrl-C or an overflow, or the model is not being trained as meant."""
 
 
 def fit(
@@ -87,7 +87,7 @@ def fit(
     """
     optimizer = _checked_optimizer(model, optimizer, schedule, max_grad_norm)
     epochs = whole_number("epochs", epochs, least=0)
-    watchers = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+    watchers = _one_or_several(callbacks)
     rates = [group["lr"] for group in getattr(optimizer, "param_groups", ())]
     if rates and not (any(rates) or schedule or watchers):
         raise ValueError(
@@ -117,8 +117,8 @@ def fit(
         for callback in watchers:
             if hasattr(callback, "before_training"):
                 callback.before_training(loss=loss, penalty=penalty, optimizer=optimizer, rows=rows)
-        if audit.left_out:
-            warnings.warn(audit.left_out, TrainingWarning, stacklevel=2)
+        for finding in filter(None, (audit.left_out, audit.mismatch)):
+            warnings.warn(finding, TrainingWarning, stacklevel=2)
         run = _run(objective, optimizer, batches, max_grad_norm, bool(watchers), compile)
         _train(run, watcher, epochs, progress)
         if history.epochs and (unused := audit.unused()):
@@ -186,7 +186,10 @@ def _train(run: GradientRun | ClosureRun, watcher: Watcher, epochs: int, progres
 def _checked_optimizer(model: Any, optimizer: Any, schedule: Any, max_grad_norm: Any) -> Optimizer:
     """The optimizer, once it is sure that its steps will move this model."""
     if not isinstance(model, Module):
-        raise TypeError(f"fit trains an nn.Module, but got {type(model).__name__}")
+        given = type(model).__name__
+        if isinstance(model, type):
+            given = f"the class itself; write {model.__name__}(...) with its brackets"
+        raise TypeError(f"fit trains an nn.Module, but got {given}")
     if not current_mode().recording:
         raise RuntimeError("fit needs gradients, so it cannot run inside no_grad()")
     if optimizer is None:
@@ -215,10 +218,13 @@ def _batch_size(batch_size: Any, optimizer: Optimizer, rows: int) -> int:
     return rows if batch_size == "full" else whole_number("batch_size", batch_size)
 
 
+def _one_or_several(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def _named(metrics: Any) -> dict[str, Metric]:
     if not isinstance(metrics, Mapping):
-        listed = metrics if isinstance(metrics, Iterable) else [metrics]
-        pairs = [(getattr(metric, "__name__", "<lambda>"), metric) for metric in listed]
+        pairs = [(getattr(f, "__name__", "<lambda>"), f) for f in _one_or_several(metrics)]
         _check_functions(metrics=[metric for _, metric in pairs])
         metrics = dict(pairs)
         if len(metrics) < len(pairs):

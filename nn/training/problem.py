@@ -65,7 +65,11 @@ class TrainingLoss:
                 "a recurrent network trains on x of shape (sequences, steps, inputs); "
                 "for a single sequence pass x[None] and y[None]"
             )
-        first = outputs(self.model, inputs[:2])
+        try:
+            first = outputs(self.model, inputs[:2])
+        except ValueError as error:
+            error.add_note(f"fit tried the model on the first rows of x, of shape {inputs.shape}.")
+            raise
         if len(first) != len(inputs[:2]):
             raise ValueError(
                 f"the model must give one row of outputs for each row of x, but it turned shape "

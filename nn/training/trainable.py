@@ -10,9 +10,19 @@ from autograd.graph.node import Node, next_serial
 from autograd.graph.state import data_of
 from nn.layers.members import leaves_behind
 from nn.layers.module import Module
+from nn.losses.modules import loss_name
 from nn.training.batches import Rows
 from nn.training.problem import TrainingLoss
 from optim.optimizer import Optimizer
+
+# A model's last op and a loss that do not go together, with what does.
+_MISMATCHES = {
+    ("softmax", "cross_entropy"): "leave the softmax out, as the loss applies it itself",
+    ("softmax", "nll_loss"): "end it in LogSoftmax, as the loss takes logarithms",
+    ("sigmoid", "binary_cross_entropy_with_logits"): (
+        "leave the sigmoid out, as the loss applies it itself"
+    ),
+}
 
 
 def start_training(model: Module) -> Module:
@@ -30,13 +40,18 @@ def start_training(model: Module) -> Module:
 
 
 class Audit:
-    """Finds the weights that `fit` would leave as they are, though nobody froze them."""
+    """Finds what would spoil training in silence: weights left as they are, or the wrong loss."""
 
     def __init__(self, objective: TrainingLoss, optimizer: Optimizer, rows: Rows) -> None:
         self.names = {node: name for name, node in objective.model.named_parameters()}
         start = next_serial()
         with random.rewound():
-            used = leaves_behind(as_operand(objective.model(rows[0][:2])))
+            output = as_operand(objective.model(rows[0][:2]))
+        used = leaves_behind(output)
+        last, loss = getattr(getattr(output, "op", None), "name", ""), loss_name(objective.loss)
+        self.mismatch = ""
+        if remedy := _MISMATCHES.get((last, loss)):
+            self.mismatch = f"a model that ends in a {last} learns badly under {loss}; {remedy}"
         held = set(optimizer.parameters)
         own = [node for node in self.names if node.requires_grad]
         self.idle = {node: data_of(node) for node in own if node in held and node not in used}

@@ -17,8 +17,9 @@ from autograd.graph.node import Node
 from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
 from autograd.jit import when_it_pays
+from nn.losses.modules import loss_name
 from nn.training.batches import Rows
-from nn.training.evaluation import outputs, plain
+from nn.training.evaluation import accuracy, cut_for, outputs, plain
 from nn.training.history import History
 from nn.training.problem import TrainingLoss
 from nn.training.trainable import start_training
@@ -81,8 +82,12 @@ class Watcher:
     def _scores(self, output: Any, rows: Rows) -> dict[str, float]:
         scores = {}
         for name, metric in self.metrics.items():
-            weights = {"sample_weight": rows[2]} if rows[2:] and _takes_weights(metric) else {}
-            score = scores[name] = plain(metric(output, rows[1], **weights))
+            told: dict[str, Any] = {}
+            if rows[2:] and _takes_weights(metric):
+                told["sample_weight"] = rows[2]
+            if metric is accuracy:
+                told["threshold"] = cut_for(loss_name(self.objective.loss), self.training[1])
+            score = scores[name] = plain(metric(output, rows[1], **told))
             if score.size != 1:
                 raise ValueError(f"a metric must give one number, but {name} gave {score.shape}")
         return {name: score.item() for name, score in scores.items()}

@@ -16,7 +16,7 @@ from autograd.base.text import SMALL, number
 from autograd.show import colors
 
 FONT_SIZE = 12
-GAP = 3  # points between two planes
+GAP = 6  # points between two planes
 _ROW = 17  # points
 _LONGEST_SIDE = 10  # of a grid of numbers
 _BLOCKS = (16, 24)  # of a heat map, down and across

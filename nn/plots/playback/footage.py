@@ -17,6 +17,7 @@ from autograd.ops.reductions import norm
 from autograd.show.render import as_base64
 from nn.data import Array
 from nn.losses import cross_entropy, mse_loss
+from nn.losses.modules import loss_name
 from nn.plots.playback.anatomy import Anatomy, Entry
 from nn.plots.playback.recording import Reel, spaced
 from nn.plots.playback.view import Viewpoint
@@ -53,8 +54,7 @@ class Footage:
         self.run, self.recording, twin = run, run.recording, run.recording.twin
         with self.recording.at(self.recording.last):
             self.objective = self._objective()
-            loss = getattr(self.objective, "loss", None)
-            self.loss_name = getattr(getattr(loss, "func", loss), "__name__", "")
+            self.loss_name = loss_name(getattr(self.objective, "loss", None))
             self.anatomy = Anatomy(twin, run.x, run.input_names)
             self.view = Viewpoint(twin, run.x, run.y, self.loss_name, coarse=self.anatomy.by_row)
             if self.objective is not None:

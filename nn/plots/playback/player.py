@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from autograd.show.player.shell import Playable, asset, document, notebook_bundle
 from autograd.show.render import FilePath, format_of, write
 from nn.plots.playback.footage import Footage, Run
 from nn.plots.playback.recording import spaced
-from nn.plots.training import literal, plot_decision_boundary
+from nn.plots.training import HUGE, literal, plot_decision_boundary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 MOST_RUNS = 6
 MOST_BYTES = 2_500_000  # of a page; a notebook adds a still picture, and escapes the quotes
@@ -38,7 +43,7 @@ class Comparison(Playable):
     def save(self, path: FilePath) -> None:
         """Write the player (.html), or a still picture of how training ended (.png)."""
         is_page = format_of(path, ("html", "png")) == "html"
-        write(path, self.html().encode() if is_page else _still(self._footage()))
+        write(path, self.html().encode() if is_page else _still(self._footage(), dpi=144))
 
     def _footage(self) -> list[tuple[str, Footage]]:
         names = [name or run.name or run.optimizer or "Training" for name, run in self._runs]
@@ -71,41 +76,69 @@ class Comparison(Playable):
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         runs = self._footage()
         height = 560 if len(runs) <= 3 else 900
-        return notebook_bundle(self._page(runs), TITLE, height, _still(runs))
+        return notebook_bundle(self._page(runs), TITLE, height, _still(runs, dpi=72))
 
     def __repr__(self) -> str:
         return f"<Comparison of {len(self._runs)} runs: show it in a notebook, or .save() it>"
 
 
-def _still(runs: list[tuple[str, Footage]]) -> bytes:
-    """The losses, and each run's last boundary or curve, as a PNG."""
+def _still(runs: list[tuple[str, Footage]], dpi: int) -> bytes:
+    """The losses, and each run's last answers, as a PNG."""
     from matplotlib.figure import Figure
 
-    drawn = [i for i, (_, footage) in enumerate(runs) if footage.view.kind in ("boundary", "curve")]
+    drawn = [i for i, (_, footage) in enumerate(runs) if footage.view.kind != "none"]
     figure = Figure(figsize=(4.4 + 3 * len(drawn), 3.2), layout="constrained")
     ratios = [1.4] + [1] * len(drawn)
     chart, *others = figure.subplots(1, len(ratios), width_ratios=ratios, squeeze=False)[0]
-    positive = True
+    plotted = []
     for (name, footage), colour in zip(runs, RUN_COLOURS, strict=False):
-        epochs, loss = footage.curves([0, footage.recording.last])["loss"].T
-        chart.plot(epochs, loss.clip(-1e100, 1e100), color=colour, label=literal(name))
-        positive &= bool(loss.size and loss.min() > 0)
-    chart.set(xlabel="epoch", ylabel="loss", yscale="log" if positive else "linear")
+        for key, curve in footage.curves([0, footage.recording.last]).items():
+            if key == "loss" or curve.size:
+                style, label = ("-", name) if key == "loss" else ("--", f"{name}: validation")
+                plotted.append(curve[:, 1].clip(-HUGE, HUGE))
+                chart.plot(curve[:, 0], plotted[-1], style, color=colour, label=literal(label))
+    losses = np.concatenate(plotted)
+    is_wide = losses.size and 0 < 10 * losses.min() < losses.max()
+    chart.set(xlabel="epoch", ylabel="loss", yscale="log" if is_wide else "linear")
+    chart.locator_params(axis="x", integer=True)
     chart.legend(frameon=False)
     for ax, i in zip(others, drawn, strict=True):
         name, footage = runs[i]
-        view, fixed = footage.view, footage.view.describe()
         with footage.recording.at(footage.recording.last):
-            if view.kind == "boundary":
-                points, labels = view.x[view.shown], fixed["labels"]
-                how: Any = {"threshold": view.cut, "resolution": view.sides[0], "ax": ax}
-                plot_decision_boundary(view.model, points, labels, **how)
-            else:
-                for targets, answers in zip(fixed["targets"], view.measure(), strict=True):
-                    ax.plot(fixed["points"][0], targets, ".", color="#7d8794")
-                    ax.plot(view.grid, answers.clip(-1e100, 1e100), color=RUN_COLOURS[i])
-        names = map(literal, footage.anatomy.input_names)
-        ax.set(title=literal(name), **dict(zip(("xlabel", "ylabel"), names, strict=False)))
+            _draw_answers(ax, footage, RUN_COLOURS[i])
+        ax.set_title(literal(name))
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=72)
+    figure.savefig(picture, format="png", dpi=dpi)
     return picture.getvalue()
+
+
+def _draw_answers(ax: Axes, footage: Footage, colour: str) -> None:
+    """The player's large picture, of the model as it stands."""
+    view, fixed = footage.view, footage.view.describe()
+    answers = view.measure().clip(-HUGE, HUGE)
+    names = [literal(name) for name in footage.anatomy.input_names]
+    if view.kind == "boundary":
+        how: Any = {"threshold": view.cut, "resolution": view.sides[0], "ax": ax}
+        plot_decision_boundary(view.model, view.x[view.shown], fixed["labels"], **how)
+    elif view.kind == "surface":
+        (targets, *_), surface = fixed["targets"], answers.reshape(view.sides[0], -1)
+        scale: Any = {"cmap": "coolwarm", "vmin": min(targets), "vmax": max(targets)}
+        ax.pcolormesh(*view.grid.T.reshape(2, *surface.shape), surface, **scale)
+        ax.scatter(*fixed["points"], c=targets, s=16, edgecolors="white", linewidths=0.5, **scale)
+    elif view.kind == "confusion":
+        ax.imshow(answers, cmap="Blues", vmin=0, vmax=2 * answers.max())  # pale, under black digits
+        for row, column in np.argwhere(answers):
+            ax.text(column, row, f"{answers[row, column]:.0f}", ha="center", va="center", size=7)
+        ax.set_xticks(range(len(answers)), view.classes)
+        ax.set_yticks(range(len(answers)), view.classes)
+        names = ["predicted class", "true class"]
+    else:
+        for targets, outputs in zip(fixed["targets"], answers, strict=True):
+            if view.kind == "curve":
+                ax.plot(fixed["points"][0], targets, ".", color="#7d8794")
+                ax.plot(view.grid, outputs, color=colour)
+            else:
+                ax.plot(targets, targets, color="#7d8794", linewidth=1)
+                ax.plot(targets, outputs, ".", color=colour)
+                names = ["target", "output"]
+    ax.set(**dict(zip(("xlabel", "ylabel"), names, strict=False)))

@@ -9,13 +9,12 @@ import numpy as np
 from nn.data import Array
 from nn.layers.module import Module
 from nn.plots.training import best_cut, padded
-from nn.training.evaluation import outputs
+from nn.training.evaluation import cut_for, outputs
 
 MOST_POINTS = 600
 MOST_CLASSES = 10
 MOST_CURVES = 4
 SAMPLE_ROWS = 16  # for which a neuron shows its value, if it has no plane or line to show it on
-_ON_SCORES = ("binary_cross_entropy_with_logits", "hinge_loss")
 
 
 class Viewpoint:
@@ -58,10 +57,8 @@ class Viewpoint:
         """The names of the classes and each row's number among them, if the targets are classes."""
         values = set(np.unique(y).tolist())
         if self.width == 1 and y.size == given.size and values in ({0, 1}, {-1, 1}):
-            if self.loss in ("mse_loss", "sse_loss"):
-                self.cut = (min(values) + 1) / 2
-            elif self.loss not in _ON_SCORES:
-                self.cut = best_cut(given.ravel(), y.ravel())
+            cut = cut_for(self.loss, y)
+            self.cut = best_cut(given.ravel(), y.ravel()) if cut is None else cut
             return [f"{value:g}" for value in sorted(values)], (y.ravel() > 0).astype(int)
         names = [str(k) for k in range(self.width)]
         if self.width > 1 and y.size * self.width == given.size and values <= {*range(self.width)}:

@@ -352,6 +352,44 @@ def test_runs_side_by_side_share_their_epochs(tmp_path):
     assert (tmp_path / "both.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(
+    ("inputs", "classes", "labels"),
+    [
+        (3, True, ("predicted class", "true class")),
+        (3, False, ("target", "output")),
+        (2, False, None),
+    ],
+)
+def test_the_still_shows_the_answers_and_both_losses(
+    inputs, classes, labels, tmp_path, monkeypatch
+):
+    figures = []
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda f, *_, **__: figures.append(f))
+    x = np.random.default_rng(0).normal(size=(20, inputs))
+    y, model = x[:, 0] > 0 if classes else x[:, 0], nn.Linear(inputs, 1)
+    film = nn.Playback(model, x, y)
+    nn.fit(model, x, y, epochs=2, validation=0.2, callbacks=film, progress=False, compile=False)
+    film.save(tmp_path / "end.png")
+    chart, answers = figures[0].axes
+    assert [line.get_linestyle() for line in chart.lines] == ["-", "--"]
+    assert labels in (None, (answers.get_xlabel(), answers.get_ylabel()))
+    out = nn.predict(model, x).ravel()
+    if classes:
+        counts = np.histogram2d(y, out > 0.5, [[0, 0.5, 1]] * 2)[0]
+        assert (answers.images[0].get_array() == counts).all()
+    elif labels:
+        assert np.allclose(answers.lines[1].get_xydata(), np.column_stack([y, out]))
+    else:
+        assert np.allclose(answers.collections[1].get_offsets(), x)
+
+
+def test_a_loss_object_plays_like_its_function():
+    model = nn.Linear(1, 1)
+    losses = nn.BCEWithLogitsLoss(), nn.binary_cross_entropy_with_logits
+    first, second = (nn.Playback(model, T, T > 0, loss=loss).html() for loss in losses)
+    assert first == second
+
+
 def test_mistakes_are_named():
     model = layers(2, 2, 1)
     film, before = nn.Playback(model, X, Y), model.state_dict()
