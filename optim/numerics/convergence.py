@@ -8,6 +8,7 @@ nor their offsets matter.
 from __future__ import annotations
 
 import enum
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -48,10 +49,11 @@ def rounding_of(loss: Any, grain: Any, eps: float = EPS) -> Any:
     return eps * abs(loss) + abs(loss) ** 0.5 * grain**0.5 + grain
 
 
+@functools.lru_cache(maxsize=4)
 def patternless(size: int) -> Array:
     """A fixed direction that no symmetry of a problem will share. No entry is near zero."""
     wave = np.sin(np.arange(1.0, size + 1) ** 2)
-    return np.asarray((wave + np.sign(wave)) / 2)
+    return np.broadcast_to((wave + np.sign(wave)) / 2, size)  # read-only, since it is shared
 
 
 class Way(NamedTuple):

@@ -147,13 +147,15 @@ class ClosureOptimizer(Optimizer):
 
     def _is_visible(self, step: Array, point: Array) -> bool:
         """Whether a step moves some parameter by more than rounding."""
-        if step @ step > 1e-10 * (self._reach @ self._reach):
+        if step.dot(step) > 1e-10 * self._reach.dot(self._reach):
             return True
         return bool((abs(step) > self._eps * (1e-3 * self._reach + 16 * abs(point))).any())
 
     def _sizes(self, point: Array, share: float = 1.0) -> Array:
         """Each parameter's size, plus a `share` of the largest that it has had. Never zero."""
         size = abs(point) + share * self._reach
+        if np.count_nonzero(size > 0) == size.size:
+            return size
         return np.where(size > 0, size, share * (self._reach.max() or 1.0))
 
     def inert(self, point: Array, loss: float, gradient: Array, curvatures: Array) -> Mask | None:
@@ -162,10 +164,10 @@ class ClosureOptimizer(Optimizer):
         Dividing one rounding error by another would move them anywhere.
         """
         spans = self._sizes(point)
-        grain = self._eps**2 * float(curvatures @ point**2)
+        grain = self._eps**2 * float(curvatures.dot(point * point))
         effects = (abs(gradient) + curvatures * spans) * spans
         inert = effects <= 100 * rounding_of(loss, grain, self._eps)
-        return inert if inert.any() else None
+        return inert if np.count_nonzero(inert) else None
 
     def _survey(
         self,

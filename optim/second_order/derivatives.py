@@ -91,13 +91,17 @@ def any_jacobian(output: Numeric, parameters: Sequence[Node]) -> tuple[Numeric, 
 
 
 def with_jacobian(output: Numeric, parameters: Sequence[Node]) -> tuple[Numeric, Numeric]:
+    require_residuals(output, parameters)
+    return any_jacobian(output, parameters)
+
+
+def require_residuals(output: Numeric, parameters: Sequence[Node]) -> None:
     reject_loss(output)
     reject_broadcast(output)
     rows, weights = shapes.size_of(output), sum(map(shapes.size_of, parameters))
     if rows == 0:
         raise Misuse("there are no residuals to fit")
     refuse_if_too_large(rows, weights)
-    return any_jacobian(output, parameters)
 
 
 def refuse_if_too_large(residuals: int, weights: int) -> None:

@@ -78,7 +78,9 @@ class LineSearchMethod(GradientMethod):
     def _advance(self, objective: Evaluator, resumed: bool) -> tuple[float, Array]:
         start = objective.start
         loss, gradient = self._here(resumed)
-        if not (math.isfinite(loss + gradient @ gradient) or np.isfinite([loss, *gradient]).all()):
+        if not (
+            math.isfinite(loss + gradient.dot(gradient)) or np.isfinite([loss, *gradient]).all()
+        ):
             self.status = Status.NOT_FINITE
             return loss, start
         held = self._held = objective.box.held(start, -gradient)

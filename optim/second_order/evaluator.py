@@ -81,7 +81,10 @@ class Evaluator:
     def gradient(self) -> tuple[float, Array]:
         loss, found = self.evaluate(derivatives.loss_and_gradient, self.data)
         loss, gradient = float(loss), np.asarray(found, float)
-        if not math.isfinite(gradient @ gradient) and np.sum(~np.isfinite(gradient)) <= MOST_MENDED:
+        if (
+            not math.isfinite(gradient.dot(gradient))
+            and np.sum(~np.isfinite(gradient)) <= MOST_MENDED
+        ):
             gradient = self.mended(loss, gradient[None], self.data)[0]
         return loss, gradient
 
@@ -141,5 +144,7 @@ def agree(first: Any, second: Any, eps: float = EPS) -> bool:
     """Whether two results are the same but for rounding, which cancellation may have enlarged."""
     if np.shape(first) != np.shape(second):
         return False
+    if np.array_equal(first, second):
+        return True
     first, second = (np.nan_to_num(np.ravel(x)) for x in (first, second))
     return bool(abs(first - second).max() <= eps**0.5 * abs(first).max())

@@ -88,11 +88,11 @@ class Linearization(LinearModel):
         self.given = residuals.latest  # before any weights or robust loss
         self._whole = (r, jacobian) if len(residuals.chunks) == 1 else None
         self.is_wide = self._whole is not None and len(r) < len(point)
-        self.loss, self.gradient = float(r @ r), r @ jacobian
+        self.loss, self.gradient = float(r.dot(r)), r.dot(jacobian)
         if not self.is_wide:
-            self._gram = jacobian.T @ jacobian
+            self._gram = jacobian.T.dot(jacobian)
         for r, jacobian in blocks:
-            self.loss += float(r @ r)
+            self.loss += float(r.dot(r))
             self.gradient += r @ jacobian
             self._gram += jacobian.T @ jacobian
         # The squared length of each column of J.
@@ -115,11 +115,11 @@ class Linearization(LinearModel):
 
     def total_at(self, point: Array) -> float:
         """The loss at a trial point. `tried` keeps it without the penalty."""
-        size = float(point @ point)
+        size = float(point.dot(point))
         if not (math.isfinite(size) or np.isfinite(point).all()):
             return math.inf
         r = self.residuals.at(point)
-        self.tried = float(r @ r)
+        self.tried = float(r.dot(r))
         if self.miss is not None and self._whole:
             expected = self._whole[1] @ (point - self.point)
             wrong = np.linalg.norm(r - self._whole[0] - expected) - 10 * math.sqrt(self.blur)
@@ -129,7 +129,8 @@ class Linearization(LinearModel):
         return self.tried + self.decay * size if self.decay else self.tried
 
     def stretch(self, step: Array) -> float:
-        squares = sum(float(np.sum((jacobian @ step) ** 2)) for _, jacobian in self.blocks())
+        moves = [jacobian.dot(step) for _, jacobian in self.blocks()]
+        squares = sum(float(move.dot(move)) for move in moves)
         return squares + self.decay * float(step @ step) if self.decay else squares
 
     def blocks(self) -> Iterator[tuple[Array, Array]]:
@@ -212,10 +213,10 @@ class Linearization(LinearModel):
     def correction(self, near: Array) -> Array:
         ahead, step, pulled = self.residuals.at(near), near - self.point, 0 * near
         for r, jacobian in self.blocks():
-            bend = ahead[: len(r)] - r - jacobian @ step
+            bend = ahead[: len(r)] - r - jacobian.dot(step)
             if self.is_wide:
                 return self._step_for(bend)
-            pulled, ahead = pulled + bend @ jacobian, ahead[len(r) :]
+            pulled, ahead = pulled + bend.dot(jacobian), ahead[len(r) :]
         return -solve_factored(self._upper, pulled)
 
     def ways(self, held: Mask | None) -> Array | None:

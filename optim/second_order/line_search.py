@@ -46,18 +46,18 @@ class Line:
     ) -> None:
         direction = without(box.held(point, direction), direction)
         self.evaluate, self.direction, self.box = evaluate, direction, box
-        self.origin = LinePoint(0.0, point, loss, gradient, float(gradient @ direction))
+        self.origin = LinePoint(0.0, point, loss, gradient, float(gradient.dot(direction)))
         self.rounding = 8 * eps * abs(loss)
         self.unbounded = False
 
     def at(self, length: float) -> LinePoint:
         origin = self.origin
         point = self.box.trial(origin.point, length * self.direction)
-        if not (math.isfinite(point @ point) or np.isfinite(point).all()):
+        if not (math.isfinite(point.dot(point)) or np.isfinite(point).all()):
             return origin._replace(length=length, rise=math.inf)
         loss, gradient = self.evaluate(point)
         moving = without(self.box.held(point, self.direction), self.direction)
-        slope, rise = float(gradient @ moving), loss - origin.loss
+        slope, rise = float(gradient.dot(moving)), loss - origin.loss
         self.unbounded = self.unbounded or loss == -math.inf
         if not math.isfinite(rise + slope):
             rise = math.inf

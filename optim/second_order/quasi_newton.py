@@ -18,8 +18,8 @@ from optim.second_order.descent import LineSearchMethod
 
 def _curvature(step: Array, change: Array) -> float:
     """yᵀs, or 0 if it is not clearly positive."""
-    product = float(step @ change)
-    return product if 1e-300 + 1e-14 * float(abs(step) @ abs(change)) < product < math.inf else 0.0
+    product = float(step.dot(change))
+    return product if 1e-300 + 1e-14 * abs(step).dot(abs(change)) < product < math.inf else 0.0
 
 
 class DenseQuasiNewton(LineSearchMethod):
@@ -134,14 +134,14 @@ class LBFGS(LineSearchMethod):
         used = len(rows)
         steps, changes = self._steps[:used], self._changes[:used]
         products, factors = self._products[:used, :used], np.empty(used)
-        factors[rows] = first = solve_upper(products, (steps @ gradient)[rows])
-        direction = self._scale * self._metric * (gradient - factors @ changes)
-        remainder = products.diagonal() * first - (changes @ direction)[rows]
+        factors[rows] = first = solve_upper(products, steps.dot(gradient)[rows])
+        direction = self._scale * self._metric * (gradient - factors.dot(changes))
+        remainder = products.diagonal() * first - changes.dot(direction)[rows]
         factors[rows] = solve_upper(products, remainder, True)
-        return -(direction + factors @ steps)
+        return -(direction + factors.dot(steps))
 
     def _learn(self, step: Array, change: Array) -> None:
-        curvature, square = _curvature(step, change), float(change @ (self._metric * change))
+        curvature, square = _curvature(step, change), float(change.dot(self._metric * change))
         if not (curvature and 0 < square < math.inf):
             return
         row = self._updates % self.history_size
@@ -151,5 +151,5 @@ class LBFGS(LineSearchMethod):
         self._updates += 1
         rows = self._rows()
         used = len(rows)
-        self._products[:used, used - 1] = (self._steps[:used] @ change)[rows]
+        self._products[:used, used - 1] = self._steps[:used].dot(change)[rows]
         self._scale = curvature / square

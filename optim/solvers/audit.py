@@ -23,6 +23,12 @@ def is_stale(plain: Array, point: Array, values: Array, jacobian: Array) -> bool
     return plain.shape != values.shape or not abs(plain - values).max() <= rounding.max()
 
 
+def _median(numbers: Array) -> float:
+    """`np.median` takes as long as a step of a small fit."""
+    ordered = np.sort(numbers)
+    return float(ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
+
+
 def is_borne_out(
     values_at: Callable[[Array], Array],
     box: Box,
@@ -39,9 +45,8 @@ def is_borne_out(
     sizes = np.where(sizes > 0, sizes, np.where(point, 1e-3 * abs(point), 1.0))
     if len(values) > 1:  # give each parameter the same say, whatever its offset
         effects = np.linalg.norm(jacobian, axis=0) * sizes
-        sizes = np.where(effects > 0, sizes * np.median(effects) / effects, sizes).clip(
-            0, 1e3 * sizes
-        )
+        alike = sizes * _median(effects) / effects
+        sizes = np.minimum(np.where(effects > 0, alike, sizes), 1e3 * sizes)
     way = patternless(point.size) * np.maximum(1e-4 * sizes, 1e3 * EPS * abs(point))
     rounding = 100 * EPS * np.linalg.norm(abs(values) + abs(jacobian) @ abs(point))
     misses = []

@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from autograd import IntegrationError
+from autograd import IntegrationError, jacfwd
 from autograd.base.inputs import as_array
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import shape_of
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
+from autograd.ops.shapes import size_of
+from autograd.transforms.tangents import Dual
 from optim.numerics.linear_algebra import Array, Mask
-from optim.second_order.derivatives import Derive, joined, numbers_of
+from optim.second_order.derivatives import Derive, joined, numbers_of, require_residuals
 from optim.solvers.layout import Layout
 
 OURS = tuple(
@@ -38,6 +40,23 @@ def recorded(
 
 def derived(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
     return derive(*recorded(*call), *extra)
+
+
+def derived_forward(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
+    """`derived` for `with_jacobian`, in forward mode: a loop runs once, for values and slopes."""
+    f, layout, pieces, args, _ = call
+    leaves, outputs = [Tensor(x) for x in pieces], []
+
+    def residuals(variables: list[Any]) -> Any:
+        output = joined(f(layout.built(variables), *args))
+        outputs.append(output.primal if type(output) is Dual else output)
+        return output
+
+    with changed_mode(recording=True):
+        blocks = jacfwd(residuals)(leaves)
+    require_residuals(outputs[0], leaves)
+    columns = [np.reshape(numbers_of(block), (size_of(outputs[0]), -1)) for block in blocks]
+    return numbers_of(outputs[0]), np.concatenate(columns, axis=1)
 
 
 def widened(data: Any) -> Any:

@@ -24,7 +24,7 @@ from optim.second_order import derivatives
 from optim.second_order.derivatives import Derive, Misuse, numbers_of
 from optim.second_order.evaluator import Evaluator, agree, compiled
 from optim.solvers import audit
-from optim.solvers.calls import Calls, derived, place_of, recorded
+from optim.solvers.calls import Calls, derived, derived_forward, place_of, recorded
 from optim.solvers.layout import Layout
 
 ROUGH = 1e-9  # the share of the loss that steps on forward differences stop short by
@@ -65,6 +65,7 @@ class Function(Evaluator):
         self._calibrated: list[Array] = []
         self._first: tuple[Any, list[Any]] | None = None  # the graph at the start
         self._latest: tuple[Any, ...] | None = None  # where the last step started
+        self._spare: tuple[bytes, Any] | None = None  # a trial point, and its unused derivatives
         self.begin(f, ())
         self.origin = self.start
         with np.errstate(all="ignore"):
@@ -93,15 +94,17 @@ class Function(Evaluator):
 
     def _compile_now(self) -> bool:
         """Loops are slow in Python and quick to compile. One program gives values and slopes."""
-        calls, program = self.calls, jit(derived, quiet=True)
+        is_tall = self.derive is derivatives.with_jacobian and self.origin.size <= FEW_PARAMETERS
+        calls, program = self.calls, jit(derived_forward if is_tall else derived, quiet=True)
         calls.is_wide = True
         try:
-            first = np.array(program(self.derive, calls.at(self.origin), ())[0], float)
+            found = program(self.derive, calls.at(self.origin), ())
         except Misuse:
             raise
         except Exception:  # a plain call will show whether it is a mistake
             return False
         if program.eager_reason is None:
+            first, self._spare = np.array(found[0], float), (self.origin.tobytes(), found)
             calls.shape, self._programs[self.derive] = first.shape, program
             self.has_loop, self.ops = True, LONG
             self._start_from(first)
@@ -153,17 +156,18 @@ class Function(Evaluator):
         return values
 
     def _plain(self, point: Array) -> Array:
-        if (found := self.calls.known.get(point.tobytes())) is not None:
+        if (found := self.calls.known.get(key := point.tobytes())) is not None:
             return found
         self.evaluations += 1
         self.move(self.at)  # for its random numbers
         if not self.has_loop:
             return self._remember(point, self.calls.plain(point))
         try:
-            found = self._programs[self.derive](self.derive, self.calls.at(point), ())[0]
+            found = self._programs[self.derive](self.derive, self.calls.at(point), ())
         except IntegrationError:
-            found = np.full(self.calls.shape or (), np.nan)
-        return self._remember(point, np.array(found, float))
+            return self._remember(point, np.full(self.calls.shape or (), np.nan))
+        self._spare = key, found
+        return self._remember(point, np.array(found[0], float))
 
     def _flat(self, point: Array) -> Array:
         return self._plain(point).ravel() * self.unit
@@ -184,9 +188,12 @@ class Function(Evaluator):
 
     def _exactly(self, derive: Derive, extra: tuple[Any, ...]) -> Any:
         self.evaluations += 1
-        first, self._first = self._first, None
+        first, spare, self._first, self._spare = self._first, self._spare, None, None
+        may_reuse = self.is_steady and self._may_compile and derive is self.derive
         if first is not None and self.is_steady and np.array_equal(self.at, self.origin):
             found = derive(*first, *extra)
+        elif may_reuse and spare is not None and spare[0] == self.at.tobytes():
+            found = spare[1]
         else:
             if derive not in self._programs:
                 size, soon = self.at.size, math.inf if self.has_loop else None

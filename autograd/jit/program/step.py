@@ -75,8 +75,8 @@ def minor_kernels(steps: Sequence[TapeStep]) -> set[Any]:
     work: Counter[Any] = Counter()
     for step in steps:
         kernels = step.chain.kernels() if step.chain else [x.kernel for x in step.pieces]
-        for kernel in {step.kernel, *kernels} if type(step.kernel) is not PythonCall else ():
-            work[kernel] += step.work * step.times
+        if type(step.kernel) is not PythonCall:
+            work.update(dict.fromkeys([step.kernel, *kernels], step.work * step.times))
     allowance, minor = work.total() // 100, set()
     for kernel, amount in reversed(work.most_common()):
         if isinstance(kernel, KNOWN_WORK) and (allowance := allowance - amount) >= 0:

@@ -19,9 +19,7 @@ from optim.numerics.linear_algebra import Array, Mask
 from optim.solvers.curves import lockstep
 from optim.solvers.curves.lockstep import IS_OVER, IS_TAKEN, Task
 from optim.solvers.curves.many import Fits
-from optim.solvers.curves.measurements import (
-    BadPoints,
-)
+from optim.solvers.curves.measurements import BadPoints
 from optim.solvers.curves.result import CurveFit
 from optim.solvers.curves.single import Request
 from optim.solvers.curves.table import Table
@@ -112,7 +110,7 @@ def _progress(total: int) -> Iterator[Callable[[int], None]]:
         done += count
         if bar is not None:
             bar.update(count)
-        elif time.monotonic() - began > QUIET_SECONDS:
+        elif done < total and time.monotonic() - began > QUIET_SECONDS:
             from tqdm import tqdm
 
             bar = tqdm(total=total, initial=done, unit="fit", leave=False)

@@ -163,3 +163,28 @@ def test_a_trial_that_explodes_in_odeint():
 def test_a_model_that_is_compiled_already():
     fit = curve_fit(jit(decay), T, Y)
     assert fit.finite_differences is None and fit.x == pytest.approx(curve_fit(decay, T, Y).x)
+
+
+def _falling(rate, t):
+    return odeint(lambda y, _: -rate * y, 2.0, t)
+
+
+def test_a_fit_through_a_loop_has_the_exact_jacobian_of_its_free_parameters():
+    t = np.linspace(0, 3, 12)
+    y = 2 * np.exp(-0.7 * t) + 0.5 + 0.1 * t + 0.01 * np.cos(9 * t)
+
+    def misfit(p):
+        return _falling(p["rate"], t)[:, 0] + p["line"][0] + p["line"][1] * t - y
+
+    fit = least_squares(misfit, {"line": [0.0, 0.1], "rate": 1.0}, fixed=["line[1]"])
+    assert fit.success and fit.finite_differences is None
+    expected = np.column_stack([np.ones(12), -2 * t * np.exp(-fit.x["rate"] * t)])
+    np.testing.assert_allclose(fit.jac, expected, atol=1e-6)
+
+
+def test_a_fit_through_a_loop_refuses_a_column_minus_a_row_and_a_loss():
+    t = np.linspace(0, 3, 12)
+    with pytest.raises(ValueError, match="were broadcast"):
+        least_squares(lambda p: (_falling(p[0], t) - np.exp(-t)).ravel(), [1.0])
+    with pytest.raises(ValueError, match="looks like a loss"):
+        least_squares(lambda p: ((_falling(p[0], t)[:, 0] - np.exp(-t)) ** 2).sum(), [1.0])
