@@ -118,7 +118,7 @@ class Parameters:
                 pieces.append(to_scalar(vector[place.start]))
             else:
                 piece = vector[place] if len(shape) == 1 else vector[place].reshape(shape)
-                if node._data.dtype != dtype:
+                if node._current.dtype != dtype:
                     piece = astype(piece, node.dtype)
                     if converted is not None:
                         converted.append(piece)
@@ -131,7 +131,7 @@ class Parameters:
 
     def vector(self) -> Numeric:
         """The parameters' data."""
-        return self.join(fields_of(self.nodes, "_data"))
+        return self.join(fields_of(self.nodes, "_current"))
 
     def gradient(self) -> Numeric:
         """The parameters' gradients, with zeros for those that have none."""

@@ -16,7 +16,7 @@ import numpy as np
 from autograd.base.mode import current_mode, quiet
 from autograd.base.symbolic import Numeric
 
-Field = Literal["_data", "_grad"]
+Field = Literal["_current", "_grad"]
 next_serial = itertools.count(1).__next__  # numbers nodes in the order in which they are made
 
 
@@ -59,7 +59,7 @@ def lend(node: Any, field: Field) -> Numeric:
 def write(node: Any, field: Field, value: Numeric) -> None:
     """Replace a node's data or gradient: by a float for a `Value`, an array for a `Tensor`."""
     mode = current_mode()
-    if mode.on_write is not None and field == "_data":
+    if mode.on_write is not None and field == "_current":
         mode.on_write(node)
     if mode.tracer is None:
         setattr(node, field, value)

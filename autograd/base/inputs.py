@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from autograd.base.symbolic import Numeric, Symbolic
 
+MASKED = "a masked array would lose its mask; use data.filled(...) or .compressed()"
+
 
 def as_operand(data: Any) -> Numeric:
     """A node as it is, a number as a float, a list with nodes stacked, the rest as an array.
@@ -57,7 +59,7 @@ def _first_node(data: Any) -> Symbolic | None:
 def as_array(data: Any) -> NDArray[Any]:
     """An array of booleans, integers, float32 or float64. Anything else is an error."""
     if "numpy.ma" in sys.modules and isinstance(data, np.ma.MaskedArray):  # it is slow to import
-        raise TypeError("a masked array would lose its mask; use data.filled(...) or .compressed()")
+        raise TypeError(MASKED)
     # A tracked node refuses to become an array of a given dtype, and says why.
     array = np.asarray(data, getattr(data, "dtype", None) if isinstance(data, Symbolic) else None)
     kind = array.dtype.kind

@@ -126,7 +126,7 @@ class Diagnosis:
         if math.isinf(origin.number) and op is not None and not op.custom:
             if isinstance(op, Elementwise) and not (op.overflows or op.variadic or op.composite):
                 return "it has a pole there, or overflows"
-            return f"overflow: the result is too large for {np.asarray(origin.node._data).dtype}"
+            return f"overflow: the result is too large for {np.asarray(origin.node._current).dtype}"
         return ""
 
     def _route(self) -> str:
@@ -138,7 +138,7 @@ class Diagnosis:
 
 
 def _is_finite(node: Node) -> bool:
-    return bool(np.isfinite(node._data).all())
+    return bool(np.isfinite(node._current).all())
 
 
 def _name(x: Numeric) -> str:

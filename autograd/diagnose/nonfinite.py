@@ -41,7 +41,7 @@ class Origin(NamedTuple):
 def find_origin(output: Node) -> Origin | None:
     """Why `output` is not finite, or else why its gradient is not. None if both are."""
     with np.errstate(all="ignore"):
-        if (bad := _non_finite(output._data)).any():
+        if (bad := _non_finite(output._current)).any():
             return _forward_origin(output, bad)
         return _backward_origin(output) if output.requires_grad else None
 

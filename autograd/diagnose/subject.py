@@ -43,7 +43,7 @@ class Subject:
         self.names: dict[Node, str] = {}
         for name, x in (pair for item in found for pair in _nodes_in(*item)):
             if x.dtype == np.float32:
-                assign(x, x._data.astype(np.float64))
+                assign(x, x._current.astype(np.float64))
             if x.requires_grad:
                 self.names.setdefault(x, name)
 
@@ -55,7 +55,7 @@ class Subject:
 
 def _unless_computed(x: Any) -> Any:
     """Only a leaf can be moved, so the result of an op is replaced by its numbers."""
-    return x._data if isinstance(x, Node) and x.op is not None else x
+    return x._current if isinstance(x, Node) and x.op is not None else x
 
 
 def _nodes_in(name: str, x: Any) -> list[tuple[str, Any]]:

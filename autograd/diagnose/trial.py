@@ -65,7 +65,7 @@ class Pass:
 
 def flat(items: Sequence[Numeric]) -> Array:
     """The numbers of some nodes, arrays and floats as one float64 vector."""
-    arrays = [x._data if isinstance(x, Node) else x for x in items]
+    arrays = [x._current if isinstance(x, Node) else x for x in items]
     return np.concatenate(arrays or [()], axis=None, dtype=float)
 
 

@@ -16,8 +16,8 @@ from autograd.graph.operators import Operators
 class Fields(Operators):
     """The part of a `Node` that has nothing to do with the graph."""
 
-    __slots__ = ("_call", "_data", "_grad", "_lent_grad", "_notes", "_serial", "label")
-    _data: Any
+    __slots__ = ("_call", "_current", "_grad", "_lent_grad", "_notes", "_serial", "label")
+    _current: Any
     _grad: Any  # None until a gradient arrives
     _lent_grad: Any  # the gradient that the user last asked for
     _call: Any  # the module call that returned this node; see calls.py
@@ -40,7 +40,7 @@ class Fields(Operators):
                     f"{type(self).__name__}(x) would cut the gradient of the node x. "
                     "Use x itself to keep it, or x.data to start a new leaf."
                 )
-            self.out = self._data = self._accepted(_own_numbers(data))
+            self.out = self._current = self._accepted(_own_numbers(data))
         self.label, self.requires_grad = label, requires_grad
 
     def _fill(self, out: Any) -> None:
@@ -59,14 +59,14 @@ class Fields(Operators):
         raise NotImplementedError
 
     def _inner(self) -> Numeric:
-        return read(self, "_data")
+        return read(self, "_current")
 
     _detached = _inner
 
     @property
     def data(self) -> Any:
         """The number or array. Assign to it, or change it in place, to move a parameter."""
-        return lend(self, "_data")
+        return lend(self, "_current")
 
     @data.setter
     def data(self, data: Any) -> None:
@@ -76,10 +76,10 @@ class Fields(Operators):
                 "change the leaves and compute it again"
             )
         if type(data) is float and self._is_float:
-            write(self, "_data", data)
-        elif not self._is_lent("_data", data):
-            before, data = self._data, self._accepted(_own_numbers(data))
-            write(self, "_data", data)
+            write(self, "_current", data)
+        elif not self._is_lent("_current", data):
+            before, data = self._current, self._accepted(_own_numbers(data))
+            write(self, "_current", data)
             if not self._is_float and (data.shape, data.dtype) != (before.shape, before.dtype):
                 write(self, "_grad", None)
 

@@ -41,7 +41,7 @@ class Node(Fields):
         self, out: Any, op: Any = None, sources: Any = (), values: Any = (), params: Any = None
     ) -> None:
         self.op, self.sources, self.values, self.params = op, sources, values, params or {}
-        self.out = self._data = out  # `_data` is what `.data` gives, and a user may replace it
+        self.out = self._current = out  # `_current` is `.data`, which a user may replace
         self.requires_grad = op is not None
         self._serial = next_serial()  # counts up, so a node is younger than its inputs
         self._grad, self._call, self.label = None, None, ""

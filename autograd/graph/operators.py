@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.inputs import MASKED
 from autograd.base.kinds import Elementwise
 from autograd.base.primitive import PRIMITIVES, Primitive
 from autograd.base.symbolic import Numeric, Symbolic
@@ -103,6 +104,11 @@ class Operators(Methods):
     __array_function__ = dispatch.call_function
     # `series * node` and `masked * node` come here, and are not applied entry by entry.
     __pandas_priority__ = __array_priority__ = 5000
+
+    @property
+    def _data(self) -> Any:
+        """`np.ma` asks any operand for this, and computes with it as plain numbers."""
+        raise TypeError(MASKED)
 
     def _stack(self, items: Sequence[Any]) -> Numeric:
         return shapes.stack(items)

@@ -48,7 +48,7 @@ def _unchanged(source: Any, value: Any) -> Numeric:
     """An input as a node. It must still hold what was recorded."""
     if source is None:
         return value
-    now = read(source, "_data")
+    now = read(source, "_current")
     if getattr(now, "term", now) is not getattr(value, "term", value) and (
         isinstance(now, Symbolic) or not np.array_equal(now, value, equal_nan=True)
     ):

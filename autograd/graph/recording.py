@@ -62,8 +62,8 @@ def evaluate(
     # x.astype(int) gives an untracked node of integers, to which 1 is an integer too.
     for place, x in enumerate(operands if tracked else keeping_integers(operands)):
         if (source := sources[place]) is not None:
-            x = read(source, "_data")
-            if type(x) is np.ndarray and x is source._lent_data:
+            x = read(source, "_current")
+            if type(x) is np.ndarray and x is source._lent_current:
                 borrowed.append(place)
             if tracked and not op.has_rule(place):
                 sources[place] = None
@@ -94,7 +94,7 @@ def finish(node: Any, op: Primitive, sources: Sequence[Any]) -> Numeric:
     """Tell the watchers about a new result, and split it if it is several."""
     mode = current_mode()
     if type(node.out) is tuple:
-        node._data = EMPTY
+        node._current = EMPTY
         if mode.on_node is not None and not node._level:
             mode.on_node(node)
         return parts_of(node)

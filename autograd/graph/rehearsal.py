@@ -29,9 +29,9 @@ def rehearsal() -> Iterator[None]:
 
     def remember(node: Any) -> None:
         if node not in before:
-            data = read(node, "_data")
+            data = read(node, "_current")
             # Only an array that the user holds can be written to in place.
-            is_lent = data is getattr(node, "_lent_data", None)
+            is_lent = data is getattr(node, "_lent_current", None)
             before[node] = data, data.copy() if is_lent else None
         if enclosing is not None:
             enclosing(node)
@@ -42,7 +42,7 @@ def rehearsal() -> Iterator[None]:
     finally:
         for node, (data, contents) in before.items():
             with changed_mode(on_write=None):
-                write(node, "_data", data)
+                write(node, "_current", data)
             if contents is not None:
                 data[...] = contents
-                node._lent_data = data
+                node._lent_current = data

@@ -16,7 +16,7 @@ from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative
 from autograd.graph.node import Node
 
-_GETTERS = {field: attrgetter(field) for field in ("_data", "_grad")}
+_GETTERS = {field: attrgetter(field) for field in ("_current", "_grad")}
 
 
 def data_of(x: Numeric) -> Numeric:
@@ -33,7 +33,7 @@ def assign(node: Node, data: Numeric) -> None:
     """Give a leaf new data: a float for a `Value`, a never-changing array for a `Tensor`."""
     while isinstance(data, Symbolic) and data._level >= 0:
         data = data._without_level()
-    write(node, "_data", data)
+    write(node, "_current", data)
 
 
 def assign_all(writes: Iterable[tuple[Node, Numeric]]) -> None:
@@ -44,7 +44,7 @@ def assign_all(writes: Iterable[tuple[Node, Numeric]]) -> None:
         if is_watched:
             assign(node, data)
         else:
-            node._data = data
+            node._current = data
 
 
 def fields_of(nodes: Iterable[Node], field: Field) -> list[Numeric]:

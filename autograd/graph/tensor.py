@@ -38,7 +38,7 @@ class ArrayNode(Writable, ArrayOperators, Node):
     def _become(self, other: Numeric) -> None:
         label = self.label
         if isinstance(other, Node) and other._level == self._level:
-            self._fill(other._data, other.op, other.sources, other.values, other.params)
+            self._fill(other._current, other.op, other.sources, other.values, other.params)
         else:
             self._fill(other)
         self.label = label
@@ -75,14 +75,14 @@ class Tensor(ArrayNode):
     array([2., 4.])
     """
 
-    # An array that `.data` or `.grad` hands out is a copy, noted in `_lent_data` or `_lent_grad`.
-    # From then on the graph takes snapshots of it.
-    __slots__ = ("_lent_data",)
-    _lent_data: Any
+    # An array that `.data` or `.grad` hands out is a copy, noted in `_lent_current` or
+    # `_lent_grad`. From then on the graph takes snapshots of it.
+    __slots__ = ("_lent_current",)
+    _lent_current: Any
 
     def _fill(self, out: Any, *how: Any) -> None:
         super()._fill(out, *how)
-        self._lent_data = self._lent_grad = None
+        self._lent_current = self._lent_grad = None
 
     def _lend(self, field: Any) -> Any:
         if (on_write := current_mode().on_write) is not None:
@@ -108,12 +108,12 @@ class Tensor(ArrayNode):
     @property
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
         """The length of each axis."""
-        return self._data.shape  # type: ignore[no-any-return]
+        return self._current.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
         """float64 or float32."""
-        return self._data.dtype  # type: ignore[no-any-return]
+        return self._current.dtype  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
         numbers = np.array2string(

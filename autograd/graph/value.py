@@ -26,7 +26,7 @@ class Value(Node):
     shape: tuple[int, ...] = ()
     ndim, size, dtype = 0, 1, FLOAT
     _is_float = True
-    out = Node._data  # a second name for that slot: the data of a result cannot be changed
+    out = Node._current  # a second name for that slot: the data of a result cannot be changed
 
     def _like(self, numbers: Numeric) -> Numeric:
         """A single number of any type, as the float that a Value holds."""

@@ -102,10 +102,10 @@ class ReplaySource:
             )
             if "label" in self._arguments.captured.users_names:
                 guards.require_same(f"{self._node(node)}.label", node.label)
-            if isinstance(node, Tensor) and trace.reads.get((node, "_data")) is None:
-                data = trace.reshaped.get(node, node._data)  # the program may use its shape
-                guards.require(f"{self._node(node)}._data.shape == {data.shape}")
-                guards.require(f"{self._node(node)}._data.dtype == {guards.name(data.dtype)}")
+            if isinstance(node, Tensor) and trace.reads.get((node, "_current")) is None:
+                data = trace.reshaped.get(node, node._current)  # the program may use its shape
+                guards.require(f"{self._node(node)}._current.shape == {data.shape}")
+                guards.require(f"{self._node(node)}._current.dtype == {guards.name(data.dtype)}")
         self._arguments.require_distinct_nodes()
         self._require_no_sharing()
         inputs = list(self._arguments.inputs)
@@ -136,7 +136,7 @@ class ReplaySource:
 
     def _number(self, result: Any) -> str | None:
         if isinstance(result, Node | StandIn) and not result.shape:
-            numbers = self._trace.read(result, "_data") if isinstance(result, Node) else result
+            numbers = self._trace.read(result, "_current") if isinstance(result, Node) else result
             return self._output(self._trace.term(numbers), "float")
         return None
 
@@ -172,7 +172,7 @@ class ReplaySource:
     def _new_result(self, node: Node | StandIn) -> str:
         if isinstance(node, StandIn):
             return self._numbers(node, id(node))
-        name, data = self.guards.name, self._numbers(node._data, id(node))
+        name, data = self.guards.name, self._numbers(node._current, id(node))
         grad = self._numbers(node._grad, id(node))
         op, label = name(node.op and SEALED), name(node.label)
         return f"result_node({data}, {op}, {node.requires_grad}, {label}, {grad})"

@@ -29,15 +29,15 @@ class Nested(ArrayNode):
     """What a function under `grad` gets, in place of a `Value` or `Tensor`, inside a transform."""
 
     __slots__ = ("_level",)
-    _lent_data = None
+    _lent_current = None
 
     def __init__(self, numbers: Numeric, level: float) -> None:
         self._fill(numbers)
         self._level, self.requires_grad = level, True
 
-    shape = property(lambda self: shape_of(self._data))
-    dtype = property(lambda self: dtype_of(self._data))
-    _is_float = property(lambda self: is_float(self._data))
+    shape = property(lambda self: shape_of(self._current))
+    dtype = property(lambda self: dtype_of(self._current))
+    _is_float = property(lambda self: is_float(self._current))
     data = property(data_of)
 
     def _result(self, out: Any, *how: Any) -> Node:
@@ -56,16 +56,16 @@ class Nested(ArrayNode):
         return x.out if is_constant and isinstance(x.out, Symbolic) else x
 
     def _detached(self) -> Numeric:
-        return data_of(self._data)
+        return data_of(self._current)
 
     def _like(self, numbers: Numeric) -> Numeric:
-        return fitted(numbers, self._data)
+        return fitted(numbers, self._current)
 
     def backward(self, seed: Any = None) -> None:
         raise RuntimeError("backward() cannot run inside vmap or forward mode; use grad there")
 
     def __repr__(self) -> str:
-        return f"<{self._data!r} under grad>"
+        return f"<{self._current!r} under grad>"
 
 
 def level_above(*numbers: Numeric) -> int:

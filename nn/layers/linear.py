@@ -44,8 +44,8 @@ class Linear(Module):
 
     def forward(self, x: Any) -> Numeric:
         weight, bias = self.weight, self.bias
-        numbers = x._data if type(x) is Tensor else x
-        if type(numbers) is not np.ndarray or numbers.dtype is not weight._data.dtype:
+        numbers = x._current if type(x) is Tensor else x
+        if type(numbers) is not np.ndarray or numbers.dtype is not weight._current.dtype:
             numbers = x = in_precision(x, weight.dtype)
         if numbers.shape[-1:] != (self.in_features,):
             raise wrong_width(self, self.in_features, x)

@@ -157,12 +157,14 @@ class Module:
 
     def num_parameters(self, trainable: bool = False) -> int:
         """How many numbers the parameters hold: all of them, or those that are not frozen."""
-        return sum(np.size(p._data) for p in self.parameters() if p.requires_grad or not trainable)
+        return sum(
+            np.size(p._current) for p in self.parameters() if p.requires_grad or not trainable
+        )
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The precision of the parameters: float32 if they all are, and float64 otherwise."""
-        kinds = {np.result_type(p._data) for p in self.parameters()}
+        kinds = {np.result_type(p._current) for p in self.parameters()}
         return kinds.pop() if len(kinds) == 1 else np.dtype(np.float64)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
@@ -238,7 +240,7 @@ class Module:
         for name in filter(state.__contains__, nodes):
             node = nodes[name]
             given = state[name].data if isinstance(state[name], Node) else state[name]
-            array = np.array(as_array(given), np.result_type(node._data), order="C")
+            array = np.array(as_array(given), np.result_type(node._current), order="C")
             if array.shape != shape_of(node):
                 problems.append(f"'{name}' has shape {array.shape}, not {shape_of(node)}")
             elif not np.array_equal(arrays.setdefault(node, array), array, equal_nan=True):

@@ -151,7 +151,7 @@ class Objective(Evaluator):
         self.buffers = [node for nodes in found for node in nodes]
         self._before = list((dict(self._statistics()) | dict(self._before)).items())
         self.buffers = [node for node, _ in self._before]
-        self._ops, self._entries = len(order), sum(np.size(node._data) for node in order)
+        self._ops, self._entries = len(order), sum(np.size(node._current) for node in order)
         self.eps = 2.0**-23 if np.float32 in [x.dtype for x in self.parameters.nodes] else EPS
         self._programs.clear()
 

@@ -117,8 +117,11 @@ class Function(Evaluator):
 
         def note(node: Any) -> None:
             nonlocal has_float32
-            self.ops, self._entries = self.ops + 1, self._entries + getattr(node._data, "size", 1)
-            has_float32 = has_float32 or getattr(node._data, "dtype", None) == np.float32
+            self.ops, self._entries = (
+                self.ops + 1,
+                self._entries + getattr(node._current, "size", 1),
+            )
+            has_float32 = has_float32 or getattr(node._current, "dtype", None) == np.float32
             if may_stop and self.ops == LONG and self._entries < FEW_ENTRIES * LONG:
                 raise _TooLong
 

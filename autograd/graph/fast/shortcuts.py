@@ -30,7 +30,7 @@ _NO_SETTINGS: dict[str, Any] = {}
 
 def new_value(out: Any, op: Primitive, sources: Any, values: Any) -> Value:
     node = _new(Value)
-    node._data = out
+    node._current = out
     node.op = op
     node.sources = sources
     node.values = values
@@ -46,7 +46,7 @@ def new_tensor(
     data: Any, out: Any, op: Primitive, sources: Any, values: Any, params: Any
 ) -> Tensor:
     node = _new(Tensor)
-    node._data = data
+    node._current = data
     node.out = out
     node.op = op
     node.sources = sources
@@ -54,7 +54,7 @@ def new_tensor(
     node.params = params
     node._serial = next_serial()
     node.requires_grad = True
-    node._grad = node._call = node._lent_data = node._lent_grad = None
+    node._grad = node._call = node._lent_current = node._lent_grad = None
     node.label = ""
     return node
 
@@ -70,7 +70,7 @@ def _unary(op: Primitive) -> Callable[[Value], Numeric]:
 
     def method(self: Value) -> Numeric:
         if self.requires_grad and current_mode().ordinary:
-            x = self._data
+            x = self._current
             try:
                 return new_value(kernel(x), op, (self,), (x,))
             except (ArithmeticError, ValueError):
@@ -89,14 +89,14 @@ def _binary(op: Primitive) -> Callable[[Value, Numeric], Numeric]:
             return op(self, other) if traced is None or traced is False else traced
         node = _new(Value)
         if type(other) is Value:
-            node.sources, y = (self, other), other._data
+            node.sources, y = (self, other), other._current
         elif type(other) is float or type(other) is int:
             node.sources, y = (self, None), float(other)
         else:
             return op(self, other)
-        x = self._data
+        x = self._current
         try:
-            node._data = kernel(x, y)
+            node._current = kernel(x, y)
         except (ArithmeticError, ValueError):
             return op(self, other)
         node.op, node.values, node.params = op, (x, y), _NO_SETTINGS
@@ -112,7 +112,7 @@ def _reflected(op: Primitive) -> Callable[[Value, Numeric], Numeric]:
 
     def method(self: Value, other: Numeric) -> Numeric:
         if type(other) in (float, int) and self.requires_grad and current_mode().ordinary:
-            values = float(other), self._data
+            values = float(other), self._current
             try:
                 return new_value(kernel(*values), op, (None, self), values)
             except (ArithmeticError, ValueError):
@@ -128,12 +128,12 @@ def _on_entries(op: Primitive, swapped: bool) -> Callable[[Tensor, Numeric], Num
     kernel: Any = op.scalar
 
     def method(self: Tensor, other: Numeric) -> Numeric:
-        if type(self._data) is _ENTRY and self.requires_grad and current_mode().ordinary:
-            kind, x = type(other), float(self._data)
+        if type(self._current) is _ENTRY and self.requires_grad and current_mode().ordinary:
+            kind, x = type(other), float(self._current)
             if kind is float or kind is int or kind is _ENTRY:
                 source, y = None, float(other)
-            elif kind is Value or (kind is Tensor and type(other._data) is _ENTRY):
-                source, y = other, float(other._data)
+            elif kind is Value or (kind is Tensor and type(other._current) is _ENTRY):
+                source, y = other, float(other._current)
             else:
                 return op(other, self) if swapped else op(self, other)
             sources, values = ((source, self), (y, x)) if swapped else ((self, source), (x, y))
@@ -142,7 +142,7 @@ def _on_entries(op: Primitive, swapped: bool) -> Callable[[Tensor, Numeric], Num
                 return new_tensor(_ENTRY(out), out, op, sources, values, _NO_SETTINGS)
             except (ArithmeticError, ValueError):
                 pass
-        elif type(self._data) is not np.ndarray and (mode := current_mode()).traced:
+        elif type(self._current) is not np.ndarray and (mode := current_mode()).traced:
             pair = (other, self) if swapped else (self, other)
             if (node := mode.tracer.recorded(op, *pair)) is not None:
                 return node
@@ -157,10 +157,10 @@ def _apply_to_values(self: Value, op: Primitive, operands: Any, params: Any) -> 
         kinds = set(map(type, operands))
         if kinds <= _SCALARS:
             if float in kinds:
-                values = [x if type(x) is float else x._data for x in operands]
+                values = [x if type(x) is float else x._current for x in operands]
                 operands = tuple([None if type(x) is float else x for x in operands])
             else:
-                values = [x._data for x in operands]
+                values = [x._current for x in operands]
             return new_value(op.scalar(*values), op, operands, tuple(values))
     return _general(self, op, operands, params)
 
@@ -173,9 +173,9 @@ def _apply_to_tensors(self: Tensor, op: Primitive, operands: Sequence[Any], para
     sources, values = [], []
     for x in operands:
         source = None
-        if type(x) is Tensor and x._data is not x._lent_data:
-            source, x = x, x._data
-        elif type(x) is np.ndarray and x.dtype is self._data.dtype:
+        if type(x) is Tensor and x._current is not x._lent_current:
+            source, x = x, x._current
+        elif type(x) is np.ndarray and x.dtype is self._current.dtype:
             x = snapshot(x)
         elif type(x) is not float:
             return _general(self, op, operands, params)
@@ -190,7 +190,7 @@ def _apply_to_tensors(self: Tensor, op: Primitive, operands: Sequence[Any], para
 def _leaf(self: Value, data: Any, label: str = "", requires_grad: bool = True) -> None:
     if type(data) is not float or type(label) is not str:
         return Node.__init__(self, data, label, requires_grad)
-    self._data, self.label, self.requires_grad = data, label, requires_grad
+    self._current, self.label, self.requires_grad = data, label, requires_grad
     self.op = self._grad = self._call = None
     self.sources = self.values = ()
     self.params, self._serial = _NO_SETTINGS, next_serial()

@@ -71,11 +71,11 @@ class Arguments:
                 guards.require(f"{local} is {self.locals[id(self.doubles[x])]}")
                 return self.doubles[x]
             guards.require(f"{local}.op is None and {local}.shape == {np.shape(x)}")
-            new = self.doubles[x] = x._result(x._data)
+            new = self.doubles[x] = x._result(x._current)
             new._grad, new._serial = x._grad, x._serial
             new.label, new.requires_grad = x.label, x.requires_grad
             if isinstance(new, Tensor):
-                new._lent_data, new._lent_grad = x._lent_data, x._lent_grad
+                new._lent_current, new._lent_grad = x._lent_current, x._lent_grad
             trace.outside[new] = None
             self.captured.changes.watch_flags(new, name)
         elif type(x) in (list, tuple, dict) or is_named_tuple(x):

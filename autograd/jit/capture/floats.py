@@ -90,7 +90,7 @@ def recorded(trace: Any, op: Primitive, *operands: Any) -> Numeric:
             kind, source = type(x), None
             if kind is Value or kind is Tensor:
                 source, is_tracked = x, is_tracked or x.requires_grad
-                x = x._data if x._serial > trace.start else trace.read(x, "_data")
+                x = x._current if x._serial > trace.start else trace.read(x, "_current")
                 if kind is Tensor:
                     if type(x) is not ArrayStandIn or type(x.value) is not np.float64:
                         return None

@@ -132,7 +132,8 @@ class Trace:
         if (slot := (node, field)) not in self.fields:
             self.outside[node] = self.fields[slot] = self.reads[slot] = None
             if (numbers := getattr(node, field)) is not None:
-                term = self.input(numbers, f"{node.label or type(node).__name__}.{field[1:]}")
+                name = "grad" if field == "_grad" else "data"
+                term = self.input(numbers, f"{node.label or type(node).__name__}.{name}")
                 self.fields[slot], self.reads[slot] = self.stand_in(numbers, term), term
         return self.fields[slot]
 
@@ -159,9 +160,9 @@ class Trace:
             raise self.refusal("a loop's body changes a node from outside; put that in the carry")
         if node._serial > self.start:
             return setattr(node, field, value)
-        if field == "_data" and (shape_of(value), dtype_of(value)) != (node.shape, node.dtype):
-            self.reshaped.setdefault(node, node._data)  # `node.shape` does not ask us
-            node._data = concrete(value)
+        if field == "_current" and (shape_of(value), dtype_of(value)) != (node.shape, node.dtype):
+            self.reshaped.setdefault(node, node._current)  # `node.shape` does not ask us
+            node._current = concrete(value)
         self.outside[node] = self.writes[node, field] = None
         self.fields[node, field] = value
         return None
@@ -206,7 +207,7 @@ class Trace:
 
     def roll_back(self) -> None:
         for node, data in self.reshaped.items():
-            node._data = data
+            node._current = data
         random.set_state(self._generator_before)
 
 

@@ -58,7 +58,7 @@ class NamedGraph:
             self._seen.update(zip(node.sources, node.values, strict=True))
 
     def value(self, node: Node) -> Any:
-        return self._seen.get(node, node._data) if node.op is None else node.out
+        return self._seen.get(node, node._current) if node.op is None else node.out
 
     def kind(self, node: Node) -> str:
         if node in self.roots:
@@ -104,7 +104,7 @@ class NamedGraph:
     def short_name(self, node: Node) -> str:
         """The name on a node's box. A scalar parameter's leaves out what the box around it says."""
         name, home = self.name(node), self.homes.get(node)
-        if home is None or name != self.parameters.get(node) or np.ndim(node._data):
+        if home is None or name != self.parameters.get(node) or np.ndim(node._current):
             return name
         rest = name.removeprefix(f"{home.path}.") if home.path else name
         return str(node.label) if rest.replace(".", "") == node.label else rest
@@ -152,7 +152,7 @@ class NamedGraph:
 def sent(node: Node, g: Numeric = None) -> dict[int, Selected]:
     """What the node sends back for `g`. The default, 1, gives a scalar op's local derivatives."""
     if g is None:
-        g = np.ones(np.shape(node._data))
+        g = np.ones(np.shape(node._current))
     if type(g) is not Selected:
         g = Selected(node.seed(g))
     if node.op is part:  # on through the op that made it
@@ -173,7 +173,7 @@ def has_parts(node: Node) -> bool:
 
 def is_scalar_edge(node: Node, position: int) -> bool:
     """Whether the local derivative along this edge is a single number."""
-    return np.ndim(node._data) == 0 and np.ndim(node.values[position]) == 0
+    return np.ndim(node._current) == 0 and np.ndim(node.values[position]) == 0
 
 
 def as_node(x: Any, function: str) -> Node:

@@ -163,11 +163,11 @@ class Scene:
     def _node_box(self, node: Node) -> SceneBox:
         graph = self.graph
         box = self._new_box(graph.kind(node), graph.name(node), group=graph.homes.get(node))
-        if box.kind == "parameter" and box.group and not np.ndim(node._data):
+        if box.kind == "parameter" and box.group and not np.ndim(node._current):
             box.name, box.path = graph.short_name(node), graph.parameters[node]
         if node.op is not None:
             box.detail = " = " + self._definition(node)
-        box.remarks += _shape_remarks(np.shape(node._data)) * (not has_parts(node))
+        box.remarks += _shape_remarks(np.shape(node._current)) * (not has_parts(node))
         if source := source_of(node):
             box.remarks.append(source.place)
         return box
@@ -190,7 +190,7 @@ class Scene:
         box.detail = f": {group.kind or _op_name(result.op) + '(…)'}" if group.path else ""
         weights = [node for node in nodes if node in graph.parameters]
         box.is_neuron = bool(weights) and all(
-            graph.homes[node] is group and not np.ndim(node._data) for node in weights
+            graph.homes[node] is group and not np.ndim(node._current) for node in weights
         )
         if box.is_neuron and self._lists_weights and len(weights) <= _MOST_WEIGHTS:
             for count, node in enumerate(weights):
@@ -199,12 +199,14 @@ class Scene:
             return box
         if count := sum(node.op is not None for node in nodes):
             calls = "" if group.calls == 1 else f" in {group.calls:,} calls"
-            shape = np.shape(result._data)
+            shape = np.shape(result._current)
             box.remarks.append(
                 counted(count, "op") + calls + f", shape {shape_text(shape)}" * bool(shape)
             )
         if weights:
-            box.remarks.append(counted(sum(np.size(node._data) for node in weights), "parameter"))
+            box.remarks.append(
+                counted(sum(np.size(node._current) for node in weights), "parameter")
+            )
         return box
 
     def _merged_box(self, key: Hashable, nodes: list[Node]) -> SceneBox:

@@ -62,10 +62,10 @@ def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivative
 def forward_steps(graph: NamedGraph, wrt: Node, seed: Any) -> tuple[list[Step], Derivatives]:
     """All the steps of forward mode, and the derivative of each node that depends on `wrt`."""
     root, top = graph.root, graph.short_name(wrt) if seed is None else "t"
-    if seed is None and np.size(wrt._data) != 1:
+    if seed is None and np.size(wrt._current) != 1:
         raise ValueError(
             f"forward mode follows one direction at a time, and {graph.name(wrt)} has "
-            f"{np.size(wrt._data)} numbers: pass seed=, an array of shape {np.shape(wrt._data)}"
+            f"{np.size(wrt._current)} numbers: pass seed=, an array of shape {np.shape(wrt._current)}"
         )
     arrivals: dict[Node, Any] = {}
     later = [node for node in graph.order if node._serial > wrt._serial]
@@ -110,7 +110,7 @@ def _pushed(step: Step, op: Any, t: Numeric, out: Any, values: Any) -> Numeric:
         found = tangent(op, given, out, values, node.params)
     if has_parts(node):
         found = found[step.receiver.params["place"]]
-    return np.zeros_like(step.receiver._data) if found is None else found
+    return np.zeros_like(step.receiver._current) if found is None else found
 
 
 def _completed(step: Step, totals: Derivatives, rule: Callable[[Step], Formula]) -> Step:

@@ -92,7 +92,7 @@ class Sums:
     def _slopes(self, result: Any, index: int) -> Any:
         """The derivative of one entry of the op's result by each entry of the step's input."""
         if (result, index) not in self._rows:
-            unit = np.eye(1, np.size(result._data), index).reshape(np.shape(result._data))
+            unit = np.eye(1, np.size(result._current), index).reshape(np.shape(result._current))
             self._rows[result, index] = np.ravel(plain(sent(result, unit)[self.step.position]))
         return self._rows[result, index]
 

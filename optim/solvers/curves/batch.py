@@ -52,7 +52,7 @@ class Slices:
         blanks: dict[str, Any] = dict.fromkeys(by_row)
         self._shared, self._count = task._replace(**blanks), len(active)
         padded = np.resize(active, -(-len(active) // self.size) * self.size)
-        self._data = [
+        self._current = [
             {name: getattr(task, name).take(rows, axis=0) for name in by_row}
             for rows in padded.reshape(-1, self.size)
         ]
@@ -61,7 +61,7 @@ class Slices:
     def of(self, method: Callable[..., Any], *points: Array) -> Any:
         parts = [
             self._call(method, self._shared, data, tuple(x.take(order, axis=1) for x in points))
-            for data, order in zip(self._data, self._order, strict=True)
+            for data, order in zip(self._current, self._order, strict=True)
         ]
         columns = zip(*map(leaves_of, parts), strict=True)
         return rebuilt(parts[0], [np.concatenate(x, axis=-1)[..., : self._count] for x in columns])

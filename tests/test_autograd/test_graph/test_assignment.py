@@ -12,7 +12,7 @@ import autograd as ag
 import nn
 from autograd import Tensor, Value, grad
 from autograd.graph.assignment import Assignable
-from tests.test_autograd.test_rows import differences
+from tests.test_autograd.test_ops.test_rows import differences
 
 KEYS = [
     0,

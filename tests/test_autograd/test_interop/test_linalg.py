@@ -9,7 +9,7 @@ from scipy import special
 import autograd as ag
 from autograd import grad, hessian, jacfwd
 from autograd.scipy import linalg
-from tests.test_autograd.test_rows import differences
+from tests.test_autograd.test_ops.test_rows import differences
 
 RANK_2 = np.array([[1.0, 2.0, 3.0], [2.0, 4.0, 6.0], [1.0, 0.0, 1.0]])
 TIED = np.diag([2.0, 2.0, 5.0])

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from autograd import Stepper, Tensor, Value
 from autograd.show.formulas import latex
 from autograd.show.formulas.entries import evaluate, slots
-from tests.test_autograd.rows import CASES
+from tests.test_autograd.test_ops.rows import CASES
 
 
 def steppers(f, *arguments):

@@ -13,7 +13,6 @@ from PIL import Image
 import autograd
 import nn
 from autograd import Stepper, Tensor, Value
-from tests.test_autograd.rows import both
 
 
 def backward_steps(node, **options):
@@ -126,6 +125,8 @@ def test_forward_mode_needs_one_direction_in_the_graph():
 
 
 def test_an_op_with_several_results():
+    both = Primitive("sum and product", lambda x, y: (x + y, x * y), composite=True)
+    del PRIMITIVES[both.name]
     a, b = Tensor([1.0, 2.0]), Tensor([3.0, 4.0])
     s, p = both(a, b)
     y = (s * p).sum()

@@ -10,8 +10,8 @@ import nn
 from autograd import GradcheckError, Tensor, Value, gradcheck, primitive
 from autograd.base.primitive import PRIMITIVES
 from autograd.ops.special import FromSciPy
-from tests.test_autograd.library_rows import LIBRARY
-from tests.test_autograd.rows import CASES
+from tests.test_autograd.test_ops.library_rows import LIBRARY
+from tests.test_autograd.test_ops.rows import CASES
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 X = np.array([[0.3, -0.8, 1.1], [0.6, 1.5, -0.4]])
@@ -49,7 +49,7 @@ RULES = [
     if name not in FLAT
     and (name not in LIBRARY or name in ("solve", "cholesky", "eigh", "convolve", "jv"))
     and (name == "gammaln" or not isinstance(PRIMITIVES[name].array, FromSciPy) or name in LIBRARY)
-    and name not in ("part", "sum and product", "loop")  # and these have no formula to spoil
+    and name not in ("part", "moments", "loop")  # and these have no formula to spoil
     for position, rule in enumerate(PRIMITIVES[name].rules)
     if rule is not None
 ]

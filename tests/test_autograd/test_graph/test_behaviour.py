@@ -339,3 +339,19 @@ def test_an_auxiliary_result(run):
     (value, aux), _ = ag.vmap(ag.value_and_grad(lambda x: (x * x, x**3), has_aux=True))([2.0])
     assert (value, aux) == (4, 8)
     assert grad(lambda y: grad(lambda x: (x * x, x * y), has_aux=True)(3.0)[1])(1.0) == 3
+
+
+@pytest.mark.parametrize(
+    "residuals",
+    [
+        lambda y, fit: y - fit,
+        lambda y, fit: fit - y,
+        np.subtract,
+        np.ma.subtract,
+        lambda y, fit: y > fit,
+    ],
+)
+def test_a_masked_array_is_refused(residuals, run):
+    y, t = np.ma.masked_invalid([2, 4, np.nan]), np.array([1.0, 2.0, 3.0])
+    with pytest.raises(TypeError, match="mask"):
+        run(ag.grad(lambda p: (residuals(y, p * t) ** 2).sum()), 1.0)

@@ -4,8 +4,8 @@ import numpy as np
 
 import autograd as ag
 from autograd.base.primitive import PRIMITIVES, Primitive
-from autograd.ops import entropy, indexing, shapes, windows
-from tests.test_autograd.library_rows import LIBRARY
+from autograd.ops import entropy, indexing, reductions, shapes, windows
+from tests.test_autograd.test_ops.library_rows import LIBRARY
 
 rng = np.random.default_rng(0)
 
@@ -31,8 +31,8 @@ def normaliser(function):
     return [(function, array(2, 3)), (lambda x: function(x, axis=0), array(3, 2))]
 
 
-# Two results, and no rule of its own.
-both = Primitive("sum and product", lambda x, y: (x + y, x * y), composite=True)
+# Three results, and no rule of its own.
+moments = Primitive("moments", reductions.moments, composite=True)
 MASK = np.array([True, False, True])
 KEYS = [
     1,
@@ -126,10 +126,10 @@ WRITTEN = {
         (lambda x, y, z: ag.dot([x, y], [z, 2.0]), 0.3, -0.7, 1.2),
         (lambda x, y, z: ag.dot([x, y], [x, z], bias=y), 0.3, -0.7, 1.2),
     ],
-    "part": [(lambda x, y: sum(z.sum() for z in both(x, y)), array(3), array(3))],
-    "sum and product": [
-        (lambda x, y: both(x, y)[1], array(3), array(3)),
-        (lambda x, y: ag.stack(both(x, y)), array(2), array(2)),
+    "part": [(lambda x: sum((z * z).sum() for z in moments(x, axis=(-1,))), array(3))],
+    "moments": [
+        (lambda x: moments(x, axis=(-1,))[2], array(2, 3)),
+        (lambda x: ag.concatenate(moments(x, axis=(-1,))), array(3)),
     ],
     "logΣexp": [(lambda x, y: ag.logsumexp([x, 0.5, y]), 0.3, -0.7)],
 }
@@ -158,5 +158,4 @@ def cases_of(name):
     return elementwise_cases(op) if op.scalar and not op.variadic else []
 
 
-# A compiled loop is a row too, and test_loops.py has its tests.
 CASES = {name: cases_of(name) for name, op in PRIMITIVES.items() if op.rules and name != "loop"}

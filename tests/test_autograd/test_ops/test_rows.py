@@ -11,7 +11,7 @@ from autograd.ops.indexing import ARRAY
 from autograd.per_sample import parameter_jacobian
 from autograd.transforms.functional import Recording
 from autograd.transforms.jacobian import jacobian_of
-from tests.test_autograd.rows import CASES
+from tests.test_autograd.test_ops.rows import CASES
 
 each_row = pytest.mark.parametrize("name", CASES)
 
@@ -286,7 +286,8 @@ def test_value_and_tensor_agree_at_the_edges_of_the_floats(name):
         assert_allclose(found[:compared], expected[:compared], 1e-12, 1e-300, err_msg=f"{values}")
 
 
-@pytest.mark.parametrize("name", [name for name in PRIMITIVES if name not in CASES])
+# The rows behind scan, while_loop and odeint are tested through those, in test_loops/.
+@pytest.mark.parametrize("name", sorted(PRIMITIVES.keys() - {*CASES, "loop", "odeint's check"}))
 def test_rows_without_a_derivative(name, run):
     op, x, y = PRIMITIVES[name], np.array([1.0, np.nan, -2.0, 0.0]), np.array([1.0, 0, 3, np.inf])
     if name in ("uniform", "normal"):
