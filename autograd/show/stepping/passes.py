@@ -65,7 +65,7 @@ def forward_steps(graph: NamedGraph, wrt: Node, seed: Any) -> tuple[list[Step], 
     if seed is None and np.size(wrt._current) != 1:
         raise ValueError(
             f"forward mode follows one direction at a time, and {graph.name(wrt)} has "
-            f"{np.size(wrt._current)} numbers: pass seed=, an array of shape {np.shape(wrt._current)}"
+            f"{wrt.size} numbers: pass seed=, an array of shape {wrt.shape}"
         )
     arrivals: dict[Node, Any] = {}
     later = [node for node in graph.order if node._serial > wrt._serial]

@@ -13,6 +13,7 @@ from PIL import Image
 import autograd
 import nn
 from autograd import Stepper, Tensor, Value
+from autograd.base.primitive import PRIMITIVES, Primitive
 
 
 def backward_steps(node, **options):
