@@ -6,7 +6,10 @@ import dis
 import io
 import re
 import runpy
+import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -25,15 +28,20 @@ CHANGES = {
         "times = 5": "times = 3"},
     2: {"at = 2.0": "at = -1.5", "repeats = 40": "repeats = 9", "0], 0.5": "0], 2.0"},
     3: {"size=(40, 2)": "size=(15, 2)", "a = Value(3.0)": "a = Value(-2.0)", "7, 4": "3, 9"},
+    4: {"Value(0.5)": "Value(-1.0)", "[0.2, -1.0]": "[1.0, 0.0, 2.0]", "[1.0, 3.0]": "[5.0, 2.0]"},
     5: {"Value(0.5), 1.0": "Value(-3.0), 0.0", "[8, 6, 1]": "[5, 1]"},
     6: {"[2.0, 0.5, -1.0]), 1": "[0.0, 3.0, 1.0, -2.0]), 3", "[:, 2:]": "[:, :2]"},
     7: {"x.shape[1], 8": "x.shape[1], 5", "[-1.0, 3.0, 2.0]": "[4.0, 0.5, 1.0]", "0.3,": "0.5,"},
     8: {"2.0, 3.0": "-1.0, 0.5", "0.7, -0.3]": "0.7]", "n = 100": "n = 7", "+ x.sin()": "* y"},
     9: {"1.0, 25.0": "2.0, 90.0", "(-9, 1.5)": "(-5, -2)", "0.001, 0.01, 0.1, 1.0": "0.03"},
+    10: {"64, 12": "20, 5", "seed=1)": "seed=5)", "range(400)": "range(20)"},
     11: {"load_digits(), 2": "load_digits(), 1", "size=5": "size=3", "epochs=15": "epochs=2"},
     12: {"context = 6": "context = 3", "60_000": "9_000", "a-z.,": "a-y", "10, 128, 6": "4, 32, 2"},
+    13: {"[-3.0, -1.0]": "[0.5, -2.0]", "-0.6, 2.1": "3.0, 0.0", "w0 = 2.0": "w0 = -0.5",
+         "1, 1, 60": "1, 1, 25", "make_optimizer, epochs)\n": "make_optimizer, epochs // 20)\n"},
     14: {'"centre": 300.0': '"centre": 420.0', "520, 35": "520, 20", "range(60)": "range(5)"},
     15: {'"k": 9.0': '"k": 6.0', '"release": 2.5': '"release": 2.0', "15, 100": "14, 96"},
+    16: {"seed(0)": "seed(4)", "np.sin(3 * x)": "x**2", "7, 40": "4, 12"},
 }  # fmt: skip
 
 # What the text says of the results, whatever the inputs.
@@ -160,7 +168,7 @@ def test_a_lesson_runs_and_its_solutions_are_right(lesson):
     assert not untrue(CLAIMS.get(lesson, []) + AS_WRITTEN.get(lesson, []), names)
 
 
-@pytest.mark.parametrize("lesson", CHANGES)
+@pytest.mark.parametrize("lesson", LESSONS)
 def test_a_student_changes_the_inputs_and_runs_on(lesson):
     cells = cells_of(lesson)
     for old, new in CHANGES[lesson].items():
@@ -230,3 +238,11 @@ def test_a_lesson_is_saved_again_from_a_real_kernel(tmp_path):
     cells = nbformat.read(copy, as_version=4).cells
     shown = [x.data for cell in cells for x in cell.get("outputs", ()) if "data" in x]
     assert sum("image/png" in data for data in shown) == 3  # two graphs and a plot
+
+
+def test_the_command_for_a_handout_leaves_out_the_solutions(tmp_path):
+    shutil.copy(LESSONS[1], tmp_path)
+    command = re.search(r"```sh\njupyter (.*?)```", (FOLDER / "README.md").read_text("utf-8"), re.S)
+    subprocess.run([sys.executable, "-m", *shlex.split(command[1].replace("\\\n", ""))], check=True)
+    cells = nbformat.read(tmp_path / "handout.ipynb", as_version=4).cells
+    assert [c.id for c in cells] == [c.id for c in cells_of(1) if not tagged(c, "solution")]
