@@ -27,7 +27,7 @@ def run(path):
     notebook = nbformat.read(path, as_version=4)
     env = os.environ | {"PYTHONPATH": str(FOLDER.parent)}
     env.pop("MPLBACKEND", None)  # the kernel's own backend puts the plots in the notebook
-    options = {"record_timing": False, "coalesce_streams": True}
+    options = {"record_timing": False, "coalesce_streams": True, "timeout": 120}  # seconds a cell
     NotebookClient(notebook, resources={"metadata": {"path": FOLDER}}, **options).execute(env=env)
     for cell in notebook.cells:
         for output in cell.get("outputs", ()):
