@@ -29,10 +29,15 @@ def predict(model: Module, x: Any) -> Array:
     >>> predict(Linear(2, 1, init="zeros"), [[1, 2], [3, 4]]).tolist()
     [[0.0], [0.0]]
     """
+    if not isinstance(model, Module):
+        raise TypeError(f"predict takes an nn.Module and then x, but got {type(model).__name__}")
     rows = inputs_for(model, x)
     modes = [(module, module.training) for module in model.modules()]
     try:
         return outputs(model.eval(), rows)
+    except ValueError as error:
+        error.add_note("predict takes a row for each sample, so give a single sample as [x].")
+        raise
     finally:
         for module, training in modes:
             module.training = training

@@ -11,9 +11,7 @@ import numpy as np
 from autograd.base.mode import quiet
 from autograd.base.primitive import Numeric
 from autograd.base.text import number
-from autograd.graph.fast.pieces import whole
 from autograd.graph.node import Node
-from autograd.graph.passes import add_share, shares_of
 from autograd.graph.recording import part
 from autograd.graph.zeros.masks import Selected
 from autograd.show.formulas.formula import Formula, as_formula, derive
@@ -29,13 +27,10 @@ def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivative
     root, sends = graph.root, list[tuple[Node, Numeric, dict[int, Numeric]]]()
     top = graph.name(root) if seed is None else "L"
 
-    def watched(record: Any, g: Numeric, grads: Derivatives) -> None:
-        node, shares = getattr(record, "node", record), shares_of(record, g := whole(g))
+    def watched(node: Node, g: Numeric, shares: dict[int, Numeric]) -> None:
         if node is root:
             sends.clear()  # a pass that ends in a NaN is done again, and only the last one counts
         sends.append((node, g, shares))
-        for position, share in shares.items():
-            add_share(grads, node.sources[position], share)
 
     grads = graph.gradients(seed, watched)
     steps = [Step("inputs", graph, top, root)]
@@ -51,10 +46,10 @@ def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivative
                 step.senders = {x: plain(g[place]) for place, x in results if g[place] is not None}
                 step.upstream = tuple(step.senders.values())
             else:
-                step.senders = {node: plain(g)}
+                step.senders = {node: plain(grads[node])}  # `g` is what it passes on of that
                 step.upstream = step.senders[node]
             steps.append(_completed(step, totals, _backward_rule))
-            step.notes += _selections(step, g)
+            step.notes += _selections(step, g, share)
     leaves = {leaf: grads[leaf] for leaf in graph.leaves if leaf in grads}
     return [*steps, Step("result", graph, top, root, grads=leaves)], grads
 
@@ -162,7 +157,7 @@ def _conventions(step: Any) -> Iterator[str]:
         yield f"{name} takes {source} {times}, and each edge sends a share of its own."
     if op.custom and step.slope is not None:
         product = float(step.upstream) * step.slope
-        if abs(product - step.share) > 1e-5 * abs(product):
+        if step.share and abs(product - step.share) > 1e-5 * abs(product):
             yield f"The rule of {op.name} does not return g times a slope, so this is no product."
     if (kinks := _kinks(node)).any():
         place = f"at {kinks.sum()} of {kinks.size} entries" if kinks.size > 1 else "here"
@@ -173,10 +168,16 @@ def _conventions(step: Any) -> Iterator[str]:
         yield f"A kink: {op.name} has no derivative {place}. By convention, {choice}."
 
 
-def _selections(step: Any, g: Numeric) -> list[str]:
+def _selections(step: Any, g: Numeric, share: Numeric) -> list[str]:
     """Say where a backward step sends an exact 0 because something was not selected."""
     node, op = step.node, step.node.op
     name, source = step.name(node), step.name(step.source)
+    if type(g) is Selected and np.any(np.where(g.live, 0.0, step.upstream)):
+        lost_infinity = np.isfinite(step.share).all() and not np.isfinite(step.upstream).all()
+        if np.all(getattr(share, "live", True)) and not lost_infinity:
+            return []
+        which = f"Where {name}" if np.ndim(step.upstream) else f"Since {name}"
+        return [f"{which} stays the same when the inputs move, it sends 0, whatever its slope."]
     if type(g) is Selected and not np.any(g.live):
         return [f"{name} is on a branch that was not selected: it sends 0, whatever its slope."]
     if type(g) is Selected and not np.all(g.live):

@@ -146,6 +146,8 @@ class Stepper(Playable, Sequence[Step]):
         return [x for x in self._graph.nodes if x.requires_grad and not has_parts(x)]
 
     def _find(self, node: Node | str) -> Node:
+        if isinstance(node, list | tuple):
+            raise TypeError("pass one node at a time, not a list of them")
         names = {each: self._graph.name(each) for each in self._tracked()}
         by_name = isinstance(node, str)
         found = [each for each in names if (names[each] == node if by_name else each is node)]

@@ -124,9 +124,11 @@ def _draw_answers(ax: Axes, footage: Footage, colour: str) -> None:
         (targets, *_), surface = fixed["targets"], answers.reshape(view.sides[0], -1)
         scale: Any = {"cmap": "coolwarm", "vmin": min(targets), "vmax": max(targets)}
         ax.pcolormesh(*view.grid.T.reshape(2, *surface.shape), surface, **scale)
-        ax.scatter(*fixed["points"], c=targets, s=16, edgecolors="white", linewidths=0.5, **scale)
+        across, up = fixed["points"]
+        ax.scatter(across, up, c=targets, s=16, edgecolors="black", linewidths=0.5, **scale)
     elif view.kind == "confusion":
-        ax.imshow(answers, cmap="Blues", vmin=0, vmax=2 * answers.max())  # pale, under black digits
+        pale = 2 * answers.max()  # so that black digits show on it
+        ax.imshow(answers, cmap="Blues", vmin=0, vmax=pale, aspect="auto")
         for row, column in np.argwhere(answers):
             ax.text(column, row, f"{answers[row, column]:.0f}", ha="center", va="center", size=7)
         ax.set_xticks(range(len(answers)), view.classes)

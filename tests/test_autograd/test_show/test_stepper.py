@@ -300,3 +300,36 @@ def test_bad_input(stepper, tmp_path):
         Stepper(Tensor([1.0, 2.0]) * 2)
     with pytest.raises(IndexError, match="no step 99"):
         stepper.draw(99)
+
+
+def test_nodes_behind_a_dead_relu_keep_their_gradients_beside_an_infinity():
+    a, b = Value(-1.0), Value(2.0)
+    r = a.relu()
+    s, e = r.sqrt(), (r + 1).exp()
+    f = 3 * s + b * e
+    steps = Stepper(f)
+    assert [steps.grads[x] for x in (s, e, r, a)] == [3, 2, np.inf, 0]
+    assert steps.grads[b] == pytest.approx(np.e)
+    for step in steps:
+        if step.phase == "backward":
+            assert step.upstream == steps.grads[step.node]
+            assert step.source is a or step.share == pytest.approx(step.upstream * step.slope)
+
+
+def test_a_constant_zero_under_a_root_keeps_its_gradient():
+    d = Value(1.0)
+    product = d * np.array([0.0, 4.0])
+    root = product.sqrt()
+    steps = Stepper((3 * root).sum())
+    assert steps.grads[root].tolist() == [3, 3]
+    assert steps.grads[product].tolist() == [np.inf, 0.75]
+    assert steps.grads[d] == 3
+    assert "stays the same when the inputs move" in steps[-2].text
+
+
+def test_a_list_in_place_of_a_node_gets_its_own_remedy():
+    a, b = Value(1.0), Value(2.0)
+    with pytest.raises(TypeError, match="stack"):
+        Stepper([a * b, a + b])
+    with pytest.raises(TypeError, match="one node at a time"):
+        Stepper(a * b, wrt=[a, b])

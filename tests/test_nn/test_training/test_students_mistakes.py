@@ -68,6 +68,8 @@ class Forgetful(nn.Linear):
         (lambda: fit(Forgetful), r"write Forgetful\(...\) with its brackets"),
         (lambda: fit(nn.Linear(2, 1), metrics="accuracy"), "nn.accuracy, not 'accuracy'"),
         (lambda: fit(nn.Linear(2, 2)), "For class labels, use nn.cross_entropy"),
+        (lambda: nn.predict(nn.Linear(2, 3), [1.0, 2.0]), r"single sample as \[x\]"),
+        (lambda: nn.predict(X, nn.Linear(2, 3)), "an nn.Module and then x"),
         (lambda: nn.Linear(72, 2)(np.ones((5, 2, 6, 6))), "Flatten.* a row of 72"),
         (lambda: fit(nn.Conv2d(1, 2, 3), np.ones((20, 8, 8))), r"of shape \(20, 8, 8\)"),
     ],
