@@ -34,8 +34,8 @@ class Node(Fields):
     values: Sequence[Any]  # for each input, its number
     params: dict[str, Any]  # the op's settings, such as an axis
     out: Any  # the op's result
-    for_floats: ClassVar[type[Node]]  # Value
-    for_arrays: ClassVar[type[Node]]  # Tensor
+    _for_floats: ClassVar[type[Node]]  # Value
+    _for_arrays: ClassVar[type[Node]]  # Tensor
 
     def _fill(
         self, out: Any, op: Any = None, sources: Any = (), values: Any = (), params: Any = None
@@ -48,7 +48,7 @@ class Node(Fields):
 
     def _result(self, out: Any, *how: Any) -> Node:
         """A new node for the number `out`. `how` is (op, sources, values, params), if tracked."""
-        node = object.__new__(self.for_floats if is_float(out) else self.for_arrays)
+        node = object.__new__(self._for_floats if is_float(out) else self._for_arrays)
         node._fill(out, *how)
         return node
 

@@ -151,10 +151,10 @@ class Operators(Methods):
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         """Where plain numbers would lose something, NumPy gets an array of objects: the entries."""
-        if (dtype is not None and dtype != np.dtype(object)) or not self._stays_inside:
+        wants_numbers = dtype is not None and dtype != np.dtype(object)
+        if wants_numbers or not self._stays_inside or dispatch.is_asked_by_a_library():
             self._refuse_to_cut(f"an array of {np.dtype(dtype)}", "x itself, or np.stack([x, y])")
             return np.array(self._numbers("conversion to a NumPy array"), dtype)
-        dispatch.refuse_inside_scipy()
         entries, this = np.empty(self.shape, object), self._settled()
         for place in np.ndindex(self.shape):
             entries[place] = this[place] if place else this

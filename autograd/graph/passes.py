@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from autograd.graph.backward import Grads, Nodes, Send, chain_rule, walk
 from autograd.graph.fast.floats import quick_chain_rule
 from autograd.graph.fast.pieces import Pieces, whole
 from autograd.graph.recording import parts_of
-from autograd.graph.zeros.marks import all_of, ieee, marks_of
+from autograd.graph.zeros.marks import Marked, all_of, ieee, marks_of
 from autograd.graph.zeros.masks import Selected, any_of, unmasked
 from autograd.ops import logic
 from autograd.ops.elementwise import where
@@ -78,12 +79,13 @@ def add_share(grads: Grads, source: Any, share: Numeric) -> None:
 
 
 def gradients(
-    seeds: Grads, inner: Nodes, leaves: Nodes, as_nodes: bool = False, send: Send = chain_rule
+    seeds: Grads, inner: Nodes, leaves: Nodes, as_nodes: bool = False, send: Send | None = None
 ) -> Grads:
     """The gradient of every node in a sorted graph, given those of its roots in `seeds`.
 
     With `as_nodes` the rules run on nodes, so the result can be differentiated again. Another
     `send` can watch or change each step, and gets a `Record` unless the pass is a plain one.
+    With `chain_rule` itself, only the leaves' gradients are wanted; see `with_constants`.
     """
     grads = dict.fromkeys(inner)
     for leaf in leaves:
@@ -93,15 +95,16 @@ def gradients(
 
 
 def _passes(
-    inner: Nodes, grads: Grads, seeds: Grads, leaves: Nodes, as_nodes: bool, send: Send
+    inner: Nodes, grads: Grads, seeds: Grads, leaves: Nodes, as_nodes: bool, send: Send | None
 ) -> Grads:
     for root, seed in seeds.items():
         grads[root] = seed.value if type(seed) is Selected else seed
     try:
         if as_nodes:
-            walk(inner, grads, lambda node, g, grads: send(record_of(node, True), g, grads))
+            step = send or chain_rule
+            walk(inner, grads, lambda node, g, grads: step(record_of(node, True), g, grads))
         else:
-            walk(inner, grads, quick_chain_rule if send is chain_rule else send)
+            walk(inner, grads, quick_chain_rule if send is None or send is chain_rule else send)
         if Pieces in map(type, grads.values()):
             grads = {node: whole(g) for node, g in grads.items()}
         if not has_nan(map(grads.get, leaves)):
@@ -110,8 +113,7 @@ def _passes(
         pass
     grads = dict.fromkeys(grads)
     grads |= {root: g if type(g) is Selected else Selected(g) for root, g in seeds.items()}
-    walk(inner, grads, careful(seeds, as_nodes, send))
-    grads = {node: unmasked(whole(g)) for node, g in grads.items()}
+XX    grads = {node: unmasked(whole(g)) for node, g in grads.items()}
     confirm_nans(inner, map(grads.get, leaves))
     return grads
 
@@ -138,6 +140,29 @@ def careful(
         send(record_of(node, as_nodes, careful=True), g, grads)
 
     return step
+
+
+def with_constants(roots: Iterable[Any], watch: Callable[..., None] | None = None) -> Send:
+    """`chain_rule`, that also serves the inner nodes that cannot vary in a careful pass.
+
+    No leaf needs their gradients, but `.grad` and pictures show them: in 3 · √relu(−1), that of the
+    square root is 3. `watch(node, g, its shares by position)` is told of each step.
+    """
+    marks = functools.cache(lambda: marks_of(roots))
+
+    def send(record: Any, g: Numeric, grads: Grads) -> None:
+        node, shares = getattr(record, "node", record), shares_of(record, g := whole(g))
+        if type(g) is Selected and (arrived := whole(grads[node])) is not g:
+            constant = [i for i in shares if type(marks().get(node.sources[i])) is Marked]
+            for position, full in shares_of(record, arrived, constant).items():
+                kept = any_of([marks()[node.sources[position]].varies, logic.isnan(unmasked(full))])
+                shares[position] = where(kept, shares[position], full)
+        if watch is not None:
+            watch(node, g, shares)
+        for position, share in shares.items():
+            add_share(grads, node.sources[position], share)
+
+    return send
 
 
 def has_nan(numbers: Iterable[Numeric]) -> bool:

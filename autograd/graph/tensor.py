@@ -125,5 +125,5 @@ class Tensor(ArrayNode):
         return f"Tensor({numbers}{extras})"
 
 
-Node.for_arrays = Tensor
+Node._for_arrays = Tensor
 refuse_foreign_names(Tensor, "Tensor")

@@ -48,5 +48,5 @@ class Value(Node):
         return f"Value(data={self._numbers('printing')}, grad={self._grad or 0.0}{label})"
 
 
-Node.for_floats = Value
+Node._for_floats = Value
 refuse_foreign_names(Value, "Value")

@@ -87,11 +87,22 @@ def call_function(node: Any, function: Any, types: Any, args: Any, kwargs: Any) 
     return _on_constants(function, args, kwargs, refusal)
 
 
-def _called_in_scipy() -> tuple[str, str] | None:
-    """The module and the name of the function of SciPy's that is asking a node for numbers."""
+def _asker() -> Any:
+    """The frame outside NumPy and us that is asking a node for numbers."""
     frame: Any = sys._getframe(1)
     while frame and _package(frame) in ("autograd", "numpy"):
         frame = frame.f_back
+    return frame
+
+
+def is_asked_by_a_library() -> bool:
+    """Whether one of the usual libraries asks, none of which can use an array of nodes."""
+    return (frame := _asker()) and _package(frame) in ("matplotlib", "sklearn", "PIL", "scipy")  # type: ignore[no-any-return]
+
+
+def _called_in_scipy() -> tuple[str, str] | None:
+    """The module and the name of the function of SciPy's that is asking a node for numbers."""
+    frame = _asker()
     calls: list[tuple[str, str]] = []  # the user's own call first
     while frame and _package(frame) == "scipy":
         module, name = frame.f_globals["__name__"], frame.f_code.co_name

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -11,12 +10,10 @@ import numpy as np
 
 from autograd.base.primitive import Numeric
 from autograd.base.symbolic import zeros_like
-from autograd.graph.backward import Grads, chain_rule, youngest_first
-from autograd.graph.fast.pieces import whole
+from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node
-from autograd.graph.passes import add_share, gradients, shares_of
+from autograd.graph.passes import gradients, shares_of, with_constants
 from autograd.graph.recording import part
-from autograd.graph.zeros.marks import Marked, marks_of
 from autograd.graph.zeros.masks import Selected
 from autograd.show.formulas.formula import Formula
 from autograd.show.pictures.loops import group_turns
@@ -146,38 +143,13 @@ class NamedGraph:
     def gradients(self, seed: Any = None, watch: Watch | None = None) -> dict[Node, Numeric]:
         """∂root/∂node from a real backward pass, which is stored nowhere."""
         root = self.root
-        marks = functools.cache(lambda: marks_of([root]))
-
-        def send(record: Any, g: Numeric, grads: Grads) -> None:
-            if watch is None and type(g) is not Selected:
-                return chain_rule(record, g, grads)
-            node, shares = getattr(record, "node", record), shares_of(record, g := whole(g))
-            if type(g) is Selected and not has_parts(node):
-                _restore_withheld(shares, node, whole(grads[node]), marks())
-            if watch is not None:
-                watch(node, g, shares)
-            for position, share in shares.items():
-                add_share(grads, node.sources[position], share)
-
+        send = watch and with_constants([root], watch)
         grads = gradients({root: root.seed(seed)}, self.order, self.leaves, send=send)
         return {
             node: zeros_like(node) if grads[node] is None else grads[node]
             for node in self.nodes
             if node.requires_grad and not has_parts(node)
         }
-
-
-def _restore_withheld(shares: dict[int, Numeric], node: Node, arrived: Numeric, marks: Any) -> None:
-    """Give the entries that cannot vary their gradients, which a careful pass leaves at 0.
-
-    No leaf needs them, but a picture shows them: in 3 · √relu(−1), that of the square root is 3.
-    """
-    for position, full in sent(node, arrived).items():
-        mark, share = marks.get(node.sources[position]), shares[position]
-        if type(full) is Selected and type(share) is Selected and type(mark) is Marked:
-            kept = mark.varies | np.isnan(full.value)
-            value: Any = np.where(kept, share.value, full.value)
-            shares[position] = Selected(value[()], np.where(kept, share.live, full.live))
 
 
 def sent(node: Node, g: Numeric = None) -> dict[int, Selected]:

@@ -355,3 +355,9 @@ def test_a_masked_array_is_refused(residuals, run):
     y, t = np.ma.masked_invalid([2, 4, np.nan]), np.array([1.0, 2.0, 3.0])
     with pytest.raises(TypeError, match="mask"):
         run(ag.grad(lambda p: (residuals(y, p * t) ** 2).sum()), 1.0)
+
+
+def test_plotting_a_tracked_tensor_says_what_to_write():
+    axes = pytest.importorskip("matplotlib.figure").Figure().subplots()
+    with pytest.raises(TypeError, match=r"x\.data"):
+        axes.imshow(Tensor(np.eye(2)))

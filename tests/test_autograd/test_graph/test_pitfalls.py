@@ -17,6 +17,7 @@ import autograd as ag
 import nn
 import optim
 from autograd import Tensor, Value, grad
+from autograd.jit.policy import pooled_budget
 
 both_classes = pytest.mark.parametrize("leaf", [Value, Tensor])
 
@@ -276,6 +277,7 @@ def test_a_million_nodes_build_differentiate_and_free(pytestconfig):
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize("method", [lambda p: optim.SGD(p, lr=0.01, momentum=0.9), optim.Adam])
 def test_memory_stays_flat_over_10_000_training_steps(compiled, method):
+    pooled_budget.cache_clear()  # earlier optimizers would put off the moment of compiling
     model = nn.Sequential(nn.Linear(2, 4), nn.Tanh(), nn.Linear(4, 1))
     optimizer, x, y = method(model.parameters()), np.eye(2), np.ones((2, 1))
 

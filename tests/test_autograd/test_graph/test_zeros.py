@@ -139,3 +139,14 @@ def test_a_tangent_that_overflows_before_its_number(derive, run):
 def test_an_overflow_that_does_not_saturate_stays_infinite():
     assert_allclose(jacfwd(np.exp)(np.array([800.0, 0.0])), [[np.inf, 0], [0, 1]])
     assert grad(lambda x: 1 / (1 + np.exp(x)))(800.0) == 0
+
+
+@pytest.mark.parametrize("leaf", [ag.Value, ag.Tensor])
+def test_an_inner_node_that_cannot_vary_has_its_true_gradient(leaf, run):
+    def f(a):
+        a.grad = None
+        root = (dead := a.relu()).sqrt()
+        (3 * root).backward()
+        return root.grad, dead.grad, a.grad
+
+    assert run(f, leaf(-1.0)) == (3, np.inf, 0)
