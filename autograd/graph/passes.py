@@ -113,7 +113,9 @@ def _passes(
         pass
     grads = dict.fromkeys(grads)
     grads |= {root: g if type(g) is Selected else Selected(g) for root, g in seeds.items()}
-XX    grads = {node: unmasked(whole(g)) for node, g in grads.items()}
+    send = send or (chain_rule if as_nodes else with_constants(seeds))
+    walk(inner, grads, careful(seeds, as_nodes, send))
+    grads = {node: unmasked(whole(g)) for node, g in grads.items()}
     confirm_nans(inner, map(grads.get, leaves))
     return grads
 
