@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import scipy.optimize
 import scipy.signal
+import scipy.special
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
@@ -85,6 +86,16 @@ def test_what_machine_code_calls_in_the_c_library(dtype, rtol):
 
     x = np.linspace(-0.9, 0.9, 10, dtype=dtype)
     assert_allclose(jit(f)(x), f(x), rtol=rtol)
+
+
+def test_what_machine_code_calls_in_scipy_and_lapack():
+    def f(a):
+        special = scipy.special.gammaln(a), scipy.special.j0(a), np.log10(a)
+        return np.stack([*special, np.linalg.solve(a, a * a), np.linalg.cholesky(a)])
+
+    a, fast = np.array([[2.0, 0.5], [0.5, 3.0]]), jit(f)
+    assert_allclose([fast(a), fast(2 * a)], [f(a), f(2 * a)], rtol=1e-12)
+    assert_allclose(jit(grad(lambda a: np.linalg.eigvalsh(a).sum()))(a), np.eye(2), atol=1e-12)
 
 
 def test_vmap():
