@@ -82,7 +82,7 @@ def solve_upper(upper: Array, vector: Array, transposed: bool = False) -> Array:
 def solve_factored(upper: Array, vector: Array) -> Array:
     """(UᵀU)⁻¹ v."""
     if len(upper) <= TINY:
-        return (inverse := invert_upper(upper)).dot(vector.dot(inverse))
+        return cast(Array, (inverse := invert_upper(upper)).dot(vector.dot(inverse)))
     return solve_upper(upper, solve_upper(upper, vector, True))
 
 

@@ -138,7 +138,7 @@ class LBFGS(LineSearchMethod):
         direction = self._scale * self._metric * (gradient - factors.dot(changes))
         remainder = products.diagonal() * first - changes.dot(direction)[rows]
         factors[rows] = solve_upper(products, remainder, True)
-        return -(direction + factors.dot(steps))
+        return np.asarray(-(direction + factors.dot(steps)))
 
     def _learn(self, step: Array, change: Array) -> None:
         curvature, square = _curvature(step, change), float(change.dot(self._metric * change))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,21 +49,48 @@ def is_borne_out(
         alike = sizes * _median(effects) / effects
         sizes = np.minimum(np.where(effects > 0, alike, sizes), 1e3 * sizes)
     way = patternless(point.size) * np.maximum(1e-4 * sizes, 1e3 * EPS * abs(point))
+    shortfall = 1e-3 * np.linalg.norm(values) / (np.linalg.norm(jacobian.dot(way)) + 1e-300)
+    if len(values) > 1 and shortfall > 1:  # a fit that began at its answer has shown no sizes
+        longest = np.maximum(abs(way), 1e-4 * abs(point))
+        way = np.clip(shortfall * way, -longest, longest)
     rounding = 100 * EPS * np.linalg.norm(abs(values) + abs(jacobian) @ abs(point))
-    misses = []
-    for step in (way, way / 8):
+
+    def probe(step: Array) -> _Probe:
         ahead, behind = (box.trial(point, x) for x in (step, -step))
         up, down = (values_at(x)[usable] - values for x in (ahead, behind))
-        up, down = up - jacobian @ (ahead - point), down - jacobian @ (behind - point)
-        # Curvature, noise and kinks show in the even part too. A wrong slope is only odd.
-        odd, even = np.linalg.norm(up - down), np.linalg.norm(up + down)
-        expected = np.linalg.norm(jacobian @ (ahead - behind))
-        if not math.inf > odd > 3 * even + 1e-4 * expected + rounding:
-            return True
-        misses.append((odd, even))
-    (odd, even), (near_odd, near_even) = misses
-    is_local = near_even <= even / 16 + rounding
-    return not (is_local and math.isclose(odd, 8 * near_odd, rel_tol=0.2))
+        change = up - down
+        up, down = up - jacobian.dot(ahead - point), down - jacobian.dot(behind - point)
+        lengths = map(np.linalg.norm, (up - down, up + down, jacobian.dot(ahead - behind)))
+        return _Probe(change, *map(float, lengths))
+
+    # An integrator's noise can drown a short step, so longer ones follow until one is clear.
+    for factor in (1, 2**5, 2**10, 2**15) if len(values) > 1 else (1,):
+        far = probe(factor * way)
+        if far.is_odd(rounding) and _is_linear(far, probe(factor * way / 8), rounding):
+            return False
+        if not math.inf > far.odd > 1e-3 * far.expected + rounding:
+            break
+    return True
+
+
+class _Probe(NamedTuple):
+    """The values' change from −step to +step, and the two parts of what the Jacobian misses."""
+
+    change: Array
+    odd: float
+    even: float
+    expected: float
+
+    def is_odd(self, rounding: float) -> bool:
+        """Curvature, noise and kinks show in the even part too. A wrong slope is only odd."""
+        return math.inf > self.odd > 3 * self.even + 1e-4 * self.expected + rounding
+
+
+def _is_linear(far: _Probe, near: _Probe, rounding: float) -> bool:
+    """Whether the miss is in proportion to the step, of which `near` has an eighth."""
+    bend, change = (float(np.linalg.norm(x)) for x in (far.change - 8 * near.change, far.change))
+    is_local = near.even <= far.even / 16 + rounding or bend < 0.1 * min(far.odd, change)
+    return is_local and near.is_odd(rounding) and math.isclose(far.odd, 8 * near.odd, rel_tol=0.2)
 
 
 def first_gap(calls: Calls, point: Array, result: Array, has_graph: bool) -> str | None:

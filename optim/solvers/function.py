@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,17 @@ def _stop_long_loop(turns: int) -> None:
         raise _HasLoop
 
 
+@contextlib.contextmanager
+def _until_long_loop() -> Iterator[None]:
+    """A block that is left as soon as a long loop is about to run in Python."""
+    token = before_plain_loop.set(_stop_long_loop)
+    try:
+        with contextlib.suppress(_HasLoop):
+            yield
+    finally:
+        before_plain_loop.reset(token)
+
+
 class Function(Evaluator):
     """`derive` is what the method will mostly ask for. `reason` says why differences serve."""
 
@@ -73,15 +85,14 @@ class Function(Evaluator):
 
     def _meet(self) -> None:
         """Call the function at the start, to see which way suits it."""
-        token = before_plain_loop.set(_stop_long_loop)
-        try:
-            try:
-                return self._try_both()
-            finally:
-                before_plain_loop.reset(token)
-        except _HasLoop:
-            if not self._compile_now():
-                self._try_both()
+        with _until_long_loop():
+            return self._try_both()
+        if (refusal := self._compile_now()) is not None:
+            self._try_both()
+            if self.is_long:  # exact derivatives would take minutes, so they are no way out
+                self.is_long = False
+                self._take_differences(f"its loop cannot be compiled: {refusal}")
+        return None
 
     def _start_from(self, first: Array) -> None:
         self.evaluations, self.is_steady = 1, not self.has_drawn()
@@ -92,23 +103,34 @@ class Function(Evaluator):
         is_small = self.origin.size <= FEW_PARAMETERS and not self.calls.needs_nodes
         self._record(may_stop=is_small and self.derive is derivatives.with_jacobian)
 
-    def _compile_now(self) -> bool:
-        """Loops are slow in Python and quick to compile. One program gives values and slopes."""
+    def _compile_now(self) -> str | None:
+        """Loops are slow in Python and quick to compile. One program gives values and slopes.
+
+        Returns why there is none.
+        """
         is_tall = self.derive is derivatives.with_jacobian and self.origin.size <= FEW_PARAMETERS
         calls, program = self.calls, jit(derived_forward if is_tall else derived, quiet=True)
-        calls.is_wide = True
+        calls.is_wide, found = True, None
+        args = self.derive, calls.at(self.origin), ()
         try:
-            found = program(self.derive, calls.at(self.origin), ())
-        except Misuse:
-            raise
-        except Exception:  # a plain call will show whether it is a mistake
-            return False
+            with _until_long_loop():  # a call that `jit` leaves to Python could take minutes
+                found = program(*args)
+            if found is None:
+                program.program(*args)  # raises the cause, unless that lies only in this point
+                found = program(*args)
+        except Exception as error:  # a plain call will show whether it is a mistake
+            cause: BaseException | None = error
+            while cause is not None and not isinstance(cause, Misuse):
+                cause = cause.__context__
+            if cause is not None:
+                raise cause from None
+            return str(error).removeprefix("there is no program, because ")
         if program.eager_reason is None:
             first, self._spare = np.array(found[0], float), (self.origin.tobytes(), found)
             calls.shape, self._programs[self.derive] = first.shape, program
             self.has_loop, self.ops = True, LONG
             self._start_from(first)
-        return self.has_loop
+        return program.eager_reason
 
     def _record(self, may_stop: bool) -> None:
         """Record the graph at the start, or find out that differences have to serve."""
@@ -276,7 +298,8 @@ class Function(Evaluator):
             way = abs(point - self.origin)
             if not audit.is_borne_out(self._flat, self.box, near, values, slopes, way):
                 self._take_differences(
-                    "its derivatives do not match its values, as after .item(), .data or detach()"
+                    "its derivatives do not match its values, as after .item(), .data or "
+                    "detach(), or where a parameter moves a jump"
                 )
                 return True
         return False

@@ -39,7 +39,8 @@ class Uncertain(NamedTuple):
         if np.size(self.value) > 12:
             return f"Uncertain(value={self.value!r}, stderr={self.stderr!r})"
         pairs = zip(np.ravel(self.value), np.ravel(self.stderr), strict=True)
-        return ", ".join(" ± ".join(rounded(*pair)) for pair in pairs)
+        text = ", ".join(" ± ".join(rounded(*pair)) for pair in pairs)
+        return f"[{text}]" if np.ndim(self.value) else text
 
 
 def table(

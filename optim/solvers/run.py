@@ -70,9 +70,10 @@ def _iterate(
             if callback is not None:
                 callback(layout.placed(point))
             is_over = opt.status is not None or len(history) > max_iter
-            with np.errstate(all="ignore"):
-                if (is_over or len(history) == SLOW) and function.was_misleading(best, opt.status):
-                    return None
+            if is_over or len(history) == SLOW:
+                with np.errstate(all="ignore"):
+                    if function.was_misleading(best, opt.status):
+                        return None
             if is_over:
                 break
         status = opt.status or Status.MAX_ITER

@@ -75,7 +75,10 @@ def _method(method: Any) -> type[Optimizer]:
         return method
     name = str(method).lower().replace("-", "").replace("_", "")
     if name not in METHODS:
-        raise ValueError(f"unknown method {method!r}; choose one of {', '.join(METHODS)}")
+        raise ValueError(
+            f"unknown method {method!r}; leave it out, since the default also takes bounds and "
+            f"functions without derivatives, or choose one of {', '.join(METHODS)}"
+        )
     return METHODS[name]
 
 

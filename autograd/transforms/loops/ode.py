@@ -21,7 +21,7 @@ from autograd.ops import logic, reductions, shapes
 from autograd.ops.elementwise import maximum, minimum, where
 from autograd.transforms.loops.body import anywhere, like
 from autograd.transforms.loops.row import Extent
-from autograd.transforms.loops.scan import called, run_loop
+from autograd.transforms.loops.scan import announce, called, run_loop
 
 # Each stage's time within a step, and its weights for the earlier slopes. The last is the step.
 STAGES = (
@@ -87,6 +87,7 @@ def odeint(
     """
     if not isinstance(args, tuple | list):
         raise TypeError("odeint's args must be a tuple; for a single one, write args=(a,)")
+    announce(mxstep or MOST_STEPS)
     y0, t = (like(as_operand(x), np.empty(0)) for x in (y0, t))
     y0 = y0 if shape_of(y0) else shapes.reshape(y0, (1,))
     if len(shape_of(t)) != 1 or not len(t):

@@ -100,11 +100,15 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
     return run_loop(turn, state(init), None, np.array(ENDLESS), Extent(0, conditional=True))[0][2]
 
 
+def announce(turns: Numeric) -> None:
+    if (tell := before_plain_loop.get()) is not None and current_mode().tracer is None:
+        tell(int(turns))
+
+
 def run_loop(turn: Turn, init: Any, xs: Any, turns: Numeric, extent: Extent) -> tuple[Any, Any]:
     if current_mode().tracer is not None:
         return traced_loop(turn, init, xs, turns, extent)
-    if (tell := before_plain_loop.get()) is not None:
-        tell(int(turns))
+    announce(turns)
     carry, y, sliced, rows = init, None, numbers_in(xs), []
     for i in range(turns)[:: -1 if extent.reverse else 1]:
         if extent.conditional and not carry[0]:

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+import scipy.optimize
 from scipy.integrate import quad, solve_ivp
 from scipy.interpolate import CubicSpline
 
@@ -188,3 +189,41 @@ def test_a_fit_through_a_loop_refuses_a_column_minus_a_row_and_a_loss():
         least_squares(lambda p: (_falling(p[0], t) - np.exp(-t)).ravel(), [1.0])
     with pytest.raises(ValueError, match="looks like a loss"):
         least_squares(lambda p: ((_falling(p[0], t)[:, 0] - np.exp(-t)) ** 2).sum(), [1.0])
+
+
+def _infused(t, k, dose, end):
+    return odeint(lambda y, t: np.where(t < end, dose / end, 0) - k * y, 0, t)[:, 0]
+
+
+def _switched_off(t, k, rate, end):
+    return odeint(lambda y, t: np.where(t < end, rate, 0) - k * y, 0, t)[:, 0]
+
+
+def _level(t, k, rate, end):
+    return rate / k * (np.exp(-k * np.maximum(t - end, 0)) - np.exp(-k * t))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    ("model", "solved"),
+    [(_switched_off, _level), (_infused, lambda t, k, dose, end: _level(t, k, dose / end, end))],
+)
+def test_the_time_of_a_jump_in_an_equation_is_fitted(model, solved, seed):
+    t, rng = np.linspace(0, 10, 30), np.random.default_rng(seed)
+    y = solved(t, 0.5, 3, 3.25) + rng.normal(0, 0.01, 30)
+    best, cov = scipy.optimize.curve_fit(solved, t, y, [0.5, 3, 3.25])
+    fit, errors = curve_fit(model, t, y, best * [1.15, 1.01, 0.9, 1][seed]), np.sqrt(cov.diagonal())
+    assert (abs(fit.x - best) < 0.05 * errors).all()
+    np.testing.assert_allclose(fit.stderr, errors, rtol=0.05)
+
+
+def test_a_loop_that_cannot_be_compiled_is_not_differentiated_in_python():
+    t, kinds = np.linspace(0, 2, 12), []
+
+    def level(t, k):
+        kinds.append(type(k))
+        return odeint(lambda y, t: (3 if t < 1 else 0) - k * y, 0, t, rtol=1e-6, atol=1e-6)[:, 0]
+
+    fit = curve_fit(level, t, _level(t, 0.5, 3, 1) + 0.01 * np.cos(9 * t), [0.6])
+    assert abs(fit.x[0] - 0.5) < 0.01 and "cannot be compiled" in fit.finite_differences
+    assert sum(not issubclass(kind, float) for kind in kinds) <= 4
