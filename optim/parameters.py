@@ -153,7 +153,7 @@ class Parameters:
         for node in self.nodes:
             kind = id(node) if node.size >= LARGE else (type(node), node.dtype)
             kinds.setdefault(kind, []).append(node)
-        return [(Lone if n[0].size >= LARGE else Parameters)(n) for n in kinds.values()]  # type: ignore[attr-defined]
+        return [(Lone if n[0].size >= LARGE else Parameters)(n) for n in kinds.values()]
 
 
 class Lone(Parameters):

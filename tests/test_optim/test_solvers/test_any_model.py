@@ -227,3 +227,8 @@ def test_a_loop_that_cannot_be_compiled_is_not_differentiated_in_python():
     fit = curve_fit(level, t, _level(t, 0.5, 3, 1) + 0.01 * np.cos(9 * t), [0.6])
     assert abs(fit.x[0] - 0.5) < 0.01 and "cannot be compiled" in fit.finite_differences
     assert sum(not issubclass(kind, float) for kind in kinds) <= 4
+
+
+def test_several_predictions_print_as_a_list():
+    fit = curve_fit(decay, T, Y)
+    assert repr(fit.predict([1, 2])) == f"[{fit.predict(1.0)}, {fit.predict(2.0)}]"
