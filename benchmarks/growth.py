@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import autograd
+import autograd.numpy
 import nn
 import optim
 from benchmarks.timing import seconds, shown
@@ -22,6 +23,18 @@ def chain(x: Any, count: int) -> Any:
 
 def indexing(x: Any) -> Any:
     return sum(x[i] * x[i - 1] for i in range(len(x)))
+
+
+def filling(a: Any, count: int) -> Any:
+    y = autograd.numpy.ones(count)
+    for i in range(1, count):
+        y[i] = a * y[i - 1]
+    return y.sum()
+
+
+def decay(count: int) -> None:
+    t = np.linspace(0, 1, count)
+    autograd.jacobian(lambda p: p[0] * np.exp(-p[1] * t))(np.ones(2))
 
 
 def layers(x: Any, count: int) -> Any:
@@ -45,6 +58,9 @@ def compiled_gradient(f: Callable[..., Any], *args: Any) -> None:
 JOBS: dict[str, tuple[int, Callable[[int], Any]]] = {
     "chain of Values, nodes": (100_000, lambda n: chain(autograd.Value(1.0), n).backward()),
     "indexing in a loop, entries": (10_000, lambda n: autograd.grad(indexing)(np.ones(n))),
+    "hvp of that loop, entries": (3_000, lambda n: autograd.hvp(indexing, np.ones(n), np.ones(n))),
+    "filling an array, entries": (3_000, lambda n: autograd.grad(filling)(1.0, n)),
+    "Jacobian in 2 parameters, residuals": (100_000, decay),
     "compiling a chain, nodes": (5_000, lambda n: compiled_gradient(chain, 1.0, n)),
     "compiling indexing, entries": (500, lambda n: compiled_gradient(indexing, np.ones(n))),
     "compiling products, layers": (200, lambda n: compiled_gradient(layers, np.eye(8), n)),

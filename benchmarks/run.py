@@ -126,15 +126,15 @@ def machine() -> str:
 def chart(results: list[Measured], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 6.5), layout="constrained")
+    figure = Figure(figsize=(11, 0.25 * len(results) + 1), layout="constrained")
     axes, places = figure.subplots(), range(len(results))
     bars = axes.barh(places, [r.ratio - 1 for r in results], left=1, color="#4477aa")
     axes.bar_label(
         bars, [f"{r.ratio:.1f}× {r.peer.partition(' (')[0]}" for r in results], padding=4
     )
     axes.set_yticks(places, [f"{r.row.number}. {r.row.work}".replace("`", "") for r in results])
-    axes.set(xscale="log", xlim=(0.7, 400), xlabel="the fastest peer's time over stepgrad's")
-    axes.set_xticks(ticks := [1, 2, 5, 10, 20, 50, 100], map(str, ticks))
+    axes.set(xscale="log", xlim=(0.3, 400), xlabel="the fastest peer's time over stepgrad's")
+    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50, 100], map(str, ticks))
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
     axes.invert_yaxis()

@@ -97,7 +97,7 @@ def _asker() -> Any:
 
 def is_asked_by_a_library() -> bool:
     """Whether one of the usual libraries asks, none of which can use an array of nodes."""
-    return (frame := _asker()) and _package(frame) in ("matplotlib", "sklearn", "PIL", "scipy")  # type: ignore[no-any-return]
+    return (frame := _asker()) and _package(frame) in ("matplotlib", "sklearn", "PIL", "scipy")
 
 
 def _called_in_scipy() -> tuple[str, str] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -122,4 +123,11 @@ def primitive(name: str, forward: Callable[..., Any], *rules: Rule | None) -> Pr
     """
     if not rules or not all(rule is None or callable(rule) for rule in rules):
         raise TypeError(f"'{name}' needs a rule for each input: lambda g, out, x: g * slope")
+    for rule in rules:
+        code = getattr(rule, "__code__", None)
+        if code and not code.co_flags & inspect.CO_VARARGS and code.co_argcount < 2 + len(rules):
+            raise TypeError(
+                f"each rule of '{name}' gets g, the result and the {len(rules)} input(s), as in "
+                f"lambda g, out, x: g * slope, but one takes only {code.co_argcount} arguments"
+            )
     return CustomPrimitive(name, forward, *rules)

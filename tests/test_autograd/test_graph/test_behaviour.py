@@ -361,3 +361,8 @@ def test_plotting_a_tracked_tensor_says_what_to_write():
     axes = pytest.importorskip("matplotlib.figure").Figure().subplots()
     with pytest.raises(TypeError, match=r"x\.data"):
         axes.imshow(Tensor(np.eye(2)))
+
+
+def test_a_rule_that_forgets_out():
+    with pytest.raises(TypeError, match="g, out, x"):
+        ag.primitive("square", np.square, lambda g, x: 2 * g * x)
