@@ -7,6 +7,15 @@ import autograd
 import nn  # noqa: F401 - or collecting doctests would load its modules a second time
 
 
+def pytest_collection_modifyitems(items):
+    """The wrappers in `autograd.numpy` show NumPy's docstrings, whose examples are not ours."""
+    items[:] = [
+        item
+        for item in items
+        if not (item.name.startswith("autograd.numpy") and item.dtest.lineno is None)
+    ]
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     autograd.seed(int(os.environ.get("STEPGRAD_SEED", "0")))
