@@ -18,7 +18,10 @@ fi
 
 # NumPy needs crealf, which Microsoft's C library has and Wine's has not.
 export WINEDLLOVERRIDES="mscoree,mshtml,winedbg.exe=;ucrtbase=n,b"
-export WINEPREFIX=$work/prefix WINEDEBUG=-all WINEPATH="Z:$work/python;Z:$work/python/Library/bin"
+# The prefix links to /. Inside the checkout, setuptools would follow that in search of packages.
+WINEPREFIX=$(mktemp -d)
+trap 'wineserver -k || true; rm -rf "$WINEPREFIX"' EXIT
+export WINEPREFIX WINEDEBUG=-all WINEPATH="Z:$work/python;Z:$work/python/Library/bin"
 export PIP_QUIET=1 PIP_COMPILE=no PYTEST_ADDOPTS="-n 0 ${*:-tests/test_platforms.py}"
 unset PYTHONPATH
 windows() { wine "$@" </dev/null 2>&1 | cat; }  # through a pipe, so in cp1252
