@@ -162,10 +162,10 @@ def _standardized(x: Numeric, axis: Shape, eps: float) -> tuple[Numeric, Numeric
 
 def _normalize_rule(
     g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: Numeric, axis: Shape, eps: float
-) -> Numeric:
+) -> list[Numeric]:
     """z keeps its mean and its length, so the gradient loses its parts along 1 and along z."""
-    (z, scale), g = _standardized(x, axis, eps), g * weight
-    return (g - _mean(g, axis, True) - z * _mean(g * z, axis, True)) * scale
+    (z, scale), gz = _standardized(x, axis, eps), g * weight
+    return [(gz - _mean(gz, axis, True) - z * _mean(gz * z, axis, True)) * scale, g * z, g]
 
 
 def _cumsum_rule(g: Numeric, out: Numeric, x: Numeric, axis: int) -> Numeric:
@@ -230,9 +230,7 @@ log_softmaxed = AlongAxes("log_softmax", _log_softmax,
     composite=True)
 normalized = AlongAxes("normalize",  # BatchNorm and LayerNorm
     lambda x, weight, bias, axis, eps: _standardized(x, axis, eps)[0] * weight + bias,
-    _normalize_rule,
-    lambda g, out, x, weight, bias, axis, eps: g * _standardized(x, axis, eps)[0],
-    lambda g, out, x, weight, bias, axis, eps: g,
+    _normalize_rule, variadic=True,  # one rule for all three, which finds z once
     composite=True)
 # fmt: on
 
