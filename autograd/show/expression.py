@@ -16,9 +16,10 @@ from autograd.graph.operators import METHODS
 from autograd.graph.value import Value
 from autograd.ops import elementwise as ops
 
+_LEFT_OUT = (ops.identity, ops.negative, ops.gelu)  # the last needs SciPy, unlike the playground
 # Each function, and how many arguments it takes.
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    **{op.name: (op, len(op.rules)) for op in METHODS if op.rules and op is not ops.identity},
+    **{op.name: (op, len(op.rules)) for op in METHODS if op.rules and op not in _LEFT_OUT},
     "leaky_relu": (ops.leaky_relu, 1),
     "step": (ops.step, 1),
     "max": (ops.maximum, 2),
