@@ -182,6 +182,7 @@ def test_every_function_and_example_works_without_scipy(visit):
     page, _ = visit("#f=x&at=x:0.5,y:0.25,z:2")
     calls = [f"{name}({','.join('xyz'[:count])})" for name, (_, count) in FUNCTIONS.items()]
     calls[calls.index("arccosh(x)")] = "arccosh(z)"
+    calls[calls.index("rint(x)")] = "rint(y)"  # it jumps at x = 0.5
     for start in range(0, len(calls), 12):
         text = "x*y*z+" + "+".join(calls[start : start + 12])
         page.fill("#expression", text)
