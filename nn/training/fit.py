@@ -80,7 +80,7 @@ def fit(
     Ctrl-C, or a loss that overflows, ends the run with a `TrainingWarning` and finite weights.
 
     >>> from nn import Linear
-    >>> model = Linear(1, 1)
+    >>> model = Linear(1, 1, init="zeros")
     >>> history = fit(model, [0, 1, 2], [1, 3, 5], epochs=2000, progress=False)
     >>> model.weight.data.round(2), model.bias.data.round(2)
     (array([[2.]]), array([1.]))

@@ -85,8 +85,8 @@ def test_each_initialiser_keeps_the_variance_that_it_should(
     name, activation, forward, backward, shape
 ):
     random = np.random.default_rng([1, 2])  # no single seed gives the weights these same numbers
-    x = Tensor(random.normal(size=(200, 300)))
-    out = deep(1, 100, activation, f"{name}_{shape}", inputs=300)(x)
+    x = Tensor(random.normal(size=(400, 900)))
+    out = deep(1, 300, activation, f"{name}_{shape}", inputs=900)(x)
     out.backward(random.normal(size=out.shape))
     assert np.mean(out.data**2) == pytest.approx(forward, rel=0.05)
     assert np.mean(x.grad**2) == pytest.approx(backward, rel=0.05)

@@ -1,6 +1,7 @@
 """A borrowed name has its owner's meaning, or raises and says why."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -129,9 +130,12 @@ def test_round_and_remainders(run):
     ],
 )
 def test_what_we_cannot_follow_raises(f, message):
-    with pytest.raises((TypeError, ValueError), match=message) as caught:
+    with pytest.raises((TypeError, ValueError, SystemError)) as caught:
         f(Tensor(Q))
-    assert "np.stack" not in str(caught.value)
+    # SciPy 1.18's brentq calls its function again after an error, which Python then wraps.
+    error = caught.value.__cause__ if caught.type is SystemError else caught.value
+    assert isinstance(error, TypeError | ValueError) and re.search(message, str(error))
+    assert "np.stack" not in str(error)
 
 
 def test_without_a_gradient_to_lose_any_function_works():
