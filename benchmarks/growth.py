@@ -12,6 +12,7 @@ import autograd
 import autograd.numpy
 import nn
 import optim
+from autograd.jit import cache
 from benchmarks.timing import seconds, shown
 
 
@@ -51,6 +52,7 @@ def training(rows: int, width: int, method: Any, **settings: Any) -> None:
 
 
 def compiled_gradient(f: Callable[..., Any], *args: Any) -> None:
+    cache.clear()  # or a size that has come before would not compile again
     autograd.jit(autograd.grad(f))(*args)
 
 

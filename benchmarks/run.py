@@ -133,7 +133,7 @@ def chart(results: list[Measured], path: Path) -> None:
         bars, [f"{r.ratio:.1f}× {r.peer.partition(' (')[0]}" for r in results], padding=4
     )
     axes.set_yticks(places, [f"{r.row.number}. {r.row.work}".replace("`", "") for r in results])
-    axes.set(xscale="log", xlim=(0.3, 400), xlabel="the fastest peer's time over stepgrad's")
+    axes.set(xscale="log", xlim=(0.1, 400), xlabel="the fastest peer's time over stepgrad's")
     axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50, 100], map(str, ticks))
     axes.axvline(1, color="black", linewidth=0.8)
     axes.spines[["top", "right"]].set_visible(False)
