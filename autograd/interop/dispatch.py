@@ -75,6 +75,9 @@ def call_ufunc(node: Any, ufunc: Any, method: str, *inputs: Any, **options: Any)
 
 def call_function(node: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Numeric:
     ours, unknown = FUNCTIONS.get(function), []
+    # `fsolve` first tries its function in Python. Refused later, its C code prints a traceback.
+    if function is np.atleast_1d and _is_tracked(args) and "optimize" in (_called_in_scipy() or ()):
+        refuse_inside_scipy()
     if ours is not None:
         if len(args) < 3 and not kwargs and len(args) <= len(_parameters(ours)[0]):
             return ours(*args)

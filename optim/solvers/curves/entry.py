@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from optim.checks import whole_number
+from optim.numerics.linear_algebra import Array
 from optim.numerics.robust import robust_loss
 from optim.solvers.curves.batch import fit_rows
 from optim.solvers.curves.single import Request
@@ -43,7 +47,6 @@ def curve_fit(
     `absolute_sigma`. `p0`, `bounds` and `fixed` may name the parameters as the model does. With
     `batched`, each row of y is fitted by itself. `method` and `jac` are accepted and not needed.
 
-    >>> import numpy as np
     >>> def decay(t, height, rate):
     ...     return height * np.exp(-rate * t)
     >>> fit = curve_fit(decay, [0, 1, 2, 3], [2.0, 1.1, 0.5, 0.3])
@@ -74,11 +77,25 @@ def curve_fit(
         nan_policy,
         check_finite is not False,
         max_iter,
+        method,
     )
     if batched:
         if full_output:
             raise TypeError("full_output is for one fit; a batched result has status and nit")
-        return fit_rows(request, xdata, ydata, p0, sigma)
+        fits = fit_rows(request, xdata, ydata, p0, sigma)
+        _warn_if_open(fits.names, fits.stderr[fits.success])
+        return fits
     fit = request.fit(xdata, ydata, p0, sigma)
     fit.full_output = full_output
+    if fit.spread is not None and fit.spread.loose is not None:
+        _warn_if_open(fit.names, fit.stderr[None])
     return fit
+
+
+def _warn_if_open(names: list[str], errors: Array) -> None:
+    """SciPy's own warning, which its users filter or catch. `errors` has a row for each fit."""
+    if (is_open := np.isinf(errors).any(axis=0)).any():
+        from scipy.optimize import OptimizeWarning
+
+        message = "Covariance of the parameters could not be estimated: the data do not determine"
+        warnings.warn(f"{message} {', '.join(np.array(names)[is_open])}", OptimizeWarning, 3)

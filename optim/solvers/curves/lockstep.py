@@ -47,11 +47,12 @@ class Task(NamedTuple):
     x: Any
     y: Array
     whitener: Array | None
+    kept: Any = None  # the places of the y that are not missing
 
     def misfit(self, point: Array) -> Any:
         moving = (point[k] for k in range(len(point)))
         p = {i: next(moving) if free else self.start[i] for i, free in enumerate(self.free)}
-        return np.ravel(residuals(p, self.model, self.x, self.y, self.whitener))
+        return np.ravel(residuals(p, self.model, self.x, self.y, self.whitener, self.kept))
 
     def _linear(self, point: Array) -> tuple[Array, Array]:
         """r and Jᵀ, softened by any robust loss."""

@@ -14,7 +14,7 @@ from autograd.transforms.functional import as_output
 from optim.numerics.box import Box
 from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array, Mask
-from optim.solvers.curves.result import CurveFit, FitWarning, by_name
+from optim.solvers.curves.result import CHANGED, CurveFit, FitWarning, by_name
 from optim.solvers.curves.table import Table
 from optim.solvers.function import sensitivity
 from optim.solvers.layout import laid_out
@@ -111,7 +111,12 @@ class Fits:
         if self._table is None:
             raise AttributeError("the data are not pickled with the fits")
         row = int(np.arange(self.chi2.size).reshape(self.chi2.shape)[index])
-        return self._table.fit_one(row, start=self.x[index] if self.success[index] else None)
+        if not self.success[index]:
+            return self._table.fit_one(row)
+        fit, x = self._table.fit_one(row, start=self.x[index]), self.x[index]
+        if not (abs(fit.x - x) <= 0.01 * self.stderr[index] + 1e-7 * abs(x)).all():
+            raise RuntimeError(CHANGED)
+        return fit
 
     def propagate(self, function: Callable[..., Any]) -> Uncertain:
         """For each fit, a function of the parameters that it names, with its standard error."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd.base.inputs import as_array, as_operand
 from autograd.base.primitive import shape_of
@@ -18,12 +19,26 @@ class BadPoints(ValueError):
     """Some of the numbers in the data cannot be fitted."""
 
 
+class TooFewPoints(BadPoints, TypeError):
+    """There are more parameters than points, for which SciPy raises a `TypeError`."""
+
+
 class Measurements(NamedTuple):
-    """`sigma` is None, an error for each y, or their covariance matrix."""
+    """`sigma` is None, an error for each measured y, or their covariance matrix.
+
+    If some y are missing, `kept` has the places of the others in the flattened y. The model still
+    gets every x, since its value at one point may depend on the others.
+    """
 
     x: Any
     y: Array
     sigma: Array | None
+    kept: NDArray[np.intp] | None = None
+
+    @property
+    def measured(self) -> Array:
+        """y without what is missing."""
+        return self.y if self.kept is None else self.y.take(self.kept)
 
     @property
     def is_correlated(self) -> bool:
@@ -57,7 +72,12 @@ def is_covariance(matrix: Array) -> bool:
 
 
 def residuals(
-    p: dict[Any, Any], model: Callable[..., Any], x: Any, y: Array, whitener: Array | None
+    p: dict[Any, Any],
+    model: Callable[..., Any],
+    x: Any,
+    y: Array,
+    whitener: Array | None,
+    kept: NDArray[np.intp] | None = None,
 ) -> Any:
     """The misfits of `model(x, *p)`, in units of their errors."""
     curve = model(x, *p.values())
@@ -73,9 +93,10 @@ def residuals(
                 f"the model returned shape {shape}, but y has shape {shape_of(y)}; it must return "
                 "a value for each y"
             )
+    misfit = curve - y if kept is None else np.take(curve - y, kept)
     if whitener is None:
-        return curve - y
-    return whitener @ (curve - y) if whitener.ndim > y.ndim else (curve - y) * whitener
+        return misfit
+    return whitener @ misfit if whitener.ndim > y.ndim else misfit * whitener
 
 
 def _squeezed(shape: tuple[int, ...]) -> list[int]:
@@ -144,14 +165,15 @@ def _by_point(bad: Mask, shape: tuple[int, ...]) -> Mask | None:
 
 
 def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> Measurements:
-    """Without the points that are masked, or NaN if those are to be omitted. Others raise."""
+    """A point is missing if it is masked, or NaN where those are omitted. Other NaNs raise."""
     (x, x_mask), (y, y_mask) = inputs(x), floats(y, "y")
     if y.ndim != 1 and len(_squeezed(y.shape)) <= 1:
         y, y_mask = y.ravel(), None if y_mask is None else y_mask.ravel()
     if not y.size:
         raise ValueError("y is empty, so there is nothing to fit")
     sigma, sigma_mask = errors_of(sigma, y.shape)
-    given = Measurements(x, y, sigma)
+    # The fit keeps its data, and the user may fill the same arrays with the next experiment.
+    given = Measurements(*(a.copy() if type(a) is np.ndarray else a for a in (x, y, sigma)))
     numbers = (
         x.select_dtypes("number").to_numpy(float, na_value=np.nan).T
         if hasattr(x, "select_dtypes")
@@ -164,20 +186,22 @@ def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> 
     ):
         return given
 
-    left_out = np.zeros(y.shape, bool)
+    left_out, lacks_x = np.zeros((2, *y.shape), bool)
     arrays = {"y": (y, y_mask)} | ({"x": (numbers, x_mask)} if is_numeric else {})
     if sigma is not None:
         arrays["sigma"] = (sigma.diagonal() if given.is_correlated else sigma, sigma_mask)
-    for array, mask in arrays.values():
+    for name, (array, mask) in arrays.items():
         gaps = np.isnan(array) if nan_policy == "omit" else mask
         if (
             gaps is not None
             and (points := _by_point(np.broadcast_to(gaps, array.shape), y.shape)) is not None
         ):
             left_out |= points
+            lacks_x |= points & (name == "x")
     for name, (array, _) in arrays.items():
         # An infinite error is how users of SciPy give a point no weight.
         bad = ~(array > 0) if name == "sigma" else ~np.isfinite(array) & check
+        bad |= np.isnan(array) & (nan_policy == "raise")
         points = _by_point(bad, y.shape)
         if points is not None and (rows := np.argwhere(points & ~left_out)).size:
             kind = "zero, negative or NaN" if name == "sigma" else "inf or NaN"
@@ -185,24 +209,19 @@ def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> 
                 f"{name} is {kind} in row {rows[0][0]} ({len(rows)} of the {y.size} points); leave "
                 "such points out, as nan_policy='omit' does for NaN"
             )
-    return without_points(given, left_out) if left_out.any() else given
-
-
-def without_points(data: Measurements, left_out: Mask) -> Measurements:
-    (x, y, sigma), kept = data, ~left_out
-    if not kept.any():
+    if left_out.all():
         raise BadPoints("every point is masked or NaN, so there is nothing to fit")
-    if type(x) is np.ndarray and x.shape[-y.ndim :] == y.shape:
-        x = x[..., kept]
-    elif np.shape(x)[:1] == y.shape and not isinstance(x, list | tuple):
-        x = x[kept]
-    elif isinstance(x, list) and len(x) == len(y):
-        x = [item for item, keep in zip(x, kept, strict=True) if keep]
-    else:
-        raise ValueError(
-            f"points cannot be left out of an x of type {type(x).__name__} that does not have one "
-            "entry for each y; remove them from both yourself"
-        )
-    if sigma is not None:
-        sigma = sigma[np.ix_(kept, kept)] if data.is_correlated else sigma[kept]
-    return Measurements(x, y[kept], sigma)
+    x, y, sigma, kept = *given[:3], ~left_out
+    if sigma is not None and left_out.any():
+        sigma = sigma[np.ix_(kept, kept)] if given.is_correlated else sigma[kept]
+    if lacks_x.any():
+        x, y, kept = points_of(x, ~lacks_x), y[~lacks_x], kept[~lacks_x]
+    if kept.all():
+        return Measurements(x, y, sigma)
+    return Measurements(x, np.where(kept, y, 0.0), sigma, np.flatnonzero(kept))
+
+
+def points_of(x: Any, chosen: Mask) -> Any:
+    """The chosen points of an array or a table, whose variables are rows or else columns."""
+    in_rows = type(x) is np.ndarray and x.shape[-chosen.ndim :] == chosen.shape
+    return x[..., chosen] if in_rows else x[chosen]

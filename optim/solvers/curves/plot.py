@@ -24,7 +24,8 @@ def plot_fit(
     width = stdtrit(dof if dof > 0 else np.nan, (1 + number("level", level, above=0, below=1)) / 2)
     top, bottom = _axes(ax)
     y, at_data = data.y.ravel(), predict(data.x)
-    misfit = y - np.ravel(at_data.value)
+    kept = slice(None) if data.kept is None else data.kept
+    misfit = (y - np.ravel(at_data.value))[kept]
     sigma = data.sigma
     if sigma is not None:
         sigma = np.sqrt(sigma.diagonal()) if data.is_correlated else sigma.ravel()
@@ -36,12 +37,12 @@ def plot_fit(
     order = np.argsort(x, kind="stable")
     grid, curve, errors = x[order], *(np.broadcast_to(np.ravel(v), y.shape)[order] for v in at_data)
     if is_line and type(data.x) is np.ndarray and x.dtype == float:
-        grid, curve, errors = _finer(predict, data.x.ndim, grid, curve) or (grid, curve, errors)
+        grid, curve, errors = _finer(predict, data.x.ndim, grid) or (grid, curve, errors)
 
     dots: dict[str, Any] = {"fmt": "o", "color": "#333333", "elinewidth": 0.7}
     dots |= {"markersize": 3.5 if y.size <= MOST_BARS else 1.2, "zorder": 2}
     bars = sigma if y.size <= MOST_BARS else None
-    top.errorbar(x, y, bars, label="data", **dots)
+    top.errorbar(x[kept], y[kept], bars, label="data", **dots)
     top.plot(grid, curve, color="#cc3311", label="fit", zorder=3)
     if np.isfinite(half := width * errors).any():
         band = {
@@ -55,14 +56,14 @@ def plot_fit(
     top.legend()
     top.tick_params(labelbottom=False)
     bottom.axhline(0, color="#cc3311", linewidth=1)
-    bottom.errorbar(x, misfit if sigma is None else misfit / sigma, **dots)
+    bottom.errorbar(x[kept], misfit if sigma is None else misfit / sigma, **dots)
     bottom.set(
         xlabel="x" if is_line else "point", ylabel="y − fit" if sigma is None else "(y − fit) / σ"
     )
     return top, bottom
 
 
-def _finer(predict: Callable[[Any], Uncertain], ndim: int, x: Any, curve: Any) -> Any:
+def _finer(predict: Callable[[Any], Uncertain], ndim: int, x: Any) -> Any:
     """The curve between the points too, unless the model works only on the data's own x."""
     positive = x[0] > 0 and x[-1] > 100 * x[0]  # the user may well switch to a logarithmic axis
     grid = np.union1d(x, np.linspace(x[0], x[-1], SMOOTH))
@@ -71,11 +72,7 @@ def _finer(predict: Callable[[Any], Uncertain], ndim: int, x: Any, curve: Any) -
         values, errors = map(np.ravel, predict(grid[:, None] if ndim > 1 else grid))
     except Exception:
         return None
-    scale = 1e-2 * np.ptp(curve)
-    is_same = values.shape == grid.shape and np.allclose(
-        values[grid.searchsorted(x)], curve, 1e-9, scale
-    )
-    return (grid, values, errors) if is_same else None
+    return (grid, values, errors) if values.shape == grid.shape else None
 
 
 def _axes(ax: Any) -> tuple[Any, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import pickle
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,9 +14,16 @@ import numpy as np
 
 from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array
-from optim.solvers.curves.measurements import Measurements, inputs
+from optim.solvers.calls import Calls
+from optim.solvers.curves.measurements import Measurements, inputs, residuals
+from optim.solvers.curves.prediction import FittedCurve
 from optim.solvers.report import Uncertain
 from optim.solvers.result import Fit
+
+CHANGED = (
+    "the model or its data have changed since the fit, as when it reads a variable that is set "
+    "anew, or draws random numbers; put that back or fit again. To see the effect, use propagate"
+)
 
 
 class FitWarning(UserWarning):
@@ -93,11 +101,39 @@ class CurveFit(Fit):
         return super().propagate(by_name(function, self.names))
 
     def predict(self, x: Any) -> Uncertain:
-        """The curve at `x`, and its standard error from those of the parameters."""
+        """The curve at `x`, and its standard error from those of the parameters.
+
+        It is the curve that was fitted, also if the model's time starts at x[0], or else an error.
+        """
         if (model := self.model) is None:
             raise AttributeError("the model could not be pickled with this fit; set fit.model")
-        x = inputs(x)[0]
-        return super().propagate(lambda p: model(x, *p.values()))
+        with np.errstate(all="ignore"):
+            curve = self._curve(model).model_at(model, inputs(x)[0])
+        return super().propagate(lambda p: curve(*p.values()))
+
+    def _curve(self, model: Callable[..., Any]) -> FittedCurve:
+        """The model with the fitted parameters, if it still gives the residuals that it gave."""
+        data, point = self.data, self._point
+        assert data is not None
+
+        def at(x: Any) -> Array:
+            return Calls(lambda p: model(x, *p.values()), self.layout, ()).first(point)
+
+        def misfit(whitener: Array | None) -> Any:
+            return residuals({}, lambda _: values, None, data.y, whitener, data.kept)
+
+        values, y = at(data.x), np.nan_to_num(data.measured)
+        # A fifth of the curve's standard error does not matter, nor does an integrator's own error.
+        scatter = np.median(abs(np.nan_to_num(misfit(None))))
+        tolerance = 0.3 * scatter * math.sqrt(point.size / y.size)
+        tolerance += 1e-6 * np.ptp(y) + 1e-12 * abs(y).max()
+        whitener = data.whitener
+        weights = np.abs(1.0 if whitener is None else whitener)
+        allowed = tolerance * (weights.sum(axis=1) if data.is_correlated else weights)
+        if self.fun is not None and (abs(misfit(whitener) - self.fun) > allowed).any():
+            raise RuntimeError(CHANGED)
+        tolerance += 2e-3 * np.ptp(y) if self.finite_differences else 0.0
+        return FittedCurve(at, data.x, values, tolerance)
 
     def plot(self, ax: Any = None, level: float = 0.95) -> Any:
         """Draw the data, the curve with its confidence band, and below them the residuals.

@@ -7,6 +7,7 @@ import inspect
 import math
 import types
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,15 @@ from optim.second_order.derivatives import with_jacobian
 from optim.second_order.gauss_newton import Spread
 from optim.solvers.curves import lockstep
 from optim.solvers.curves.lockstep import IS_OVER, IS_TAKEN, TOTAL, Task
-from optim.solvers.curves.measurements import UNIT, Measurements, cleaned, holds_times, residuals
+from optim.solvers.curves.measurements import (
+    UNIT,
+    Measurements,
+    TooFewPoints,
+    cleaned,
+    holds_times,
+    points_of,
+    residuals,
+)
 from optim.solvers.curves.result import CurveFit
 from optim.solvers.function import Function
 from optim.solvers.layout import Layout, flattened, laid_out, limits_of, starting_values
@@ -30,6 +39,7 @@ from optim.solvers.result import Trajectory
 from optim.solvers.solve import fitted
 
 TRIALS_A_FIT = 8
+NO_DEFAULT = inspect.Parameter.empty
 
 
 class Request(NamedTuple):
@@ -43,14 +53,27 @@ class Request(NamedTuple):
     nan_policy: str | None
     check_finite: bool
     max_iter: int
+    method: str | None
+
+    def require_enough(self, points: int, layout: Layout, box: Box) -> None:
+        """As in SciPy, only bounds or another method than "lm" allow for too few points."""
+        size, is_plain = (
+            np.count_nonzero(layout.free),
+            self.method in (None, "lm") and box.lower is None,
+        )
+        if points < size and is_plain:
+            raise TooFewPoints(
+                f"{size} parameters cannot be fitted to {points} points; fix some, or give bounds"
+            )
 
     def fit(
         self, x: Any, y: Any, p0: Any, sigma: Any, clip: bool = False, may_hurry: bool = True
     ) -> CurveFit:
         data = cleaned(x, y, sigma, self.nan_policy, self.check_finite)
         layout, box = parameters_of(self, p0, clip)
+        self.require_enough(data.measured.size, layout, box)
         family = getattr(self.model, "__code__", None), policy.family_of([self.model])
-        programs = _programs(family, data.y.shape, layout.plans)
+        programs = _programs(family, data.y.shape, data.kept is None, layout.plans)
         fit = _hurried(self, data, layout, box, *programs) if programs and may_hurry else None
         if fit is None:
             fit = _optimized(self, data, layout, box)
@@ -67,20 +90,34 @@ class Request(NamedTuple):
 
 
 def _optimized(request: Request, data: Measurements, layout: Layout, box: Box) -> CurveFit:
-    try:
-        function = Function(
-            residuals, layout, (request.model, data.x, data.y, data.whitener), box, with_jacobian
-        )
-    except TypeError as error:
-        if holds_times(data.x):
-            error.add_note(f"The model gets x as dates or durations. {UNIT.format(name='x')}")
-        raise
+    args = request.model, data.x, data.y, data.whitener, data.kept
     noise = 1.0 if request.is_absolute else None
-    fit = fitted(CurveFit, function, request.max_iter, None, request.robust, noise=noise)
+    try:
+        function = Function(residuals, layout, args, box, with_jacobian)
+        fit = fitted(CurveFit, function, request.max_iter, None, request.robust, noise=noise)
+    except Exception as error:
+        if isinstance(error, TypeError) and holds_times(data.x):
+            error.add_note(f"The model gets x as dates or durations. {UNIT.format(name='x')}")
+        if data.kept is not None and _runs_on_the_rest(request.model, data, layout):
+            raise ValueError(
+                f"the model raised {error!r}. It gets every x, also where y or sigma is missing; "
+                "if it cannot take those rows, cut them from x and y"
+            ) from error
+        raise
     if fit.status is Status.INTERRUPTED:
         raise KeyboardInterrupt  # or a loop over many fits could not be stopped
     fit.x, fit.ops, fit.has_loop = flattened(fit.x), function.ops, function.has_loop
     return fit
+
+
+def _runs_on_the_rest(model: Callable[..., Any], data: Measurements, layout: Layout) -> bool:
+    """Whether the model takes x without the rows whose y is missing."""
+    kept = np.isin(np.arange(data.y.size), data.kept).reshape(data.y.shape)  # type: ignore[arg-type]
+    try:
+        residuals(layout.start, model, points_of(data.x, kept), data.measured, None)
+    except Exception:
+        return False
+    return True
 
 
 @functools.lru_cache(maxsize=16)
@@ -105,9 +142,8 @@ def _hurried(
 ) -> CurveFit | None:
     """The fit by compiled steps, if there are any, and if they end at a clear minimum."""
     start, free = np.array([*layout.start.values()]), layout.free
-    task = Task(
-        request.model, tuple(free.tolist()), box, request.robust, start, *data[:2], data.whitener
-    )
+    model, moving, robust = request.model, tuple(free.tolist()), request.robust
+    task = Task(model, moving, box, robust, start, data.x, data.y, data.whitener, data.kept)
     state, history = lockstep.begun(start[free]), Trajectory("LevenbergMarquardt")
     size, is_new, trials = sum(task.free), True, 0
     while not state[IS_OVER]:
@@ -117,7 +153,7 @@ def _hurried(
         if is_new:
             history.record(float(state[TOTAL]) / 2, point)
         is_new = state[IS_TAKEN]
-    point, dof = state[:size], data.y.size - size
+    point, dof = state[:size], data.measured.size - size
     with np.errstate(all="ignore"):
         is_clear, total, ways, fun, jacobian = end(task, state)
         if not (is_clear and dof > 0 and lockstep.confirms(task, point, float(total))):
@@ -126,7 +162,7 @@ def _hurried(
     history.record(cost, point)
     spread = Spread(ways.T if request.is_absolute else ways.T * math.sqrt(2 * cost / dof))
     fun, counts = (
-        fun.reshape(data.y.shape),
+        fun.reshape(data.measured.shape),
         (len(history) - 1, 3 * trials + len(start) + 3),
     )
     return CurveFit(
@@ -154,7 +190,7 @@ def _signature(f: Callable[..., Any]) -> tuple[dict[str, Any], str | None]:
         return {}, "p"
     named = [x for x in slots if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)][1:]
     rest = next((x.name for x in slots if x.kind is x.VAR_POSITIONAL), None)
-    return {x.name: x.default if isinstance(x.default, int | float) else None for x in named}, rest
+    return {x.name: x.default for x in named}, rest
 
 
 def _is_plain(f: Any) -> bool:
@@ -187,19 +223,27 @@ def parameters_of(request: Request, p0: Any, clip: bool = False) -> tuple[Layout
     given = dict(p0 or {})
     if unknown := [name for name in given if name not in names]:
         raise ValueError(f"p0 names {unknown[0]!r}, but the parameters are {', '.join(names)}")
+    held = [] if isinstance(fixed, Mapping) else [fixed] if isinstance(fixed, str) else [*fixed]
+    if p0 is not None:  # a default that no setting names stays, and as with a list is no parameter
+        named = {*given, *held, *(k for x in (fixed, bounds) if isinstance(x, Mapping) for k in x)}
+        idle = [name for name in names if name not in named and defaults[name] is not NO_DEFAULT]
+        while idle and idle[-1] == names[-1] and len(names) > 1:
+            del idle[-1], names[-1]
+        held += idle
     start = dict.fromkeys(names, 1.0)
     limits = limits_of(start, bounds)
     if limits.lower is not None and limits.upper is not None:
         for name, low, high in zip(names, limits.lower, limits.upper, strict=True):
             sides = [x for x in (low + 1, high - 1) if np.isfinite(x)]
             start[name] = float((low + high) / 2 if len(sides) == 2 else sides[0] if sides else 1)
-    for name in () if isinstance(fixed, Mapping) else [fixed] if isinstance(fixed, str) else fixed:
+    for name in held:
         if name in names and name not in given:
-            if defaults[name] is None:
+            if not isinstance(defaults[name], Real):
                 raise ValueError(
                     f"{name} is fixed but has no value; give p0, or fixed={{{name!r}: ...}}"
                 )
             given[name] = defaults[name]
-    return laid_out(
-        start | {name: float(starting_values(x)) for name, x in given.items()}, limits, fixed, clip
-    )
+    start |= {name: float(starting_values(x)) for name, x in given.items()}
+    if isinstance(fixed, Mapping):
+        return laid_out(start, limits, {name: start[name] for name in held} | {**fixed}, clip)
+    return laid_out(start, limits, held, clip)

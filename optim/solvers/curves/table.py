@@ -29,6 +29,7 @@ class Table:
         self.count, self.y = math.prod(self.shape), y
         self._read_starts(p0)
         self.layout, self.box = parameters_of(request, self._start(0, np.nan_to_num), clip=True)
+        request.require_enough(self.points, self.layout, self.box)
         self.is_x_shared = self._is_shared(x)
         self.x = inputs(x)[0] if self.is_x_shared and not np.ma.isMaskedArray(x) else _array(x)
         self.sigma = None if sigma is None else _array(sigma)
@@ -107,7 +108,11 @@ class Table:
 
     def fit_one(self, row: int, may_hurry: bool = True, start: Any = None) -> CurveFit:
         x = self.x if self.is_x_shared else self._rows(self.x, row)
-        start = self._start(row) if start is None else start
+        if start is None:
+            start = self._start(row)
+        elif isinstance(self.p0, Mapping):  # a list would set free the defaults that stayed fixed
+            named = zip(self.layout.names, start, self.layout.free, strict=True)
+            start = {name: value for name, value, free in named if free or name in self.p0}
         y, sigma = self._rows(self.y, row), self._errors(row)
         return self.request.fit(x, y, start, sigma, clip=True, may_hurry=may_hurry)
 
@@ -132,6 +137,11 @@ class Table:
                 y, whitener = np.where(gaps, 0.0, y), np.where(gaps, 0.0, whitener)
                 counts -= gaps.sum(axis=1)
         is_sound = np.isfinite(start).all(axis=1) & (counts > self.layout.free.sum())
+        if (
+            isinstance(x, np.ndarray) and x.dtype == float
+        ):  # a model may hide a NaN, as `where` does
+            is_known = np.isfinite(np.ma.filled(x, np.nan))
+            is_sound &= is_known.reshape(1 if self.is_x_shared else len(rows), -1).all(axis=1)
         task = Task(
             request.model,
             tuple(self.layout.free.tolist()),

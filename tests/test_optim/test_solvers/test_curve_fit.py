@@ -209,3 +209,45 @@ def test_the_band_of_a_line_is_the_textbooks():
 def test_a_fit_of_a_lambda_can_come_back_from_a_worker():
     fit = curve_fit(lambda t, a, k: decay(t, a, k), T, Y)
     assert str(pickle.loads(pickle.dumps(fit))) == str(fit)
+
+
+def test_a_default_that_a_dict_leaves_out_stays_as_with_a_list():
+    right = optimize.curve_fit(decay, T, Y, [1, 1])
+    assert_same(curve_fit(decay, T, Y, {"height": 1}), right)
+    assert_same(curve_fit(lambda t, a, k, how="": decay(t, a, k) + len(how), T, Y, {"k": 1}), right)
+    bounded = curve_fit(decay, T, Y, {"height": 1}, bounds={"base": (0, 1)})
+    assert_same(bounded, optimize.curve_fit(decay, T, Y))
+
+    def middle(t, height, base=0.4, rate=1.0):
+        return decay(t, height, rate, base)
+
+    fits = curve_fit(middle, T, [Y, Y], {"rate": [1, 2]}, batched=True)
+    for fit in (curve_fit(middle, T, Y, {"rate": 1}), fits.row(1)):
+        np.testing.assert_allclose(fit.x, np.insert(right[0], 1, 0.4), rtol=1e-6)
+
+
+@pytest.mark.parametrize("fit", [curve_fit, optimize.curve_fit])
+def test_what_scipy_refuses_or_warns_of(fit):
+    for x, y in ((T, np.append(Y[1:], np.nan)), (np.append(T[1:], np.nan), Y)):
+        with pytest.raises(ValueError, match=r"(?i)nan"):
+            fit(decay, x, y, nan_policy="raise", check_finite=False)
+    for y in (Y[:2], [*Y[:2], np.nan]):
+        with pytest.raises(TypeError, match="parameters"):
+            fit(decay, T[: len(y)], y, nan_policy="omit")
+    with pytest.warns(optimize.OptimizeWarning):
+        assert np.allclose(decay(T[:2], *fit(decay, T[:2], Y[:2], bounds=(0, 9))[0]), Y[:2])
+    with pytest.warns(optimize.OptimizeWarning, match="could not be estimated"):
+        fit(lambda t, a, k, unused: decay(t, a, k), T, Y)
+
+
+def test_many_fits_refuse_and_warn_alike():
+    with pytest.raises(TypeError, match="3 parameters cannot be fitted to 2 points"):
+        curve_fit(decay, T[:2], [Y[:2]] * 3, batched=True)
+    with pytest.warns(optimize.OptimizeWarning, match="do not determine unused"):
+        curve_fit(lambda t, a, k, unused: decay(t, a, k), T, [Y] * 3, batched=True)
+
+
+@pytest.mark.parametrize("solve", [optimize.fsolve, lambda *a: optimize.root(*a, method="lm").x])
+def test_a_fit_through_a_root_finder_prints_nothing(capfd, solve):
+    fit = curve_fit(lambda x, a: solve(lambda y: y**3 + a * y - x, x), T**3 + 2 * T, T)
+    assert fit.x == pytest.approx([2]) and capfd.readouterr() == ("", "")
