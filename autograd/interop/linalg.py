@@ -159,8 +159,10 @@ def _vector_norm(x: Numeric, ord: float, axis: Any, keepdims: bool) -> Numeric:
         return np.sum(abs(x if ord else np.sign(x)), axis, keepdims=keepdims)
     if abs(ord) == math.inf:
         return (np.max if ord > 0 else np.min)(abs(x), axis, keepdims=keepdims)
-    total = np.sum(abs(x) ** float(ord), axis, keepdims=keepdims)
-    return np.where(total == 0, 0.0 if ord > 0 else math.inf, total ** (1 / ord))  # flat at 0
+    sizes = np.where(x < 0, -x, x) if ord > 1 else abs(x)  # such a power has no corner at 0
+    total = np.sum(sizes ** float(ord), axis, keepdims=keepdims)
+    at_zero = reductions.norm(x, axis, keepdims) if ord > 0 else math.inf  # for its conventions
+    return np.where(total == 0, at_zero, total ** (1 / ord))
 
 
 @implements(np.linalg.vector_norm)

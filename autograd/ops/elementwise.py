@@ -22,6 +22,7 @@ import numpy as np
 from autograd.base.kinds import Elementwise
 from autograd.base.symbolic import Numeric
 from autograd.ops import kernels
+from autograd.ops.cusps import Cone, cone_share, with_corner
 
 TIE = "a tie shares the gradient"
 
@@ -49,7 +50,7 @@ divide = Elementwise("/", operator.truediv, np.divide,
     annulled_by=(0,), sign="/", doc="x / y")
 power = Elementwise("**", math.pow, kernels.power,
     lambda g, out, x, y: g * _power_slope(x, y),
-    lambda g, out, x, y: g * out * log(where((x == 0) | (out == 0), 1.0, x)),  # no log 0
+    lambda g, out, x, y: g * out * log(where(out == 0, 1.0, x)),  # 0ʸ is flat for y > 0
     overflows=True, annulled_by=(0,), numpy="power", sign="^", doc="xʸ; NaN where that is not real")
 negative = Elementwise("neg", operator.neg, np.negative, lambda g, out, x: -g, sign="−", doc="−x")
 
@@ -75,9 +76,9 @@ arctan2 = Elementwise("arctan2", math.atan2, np.arctan2,
     lambda g, out, y, x: g * (x / hypot(x, y) / hypot(x, y)),
     lambda g, out, y, x: -g * (y / hypot(x, y) / hypot(x, y)),
     doc="arctan2(y, x): the angle of the point (x, y), from −π to π")
-hypot = Elementwise("hypot", math.hypot, np.hypot,
-    lambda g, out, x, y: g * (x / (out + (out == 0))),
-    lambda g, out, x, y: g * (y / (out + (out == 0))),
+hypot = Cone("hypot", math.hypot, np.hypot,
+    lambda g, out, x, y: cone_share(g, out, x),
+    lambda g, out, x, y: cone_share(g, out, y),
     kink=lambda x, y: (x == 0) & (y == 0), doc="√(x² + y²) without overflow; gradient 0 at 0")
 
 sinh = Elementwise("sinh", math.sinh, np.sinh, lambda g, out, x: g * cosh(x),
@@ -120,7 +121,8 @@ leaky = Elementwise("leaky_relu", kernels.scalar_leaky_relu, kernels.leaky_relu,
     lambda g, out, x, slope: where(x > 0, g, g * slope),
     lambda g, out, x, slope: where(x > 0, 0.0, g * x),
     composite=True, kink=lambda x, slope: x == 0)
-absolute = Elementwise("abs", math.fabs, np.absolute, lambda g, out, x: g * sign(x),
+absolute = Elementwise("abs", math.fabs, np.absolute,
+    lambda g, out, x: with_corner(g * sign(x), g, x),
     kink=lambda x: x == 0, written="|{0}|", doc="|x|; slope 0 at 0")
 maximum = Elementwise("maximum", kernels.scalar_maximum, np.maximum,
     lambda g, out, x, y: where(x < y, 0.0, where(x == y, g / 2, g)),

@@ -12,6 +12,7 @@ from autograd.base.kinds import AlongAxes, Reduction
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, Symbolic, shape_of
 from autograd.ops import kernels, scalar_lists
+from autograd.ops.cusps import with_cusp
 from autograd.ops.elementwise import TIE, absolute, detach, exp, log, sqrt, where
 from autograd.ops.logic import isfinite, isnan
 from autograd.ops.shapes import (
@@ -127,8 +128,9 @@ def _norm(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
 
 def _over_length(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
     """g · x / out, and 0 where out is 0."""
-    length = _kept(out, axis, keepdims)
-    return where(length == 0, 0.0, _kept(g, axis, keepdims) * (x / (length + (length == 0))))
+    length, g = _kept(out, axis, keepdims), _kept(g, axis, keepdims)
+    share = where(length == 0, 0.0, g * (x / (length + (length == 0))))
+    return with_cusp(share, g, length, x)
 
 
 def _logsumexp(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:

@@ -4,7 +4,8 @@ Besides those that were not selected, there are two kinds (see docs/conventions.
 
 - An entry that cannot *vary* with anything tracked, such as √(2Dt) where t is a constant 0.
 - A *tame* infinity whose effect has saturated: one that comes from an overflow or from a constant,
-  and not from the *pole* of a tracked number.
+  and not from the *pole* of a tracked number. If the result is not finite, nothing has saturated:
+  log(1 + e⁸⁰⁰) has slope 1, though the logarithm is flat at ∞.
 
 Both are found by one pass from the leaves forward. Only a gradient that ends in a NaN needs it.
 """
@@ -83,12 +84,19 @@ class Marked(ArrayOperators):
 def marks_of(roots: Iterable[Any], known: Any = ()) -> dict[Any, Any]:
     """A `Marked` for each inner node of the whole graph, whichever level differentiates it."""
     marks: dict[Any, Any] = dict(known)
+    roots = list(roots)
+    unbounded = any_of(_not(_all_finite(y.out)) for y in roots if type(y.out) is not tuple)
     for node in reversed(youngest_first(roots)[0]):
         if node.op is part:
             marks[node] = marks[node.sources[0]][node.params["place"]]
         else:
-            marks[node] = _marked(node.op, marked_inputs(node, marks), node.params, node.out)
+            inputs = marked_inputs(node, marks)
+            marks[node] = _marked(node.op, inputs, node.params, node.out, unbounded)
     return marks
+
+
+def _all_finite(x: Numeric) -> Numeric:
+    return logic.all_true(logic.isfinite(x)) if shape_of(x) else logic.isfinite(x)
 
 
 def marked_inputs(node: Any, marks: dict[Any, Any]) -> list[Marked]:
@@ -98,7 +106,10 @@ def marked_inputs(node: Any, marks: dict[Any, Any]) -> list[Marked]:
     ]
 
 
-def _marked(op: Primitive, inputs: list[Marked], params: dict[str, Any], out: Numeric) -> Any:
+def _marked(
+    op: Primitive, inputs: list[Marked], params: Any, out: Numeric, unbounded: Numeric = False
+) -> Any:
+    """Where the result of the whole graph is `unbounded`, every infinity counts as a pole."""
     if op.composite and op.rules and not isinstance(op, Elementwise):
         return op.array(*inputs, **params)
     values = [x.value for x in inputs]
@@ -111,7 +122,7 @@ def _marked(op: Primitive, inputs: list[Marked], params: dict[str, Any], out: Nu
         varies = any_of([varies, logic.isnan(out)])
     else:
         varies = reach(op, masks, values, params)
-    pole = reach(op, [x.pole for x in inputs], values, params)
+    pole = any_of([unbounded, reach(op, [x.pole for x in inputs], values, params)])
     if not (op.moves or isinstance(op, Product)):
         pole = any_of([pole, _may_be_a_new_pole(op, inputs)])
 

@@ -77,7 +77,8 @@ def pull_back(
         for y, seed in roots:
             if y.requires_grad:
                 add_share(grads, y, seed)
-        send = careful(inner, known=_marks(variables, level)) if packing.is_masked else chain_rule
+        results = {y: None for y, _ in roots}
+        send = careful(results, known=_marks(variables, level)) if packing.is_masked else chain_rule
         walk(inner, grads, send)
         return [whole(grads.get(x)) if on else None for x, on in zip(variables, flags, strict=True)]
 

@@ -42,7 +42,8 @@ def corrupted(op, position, how):
     return (*op.rules[:position], spoiled, *op.rules[position + 1 :])
 
 
-FLAT = ("sign", "step", "floor", "ceil", "trunc", "rint", "round", "floor_divide")  # rules of zero
+# Rules of zero.
+FLAT = ("sign", "step", "floor", "ceil", "trunc", "rint", "round", "floor_divide", "cusp")
 RULES = [
     (name, position)
     for name in CASES

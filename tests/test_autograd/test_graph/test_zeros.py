@@ -150,3 +150,87 @@ def test_an_inner_node_that_cannot_vary_has_its_true_gradient(leaf, run):
         return root.grad, dead.grad, a.grad
 
     assert run(f, leaf(-1.0)) == (3, np.inf, 0)
+
+
+@pytest.mark.parametrize("derive", [grad, jacfwd])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.log(1 + np.exp(x)),  # 1
+        lambda x: np.log1p(np.exp(x)),  # 1
+        lambda x: np.log(np.cosh(x)),  # 1
+        lambda x: np.sqrt(np.exp(x)),  # e⁴⁰⁰ / 2
+        lambda x: np.arcsinh(np.sinh(x)),  # 1
+        lambda x: -np.log(1 / (1 + np.exp(x))),  # 1, and the quotient alone has saturated
+    ],
+)
+def test_nothing_has_saturated_where_the_result_is_infinite(f, derive, run):
+    for x in (800.0, np.array([90.0], np.float32)):
+        assert np.isnan(run(derive(lambda x: np.sum(f(x))), x)).all()
+
+
+def test_an_infinite_result_spoils_no_other_example_and_no_other_call(run):
+    def f(x):
+        return np.log(1 + np.exp(-x)) + 1 / (1 + np.exp(x))
+
+    assert_allclose(run(vmap(grad(f)), np.array([800.0, -800.0, 0.0])), [0, np.nan, -0.75])
+    slope = ag.jit(grad(f))
+    assert_allclose([slope(x) for x in (800.0, 800.0, -800.0, 0.0)], [0, 0, np.nan, -0.75])
+
+
+def test_an_infinite_result_of_a_compiled_loop():
+    def f(x):
+        return ag.scan(lambda total, t: (total + np.log(1 + np.exp(x * t)), None), 0.0, T)[0]
+
+    slope = ag.jit(grad(f), quiet=True)
+    assert slope(0.0) == pytest.approx(T.sum() / 2)
+    assert np.isnan(slope(800.0))
+
+
+SECOND = [
+    hessian,
+    lambda f: jacfwd(grad(f)),
+    lambda f: jacobian(jacfwd(f)),
+    lambda f: jacfwd(jacfwd(f)),
+]
+
+
+@pytest.mark.parametrize(
+    "size",
+    [np.linalg.norm, np.std, lambda w: np.hypot(*w), lambda w: np.linalg.norm(w, 3)],
+)
+def test_a_slope_that_is_zero_by_convention_gives_no_false_curvature(size, run):
+    def f(w):
+        return np.cos(size(w))
+
+    assert not run(grad(f), np.zeros(2)).any()
+    for second in SECOND:
+        assert np.isnan(run(second(f), np.zeros(2)).diagonal()).all()
+
+
+def test_the_square_of_an_absolute_value_gets_no_false_curvature(run):
+    for second in SECOND[:2]:
+        assert np.isnan(run(second(lambda x: abs(x) ** 2), 0.0))
+
+
+@pytest.mark.parametrize(
+    ("f", "expected"),
+    [
+        (lambda w: np.sum(abs(w) + w**2), [[2, 0], [0, 2]]),
+        (lambda w: np.sum(np.where(abs(w) > 0.5, w * abs(w), w**2 / 2)), [[1, 0], [0, 2]]),
+        (lambda w: np.linalg.norm(w, 3) ** 3, [[0, 0], [0, 6]]),
+        (lambda w: np.sum(np.linalg.norm(w[:, None, None] - w[:, None], axis=2) ** 2), None),
+        (lambda w: np.where(w[0] > 0, np.hypot(w[0], w[0]) * w[1], w @ w), [[2, 0], [0, 2]]),
+        (lambda w: np.sum(np.hypot(w[0] * T, w[1] * T) ** 2), 2 * (T @ T) * np.eye(2)),
+    ],
+)
+def test_a_cusp_that_does_not_matter_leaves_the_curvature_alone(f, expected, run):
+    for second in SECOND:
+        found = run(second(f), np.array([0.0, 1.0]))
+        assert_allclose(found, [[4, -4], [-4, 4]] if expected is None else expected, atol=1e-14)
+
+
+@pytest.mark.parametrize("derive", [grad, jacfwd])
+def test_powers_of_zero(derive, run):
+    assert run(derive(lambda x: x**x), 0.0) == -np.inf
+    assert run(derive(lambda y: 0.0**y), 0.5) == run(derive(lambda x: x**0), 0.0) == 0

@@ -4,7 +4,7 @@ import numpy as np
 
 import autograd as ag
 from autograd.base.primitive import PRIMITIVES, Primitive
-from autograd.ops import entropy, indexing, reductions, shapes, windows
+from autograd.ops import cusps, entropy, indexing, reductions, shapes, windows
 from tests.test_autograd.test_ops.library_rows import LIBRARY
 
 rng = np.random.default_rng(0)
@@ -62,6 +62,7 @@ WRITTEN = {
         (lambda x, y: ag.where(x > y, x, y), 0.3, 0.7),
         (lambda x, y: ag.where(x > y, x, y), 0.7, 0.3),
     ],
+    "cusp": [(lambda g, x: g * x + cusps.cusp(g, x, x == 0, False), array(2, 1), array(3))],
     "clip": [
         (ag.clip, np.array([-2.0, 0.1, 2.0]), np.array([[-1.0], [-0.5]]), 1.0),
         *((ag.clip, x, -1.0, 1.0) for x in (-2.0, 0.1, 2.0)),
