@@ -18,7 +18,7 @@ from autograd.graph.fast.pieces import Pieces, whole
 from autograd.graph.recording import parts_of
 from autograd.graph.zeros.marks import Marked, all_of, ieee, marks_of
 from autograd.graph.zeros.masks import Selected, any_of, unmasked
-from autograd.ops import logic
+from autograd.ops import linalg, logic
 from autograd.ops.elementwise import where
 from autograd.ops.kernels import sum_of_squares
 
@@ -121,9 +121,12 @@ def _passes(
 
 
 def confirm_nans(inner: Nodes, numbers: Iterable[Numeric]) -> None:
-    """Leave it to an uncompiled call to say whether a NaN from a compiled loop is really one."""
-    if any(node.op.hides_zeros for node in inner) and has_nan(numbers):
-        raise current_mode().tracer.refusal("a derivative through a loop has a NaN")
+    """Raise if a NaN comes from a compiled loop, and may be false, or from a degenerate matrix."""
+    suspects = [node for node in inner if node.op.hides_zeros or node.op in linalg.DECOMPOSITIONS]
+    for node in suspects if suspects and has_nan(numbers) else ():
+        if node.op.hides_zeros:  # an uncompiled call will tell
+            raise current_mode().tracer.refusal("a derivative through a loop has a NaN")
+        linalg.refuse_degenerate(node.op, node.out)
 
 
 def careful(

@@ -2,6 +2,9 @@
 
 LAPACK does the forward work, through NumPy. The rules are written in the same rows, so there are
 derivatives of every order.
+
+A degenerate decomposition has parts without a derivative. Their rules give NaN, which masks clear
+if those parts are not used. If the NaN reaches the gradient, `refuse_degenerate` says why.
 """
 
 from __future__ import annotations
@@ -12,10 +15,10 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from autograd.base.kinds import Elementwise, Product, Stacked
-from autograd.base.symbolic import Numeric, zeros_like
+from autograd.base.symbolic import Numeric, dtype_of, zeros_like
 from autograd.ops import reductions
 from autograd.ops.elementwise import absolute, where
-from autograd.ops.logic import isfinite
+from autograd.ops.logic import everywhere, isfinite
 from autograd.ops.shapes import cast, concatenate, expand_dims, swapaxes
 
 SMALL = 48  # up to this size, a general solver is as quick as a triangular one
@@ -49,10 +52,24 @@ def _folded(g: Numeric) -> Numeric:
     return _halved(g + T(g))
 
 
-def _refuse(x: Any, condition: Any, why: str) -> Any:
-    if np.any(condition):
-        raise LinAlgError(why)
-    return x
+def _rounding(dtype: Any, order: int = 1) -> float:
+    """The relative rounding error, with a margin that is wider for higher derivatives."""
+    margin = 1000.0 if dtype == np.float64 else 30.0
+    return margin ** min(order, 2) * float(np.finfo(dtype).eps)
+
+
+def _trusted(ratio: Numeric, order: int) -> Numeric:
+    """1, or NaN if rounding swamps a derivative of this order, which divides by `ratio` as often.
+
+    Its own derivatives are 0 or NaN likewise, so one factor of it guards all orders of a rule.
+    """
+    return np.where(
+        abs(ratio) ** float(order) > _rounding(dtype_of(ratio), order), 0 * ratio + 1, np.nan
+    )
+
+
+def _relative(x: Numeric, scale: Numeric) -> Numeric:
+    return x / (scale + (scale == 0))
 
 
 def solve_triangular(a: Numeric, b: Numeric, lower: bool) -> Numeric:
@@ -92,10 +109,18 @@ def _cholesky_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     return _folded(solve_triangular(T(out), T(half_way), lower=False))
 
 
+def _pivots(r: Numeric) -> Numeric:
+    """How much of each column is independent of those before it, from 0 to 1."""
+    return _relative(reductions.sum(r * _eye(r), -2), reductions.max(absolute(r), -2))
+
+
 def _qr_rule(g: Any, out: Any, a: Numeric) -> Numeric:
     (q, r), (gq, gr) = out, _or_zeros(g, out)
     m = r @ T(gr) - T(gq) @ q
-    return T(solve_triangular(r, T(gq + q @ (_halved(m) + T(_halved(m)))), lower=False))
+    known = reductions.cumprod(trusted(_pivots(r), order=1), -1)[..., None, :]
+    regular = where(isfinite(known), r, _eye(r))
+    turned = (gq + q @ (_halved(m) + T(_halved(m)))) * known
+    return T(solve_triangular(regular, T(turned), lower=False))
 
 
 def _or_zeros(g: Any, out: Any) -> list[Numeric]:
@@ -133,32 +158,29 @@ def _cofactors_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
 # Eigenvalues and singular values
 
 
-def _noise(w: Numeric) -> Numeric:
-    """Values closer than this cannot be told apart well enough to divide by their gap."""
-    margin = 1000 if w.dtype == np.float64 else 30
-    return margin * float(np.finfo(w.dtype).eps) * reductions.max(absolute(w), -1, keepdims=True)
+def _scaled(w: Numeric) -> Numeric:
+    return _relative(w, reductions.max(absolute(w), -1, keepdims=True))
 
 
-def _gaps(w: Numeric) -> tuple[Numeric, Numeric]:
-    """wⱼ − wᵢ, and where that is a tie."""
-    gaps = w[..., None, :] - w[..., None]
-    return gaps, absolute(gaps) <= _noise(w)[..., None]
+def _gaps(w: Numeric) -> Numeric:
+    """wⱼ − wᵢ, and 1 on the diagonal."""
+    return w[..., None, :] - w[..., None] + _eye(w)
+
+
+def _ties(w: Numeric) -> Numeric:
+    """Which pairs of values cannot be told apart well enough to divide by their gap."""
+    return absolute(_gaps(_scaled(w))) <= _rounding(w.dtype)
 
 
 def _shared(g: Numeric, w: Numeric) -> Numeric:
     """diag(g), where tied values share their gradient evenly, as in `max`."""
-    ties = cast(_gaps(w)[1], dtype=w.dtype)
+    ties = cast(_ties(w), dtype=w.dtype) + _eye(w)
     return _eye(w) * (ties @ g[..., None] / reductions.sum(ties, -1, keepdims=True))
 
 
-def _over_gaps(w: Numeric, what: str = "eigenvalue") -> Numeric:
+def _over_gaps(w: Numeric) -> Numeric:
     """1 / (wⱼ − wᵢ) off the diagonal: how fast a vector turns toward its neighbours."""
-    (gaps, ties), eye = _gaps(w), _eye(w)
-    why = (
-        f"this matrix has a repeated {what}, so its vectors are not unique and have no "
-        "derivative. Use the values alone (to first order), or solve, cholesky, pinv or expm"
-    )
-    return (1 - eye) / (refusing(gaps, ties & (eye == 0), why=why) + eye)
+    return (1 - _eye(w)) / _gaps(w) * trusted(_gaps(_scaled(w)), order=1)
 
 
 def _eigh_rule(g: Any, out: Any, a: Numeric, UPLO: str) -> Numeric:
@@ -180,10 +202,19 @@ def _eig(a: Any) -> Any:
     return w.real.copy(), v.real.copy()
 
 
+def _independence(v: Numeric) -> Numeric:
+    """About 1 for orthogonal eigenvectors, and 0 for parallel ones, which amplify rounding."""
+    return reductions.max(absolute(inv(v)), (-2, -1), keepdims=True) ** -1.5
+
+
 def _eig_rule(g: Any, out: Any, a: Numeric) -> Numeric:
-    (w, v), (gw, gv) = out, _or_zeros(g, out)
-    across = gv - v * reductions.sum(v * gv, -2, keepdims=True)  # the vectors keep length 1
-    return solve(T(v), (_eye(w) * gw[..., None] + _over_gaps(w) * (T(v) @ across)) @ T(v))
+    (w, v), (gw, gv) = out, g
+    middle = 0.0 if gw is None else where(_ties(w), np.nan, _eye(w)) * gw[..., None, :]
+    if gv is not None:
+        across = gv - v * reductions.sum(v * gv, -2, keepdims=True)  # the vectors keep length 1
+        turning = _over_gaps(w) * trusted(_gaps(_scaled(w)) * _independence(v), order=1)
+        middle = middle + turning * (T(v) @ across)
+    return solve(T(v), middle @ T(v)) * trusted(_independence(v), order=1)
 
 
 def _svd(a: Any, full_matrices: bool) -> Any:
@@ -197,30 +228,49 @@ def _svd_rule(g: Any, out: Any, a: Numeric, full_matrices: bool) -> Numeric:
     if a.shape[-2] < a.shape[-1]:
         swapped = [None if gvt is None else T(gvt), gs, None if gu is None else T(gu)]
         return T(_svd_rule(swapped, (T(vt), s, T(u)), T(a), full_matrices))
-    k, is_zero = s.shape[-1], s <= _noise(s)
+    k, is_zero = s.shape[-1], _scaled(s) <= _rounding(s.dtype)
     u, spare = u[..., :k], u[..., k:]
     middle = 0.0 if gs is None else _shared(where(is_zero, 0.0, gs), s)  # like |x| at 0
     if gu is None and gvt is None:
         return u @ middle @ vt
     rows, columns = s[..., None], s[..., None, :]
-    turning = _over_gaps(s, "singular value") / (rows + columns + _eye(s))
+    turning = _over_gaps(s) / (rows + columns + _eye(s))
     if gvt is not None:
         middle = middle + rows * turning * (vt @ T(gvt) - gvt @ T(vt))
     if gu is None:
         return u @ middle @ vt
-    if spare.shape[-1] > 1:
-        raise LinAlgError(
-            "the spare singular vectors of a matrix that is not square are not unique, and have "
-            "no derivative; pass full_matrices=False"
-        )
     gu, g_spare = gu[..., :k], gu[..., k:]
     middle = middle + turning * (T(u) @ gu - T(gu) @ u) * columns
-    why = "this matrix has a zero singular value, so its singular vectors have no derivative"
-    columns = refusing(columns, is_zero[..., None, :], why=why)
     outside = gu - u @ (T(u) @ gu)
-    if spare.shape[-1]:
-        outside = outside - spare @ (T(g_spare) @ u)
-    return (u @ middle + outside / columns) @ vt
+    if spare.shape[-1]:  # two or more spare vectors can turn among themselves
+        outside = outside - spare @ (T(g_spare * (1 if spare.shape[-1] == 1 else np.nan)) @ u)
+    return (u @ middle + outside / columns * trusted(_scaled(s), order=1)[..., None, :]) @ vt
+
+
+def refuse_degenerate(op: Any, out: Any) -> None:
+    """Raise if this result of one of `DECOMPOSITIONS` explains a derivative that is NaN."""
+
+    def require(ratio: Numeric, what: str) -> None:
+        if not everywhere(isfinite(trusted(ratio, order=2)) | ~isfinite(ratio)):
+            raise LinAlgError(
+                f"this matrix has {what}, or nearly, so a part of its '{op.name}' that this "
+                "derivative needs is not determined. Use the other parts, the values alone "
+                "(eigvalsh or svdvals, to first order), or solve, cholesky, pinv or expm"
+            )
+
+    if op is qr:
+        require(_pivots(out[1]), "dependent columns")
+    elif op is svd:
+        require(_gaps(_scaled(out[1])), "a repeated singular value")
+        require(_scaled(out[1]), "a zero singular value")
+        if abs(out[0].shape[-1] - out[2].shape[-2]) > 1:
+            raise LinAlgError(
+                "the spare singular vectors of a matrix that is not square are not unique, and "
+                "have no derivative; pass full_matrices=False"
+            )
+    else:
+        require(_gaps(_scaled(out[0])), "a repeated eigenvalue")
+        require(_gaps(_scaled(out[0])) * _independence(out[1]), "dependent eigenvectors")
 
 
 def _inverted(s: Numeric, cutoff: float) -> Numeric:
@@ -273,7 +323,8 @@ def _on_matrices(name: str, kernel: Any, *rules: Any, **facts: Any) -> Stacked:
 
 
 # fmt: off
-refusing = Elementwise("refusing", None, _refuse, lambda g, out, x, condition, why: g, None)
+trusted: Elementwise = Elementwise("trusted", None, _trusted,
+    lambda g, out, ratio, order: g * (trusted(ratio, order=order + 1) - 1), composite=True)
 
 solve: Stacked = _on_matrices("solve", np.linalg.solve,
     lambda g, out, a, b: -solve(T(a), g) @ T(out),
@@ -300,6 +351,7 @@ eigvalsh = _on_matrices("eigvalsh", np.linalg.eigvalsh,
 svd = _on_matrices("svd", _svd, _svd_rule)
 svdvals = _on_matrices("svdvals", np.linalg.svdvals,
     lambda g, out, a: _svd_rule((None, g, None), svd(a, full_matrices=False), a, False))
+DECOMPOSITIONS = (qr, eig, eigh, svd)
 
 convolved = Product("convolve", np.convolve,  # of two vectors, "full" or "valid"
     lambda g, out, a, v, mode: _convolve_rule(g, v, a, mode),

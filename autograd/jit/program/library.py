@@ -26,9 +26,6 @@ def from_library(
     results = list(result) if isinstance(result, tuple) else [result]
     if not all(math.prod(np.shape(x)) for x in (*args, *results)):
         return None
-    if op is linalg.refusing:
-        _require(build, build.elementwise("~", args[1]))
-        return [args[0]]
     if op in _FACTORISATIONS:
         terms = _factorised(build, op, args, params, results)
     else:

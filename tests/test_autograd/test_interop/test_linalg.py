@@ -1,5 +1,6 @@
 """Singular matrices and repeated eigenvalues give the right number or an error."""
 
+import mpmath
 import numpy as np
 import pytest
 from numpy.linalg import LinAlgError
@@ -36,7 +37,7 @@ def test_the_determinant_has_two_derivatives_at_any_rank(a, run):
         (lambda a: (np.linalg.eigh(a)[1] ** 2 * WEIGHTS).sum(), RANK_2, TIED),
         (lambda a: (np.linalg.svd(a)[0] ** 2 * WEIGHTS).sum(), TIED + RANK_2, TIED),
         (lambda a: np.linalg.svd(a)[1].sum(), TIED, TIED + np.inf),
-        (lambda a: np.linalg.eigvals(a).max(), np.triu(RANK_2) * [1, 2, 3], TIED),
+        (lambda a: np.linalg.eigvals(a).min(), np.triu(RANK_2) * [1, 2, 3], TIED),
     ],
 )
 def test_no_derivative_is_an_error_also_in_a_program_compiled_for_another_matrix(f, good, bad):
@@ -100,3 +101,120 @@ def test_factorisations_and_special_functions_stay_in_machine_code():
     fast(x + 0.1)
     assert_allclose(fast(x), grad(f)(x), 1e-9)
     assert "routine" in (program := fast.program(x)) and "call" not in program
+
+
+TURN = np.linalg.qr(WEIGHTS + np.eye(3))[0]
+RANK_1 = np.outer([1.0, -2.0, 0.5, 3.0, 1.0], [2.0, 1.0, -1.0])
+SKEW = np.array([[1.0, 0.3, -0.2], [0.1, 1.0, 0.4], [0.5, -0.3, 1.0]])
+
+
+def spectrum(*values):
+    return TURN @ np.diag(values) @ TURN.T
+
+
+@pytest.mark.parametrize(
+    ("part", "a"),
+    [
+        (lambda a: np.linalg.svd(a, full_matrices=False)[0][:, 0], RANK_1),
+        (lambda a: np.linalg.svd(a)[0][:, 0], RANK_1),
+        (lambda a: np.linalg.svd(a)[2][0], RANK_1),
+        (lambda a: np.linalg.svd(a)[2][0], RANK_1.T),
+        (lambda a: np.linalg.svd(a)[1][:1], RANK_1),
+        (lambda a: np.linalg.svd(a)[0][:, :2], RANK_2),
+        (lambda a: np.linalg.eigh(a)[1][:, -1], TIED),
+        (lambda a: np.linalg.eigh(a)[1].T[-1], spectrum(0, 0, 5)),
+        (lambda a: np.linalg.eigh(a)[1][..., -1], np.stack([TIED, spectrum(1, 2, 3)])),
+        (lambda a: np.linalg.eigh(a)[0].sum(keepdims=True), TIED),
+        (lambda a: np.linalg.qr(a)[0][:, 0], RANK_1),
+        (lambda a: np.linalg.qr(a)[0][:, :2], RANK_2.T[:, ::-1]),
+    ],
+)
+def test_the_well_defined_part_of_a_degenerate_decomposition(part, a, run):
+    def f(a):
+        return np.sum(np.cos(part(a) * np.arange(1.0, 1 + part(a).shape[-1])))  # whatever its sign
+
+    (expected,) = differences(f, [a])
+    for derive in (grad, jacfwd):
+        assert_allclose(run(derive(f), a), expected, atol=1e-8)
+    assert_allclose(ag.vmap(grad(f))(np.stack([a, a])), [expected] * 2, atol=1e-8)
+
+
+@pytest.mark.parametrize("derive", [grad, jacfwd])
+def test_the_leading_eigenvalue_of_a_matrix_that_is_not_symmetric(derive):
+    a = np.array([[2.0, 0.0, 1.0], [0.0, 2.0, -3.0], [0.0, 0.0, 5.0]])
+    expected = np.outer([0, 0, 1], [1 / 3, -1, 1])  # its left and right eigenvectors
+    assert_allclose(derive(lambda a: np.linalg.eigvals(a).max())(a), expected, atol=1e-14)
+    with pytest.raises(LinAlgError, match="repeated eigenvalue"):
+        derive(lambda a: np.linalg.eigvals(a).min())(a)
+
+
+@pytest.mark.parametrize("derive", [grad, jacfwd])
+def test_a_zero_that_was_computed_does_not_excuse_a_tie(derive):
+    def logarithm(a):
+        w, v = np.linalg.eigh(a)
+        return np.sum((v * np.log(w)) @ v.T * WEIGHTS)
+
+    with pytest.raises(LinAlgError, match="repeated eigenvalue"):
+        derive(logarithm)(np.eye(3))
+
+
+def rebuilt_by_eigh(a):
+    w, v = np.linalg.eigh((a + a.T) / 2)
+    return (v * w) @ v.T + (a - a.T) / 2
+
+
+def rebuilt_by_eig(a):
+    w, v = np.linalg.eig(a)
+    return (v * w) @ np.linalg.inv(v)
+
+
+def rebuilt_by_svd(a):
+    u, s, vt = np.linalg.svd(a, full_matrices=False)
+    return (u * s) @ vt
+
+
+def rebuilt_by_qr(a):
+    return np.matmul(*np.linalg.qr(a))
+
+
+@pytest.mark.parametrize(
+    ("rebuilt", "matrix"),
+    [
+        (rebuilt_by_eigh, lambda gap: spectrum(1, 1 + gap, 2)),
+        (rebuilt_by_eig, lambda gap: SKEW @ np.diag([1, 1 + gap, 2]) @ np.linalg.inv(SKEW)),
+        (rebuilt_by_eig, lambda gap: np.array([[1, 1, 0.5], [0, 1 + gap, 0.3], [0, 0, 2]])),
+        (rebuilt_by_svd, lambda gap: spectrum(1, 1 + gap, 2)),
+        (rebuilt_by_svd, lambda gap: np.vstack([spectrum(gap, 1, 2), np.zeros(3)])),
+        (rebuilt_by_qr, lambda gap: spectrum(gap, 1, 2)),
+        (rebuilt_by_qr, lambda gap: np.vstack([spectrum(gap, 1, 2), np.zeros(3)])),
+    ],
+)
+@pytest.mark.parametrize("derive", [grad, jacfwd])
+def test_a_higher_derivative_that_rounding_would_swamp_is_an_error(rebuilt, matrix, derive):
+    """Each function multiplies the factors out again, so its derivatives are those of a cube."""
+    along = np.random.default_rng(0).normal(size=matrix(1).shape)
+
+    def second(gap):
+        return derive(derive(lambda t: np.sum(rebuilt(matrix(gap) + t * along) ** 3)))(0.0)
+
+    for gap in [0.1, 0.03, 1e-2, 1e-3, 1e-4, 3e-5, 1e-5, 1e-7]:
+        try:
+            assert second(gap) == pytest.approx(6 * np.sum(matrix(gap) * along**2), rel=1e-4)
+        except LinAlgError:
+            assert gap < (0.03 if rebuilt is rebuilt_by_eig else 1e-3)
+    for gap in (1e-9, 0):
+        with pytest.raises(LinAlgError):
+            second(gap)
+
+
+def test_a_narrow_gap_elsewhere_leaves_second_derivatives_alone(run):
+    a, along = spectrum(1, 1 + 1e-9, 3), WEIGHTS + WEIGHTS.T
+
+    def exact(t):
+        return mpmath.eigsy(mpmath.matrix(a) + t * mpmath.matrix(along))[1][0, 2] ** 2
+
+    with mpmath.workdps(40):
+        expected = float(mpmath.diff(exact, 0, 2, h=1e-15))
+    for derive in (grad, jacfwd):
+        second = derive(derive(lambda t: np.linalg.eigh(a + t * along)[1][0, 2] ** 2))
+        assert run(second, 0.0) == pytest.approx(expected, rel=1e-5)

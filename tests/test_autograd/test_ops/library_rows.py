@@ -45,7 +45,7 @@ LIBRARY = {
         for row in [getattr(rounding, name)]
     },
     "rint": [(rounding.rint, 0.3), (rounding.rint, np.array([-0.7, 1.2]))],
-    "refusing": [(lambda x: linalg.refusing(x, np.zeros(2, bool), why=""), plain(2))],
+    "trusted": [(lambda x: x * linalg.trusted(x, order=1), plain(2))],
     "solve": [
         (linalg.solve, regular(2, 2), plain(2, 2, 1)),
         (linalg.solve, regular(2, 2, 2), plain(2, 3)),
