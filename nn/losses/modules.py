@@ -37,6 +37,16 @@ def loss_name(loss: Any) -> str:
     return str(getattr(function, "__name__", ""))
 
 
+def settings_of(loss: Any) -> dict[str, Any]:
+    """The keyword arguments that one of our own losses runs with. Empty for any other loss."""
+    function = getattr(loss, "func", loss)
+    if not str(getattr(function, "__module__", "")).startswith("nn.losses."):
+        return {}
+    if isinstance(function, Loss):
+        return function.config()
+    return {**function.__kwdefaults__, **getattr(loss, "keywords", {})}
+
+
 class MSELoss(Loss):
     """`mse_loss` as an object.
 

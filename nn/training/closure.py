@@ -25,6 +25,7 @@ class ClosureRun:
         self.on_residuals = optimizer.needs == "residuals"
         self.closure: Callable[..., Numeric] = objective.__call__
         self.averaged = False
+        self.mean_weight = float(batches.rows[2].mean()) if batches.rows[2:] else 1.0
         # With nothing between the epochs, the optimizer need not look at the loss afresh in each.
         self.steps: Iterator[float] | None = None
         if self.on_residuals:
@@ -61,8 +62,7 @@ class ClosureRun:
             raise NonFiniteError(self.objective.overflow(*batch) or Status.NOT_FINITE.value)
         if not self.averaged:
             return loss
-        rows = float(batch[2].sum()) if len(batch) == 3 else len(batch[1])
-        return loss / ((rows or 1) * batch[1][0].size)  # type: ignore[no-any-return]
+        return loss / (batch[1].size * self.mean_weight)
 
 
 def _is_mean_of_squares(objective: TrainingLoss, method: str) -> bool:

@@ -97,7 +97,7 @@ def accuracy(
     or −1. The default is 0, for logits and scores, or 0.5 for probabilities: outputs that all lie
     from 0 to 1, with no label of −1. As a metric of `fit`, it goes by the loss. Outputs that are
     all labels themselves, as from `argmax`, are compared as they are. Sequences, `ignore_index`
-    and `axis` are as for `cross_entropy`.
+    and `axis` are as for `cross_entropy`, and in `fit` they are those of the loss.
 
     >>> accuracy([[2.0, 1.0], [0.0, 3.0]], [0, 0]), accuracy([0.4, -2.0], [1, -1])
     (0.5, 1.0)

@@ -146,8 +146,8 @@ def _run(
     slopes_suffice = optimizer.needs != "residuals" and not isinstance(optimizer, Newton)
     if slopes_suffice and needs_pieces(model, batches.rows[0], batches.size):
         objective, compile = PiecewiseLoss(model, objective.loss, objective.penalty), False
-    if len(batches.rows) == 3 and batches.size < batches.count:
-        objective.balance(batches.rows)
+    if batches.size < batches.count and optimizer.needs != "residuals":
+        batches.rows = objective.balanced(batches.rows)
     if optimizer.needs != "gradient":
         return ClosureRun(objective, optimizer, batches)
     step = TrainingStep(objective, optimizer, max_grad_norm, keep_gradients)

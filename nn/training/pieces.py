@@ -53,12 +53,11 @@ class PiecewiseLoss(TrainingLoss):
         w = concatenate(free.nodes, None)
         return loss + to_scalar((w - detach(w)) @ slope)  # adds nothing but the slope
 
-    def overflow(self, x: Array, y: Array, weights: Array | None = None) -> str | None:
+    def overflow(self, x: Array, y: Array, *extras: Array) -> str | None:
         whole = TrainingLoss(self.model, self.loss, self.penalty)
+        whole.is_balanced = self.is_balanced
         for start in range(0, len(x), CHUNK_ROWS):
-            piece = [
-                part[start : start + CHUNK_ROWS] for part in (x, y, weights) if part is not None
-            ]
+            piece = [part[start : start + CHUNK_ROWS] for part in (x, y, *extras)]
             if cause := whole.overflow(*piece):
                 return cause
         return None

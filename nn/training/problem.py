@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from autograd import random
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric
 from autograd.graph.state import is_tracked
@@ -17,8 +19,10 @@ from nn.data import Array, as_finite, as_weights, split
 from nn.data.columns import Columns, in_order
 from nn.data.tables import as_inputs, paired
 from nn.layers.module import Module
+from nn.losses.modules import settings_of
 from nn.training.batches import Rows
-from nn.training.evaluation import CHUNK_ENTRIES, inputs_for, outputs, plain, predict
+from nn.training.denominator import denominators
+from nn.training.evaluation import CHUNK_ENTRIES, inputs_for, outputs, predict
 
 
 class TrainingLoss:
@@ -31,24 +35,25 @@ class TrainingLoss:
         penalty: Callable[[Module], Numeric] | None,
     ) -> None:
         self.model, self.loss, self.penalty = model, loss, penalty
-        self.mean_weight: float | None = None  # see `balance`
+        self.is_balanced = False  # whether each batch ends with the shares that `balanced` adds
 
-    def __call__(self, x: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
-        loss = self.data_loss(x, y, weights)
-        if self.mean_weight is not None:
-            loss = loss * (np.mean(weights) / self.mean_weight)
+    def __call__(self, x: Numeric, y: Numeric, *extras: Numeric) -> Numeric:
+        if self.is_balanced:
+            loss = self.data_loss(x, y, *extras[:-1]) * np.mean(extras[-1])
+        else:
+            loss = self.data_loss(x, y, *extras)
         return loss if self.penalty is None else loss + self.penalty(self.model)
 
     def data_loss(self, x: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
         """The loss without the penalty."""
         return self.compare(self.model(x), y, weights)
 
-    def overflow(self, x: Array, y: Array, weights: Array | None = None) -> str | None:
+    def overflow(self, x: Array, y: Array, *extras: Array) -> str | None:
         """Where the loss or its gradient first becomes inf or NaN, if it does. Changes nothing."""
         # With x as a node, the ops that act on the data alone are in the graph too.
-        finding = explain(lambda: self(Tensor(x, "x") if x.dtype.kind == "f" else x, y, weights))
+        finding = explain(lambda: self(Tensor(x, "x") if x.dtype.kind == "f" else x, y, *extras))
         if finding.phase == "backward":  # but the gradient of x is no concern of ours
-            finding = explain(lambda: self(x, y, weights))
+            finding = explain(lambda: self(x, y, *extras))
         return None if finding.phase is None else str(finding)
 
     def compare(self, output: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
@@ -112,17 +117,18 @@ class TrainingLoss:
                 f"the loss must be one number, but has shape {loss.shape}; take its mean"
             )
 
-    def balance(self, rows: Rows) -> None:
-        """Make each mini-batch count in proportion to its sample weights.
-
-        A weighted mean divides by the batch's own weights, and for a single row that cancels them.
-        Such a loss shows itself by not changing when all weights are doubled.
-        """
-        x, y, weights = rows
-        output = Tensor(predict(self.model, x))
-        once, twice = (plain(self.compare(output, y, k * weights)) for k in (1, 2))
-        if np.allclose(once, twice, rtol=1e-4, atol=0):
-            self.mean_weight = float(weights.mean())
+    def balanced(self, rows: Rows) -> Rows:
+        """The rows with their shares of the loss's denominator, if batches would differ in it."""
+        if settings := settings_of(self.loss):
+            ignores = "ignore_index" in settings and (rows[1] == settings["ignore_index"]).any()
+            if len(rows) == 2 and settings.get("weight") is None and not ignores:
+                return rows
+        # A loss that takes only batches of some sizes is no sum over rows.
+        with random.rewound(), contextlib.suppress(Exception):
+            output = predict(self.model, rows[0][:2])[0]
+            if (shares := denominators(self.compare, output, rows[1:])) is not None:
+                self.is_balanced, rows = True, (*rows, shares.astype(self.model.dtype))
+        return rows
 
     def held_out(
         self, rows: Rows, validation: Any, columns: tuple[Columns, Columns]

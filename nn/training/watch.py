@@ -17,7 +17,7 @@ from autograd.graph.node import Node
 from autograd.graph.state import assign, data_of
 from autograd.graph.tensor import Tensor
 from autograd.jit import when_it_pays
-from nn.losses.modules import loss_name
+from nn.losses.modules import loss_name, settings_of
 from nn.training.batches import Rows
 from nn.training.evaluation import accuracy, cut_for, outputs, plain
 from nn.training.history import History
@@ -87,6 +87,8 @@ class Watcher:
                 told["sample_weight"] = rows[2]
             if metric is accuracy:
                 told["threshold"] = cut_for(loss_name(self.objective.loss), self.training[1])
+                settings = settings_of(self.objective.loss)
+                told |= {key: settings[key] for key in ("ignore_index", "axis") if key in settings}
             score = scores[name] = plain(metric(output, rows[1], **told))
             if score.size != 1:
                 raise ValueError(f"a metric must give one number, but {name} gave {score.shape}")

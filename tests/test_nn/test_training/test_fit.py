@@ -227,7 +227,7 @@ def test_a_loss_that_cannot_be_compiled_runs_once_a_step():
         return nn.mse_loss(output, y)
 
     fit(network(), X, Y, loss=loss, epochs=2, batch_size=20)
-    assert seen[1:] == [20, 20, 10] * 2  # after the check of the targets
+    assert seen[seen.index(20) :] == [20, 20, 10] * 2  # after the checks of the loss
 
 
 def test_the_progress_bar_shows_epochs_and_loss(capsys):
