@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from autograd.base.kinds import Elementwise
 from autograd.base.mode import quiet
 from autograd.base.primitive import Rule
 from autograd.base.symbolic import Numeric
-from autograd.ops.elementwise import exp, log, log1p, sigmoid, sign, where
+from autograd.ops.elementwise import cos, exp, log, log1p, sigmoid, sign, where
 from autograd.ops.logic import isfinite
 
 ROOT_PI, ROOT_2, ROOT_2PI = math.sqrt(math.pi), math.sqrt(2), math.sqrt(2 * math.pi)
@@ -51,11 +52,26 @@ def _lead(x: Numeric, y: Numeric) -> Numeric:
     return where((x == y) & np.logical_not(isfinite(x)), 0.0, x - y)
 
 
-def _erfcx_slope(out: Numeric, x: Numeric) -> Numeric:
-    """2 x erfcx(x) − 2/√π. The two terms cancel for large x, where the series takes over."""
-    far = where(x > 200, x, 200.0) ** -2.0
-    series = -far * (1 - far * (1.5 - 3.75 * far)) / ROOT_PI
-    return where(x > 200, series, 2 * x * out - 2 / ROOT_PI)
+def _excess(product: Numeric, x: Numeric, is_far: Numeric, side: float) -> Numeric:
+    """product − 1, for 2 x dawsn(x) or √π x erfcx(x). Far out that cancels, so sum its series."""
+    step, series = side / 2 * where(is_far, x, 1.0) ** -2.0, 0.0
+    for odd in range(19, 0, -2):
+        series = odd * step * (1 + series)
+    return where(is_far, series, product - 1)
+
+
+def _times_digamma(out: Numeric, z: Numeric, reflected: Callable[[Numeric], Numeric]) -> Numeric:
+    """out · ψ(z) for an `out` with the factor 1 / Γ(z), also at the poles, where that is 0 · ∞.
+
+    `reflected(1 − z)` is `out` with Γ(1 − z) in place of that factor.
+    """
+    is_left = z < 0.5
+    pole = reflected(where(is_left, 1 - z, 1.0)) * cos(math.pi * z)
+    return out * digamma(where(is_left, 1 - z, z)) - where(is_left, pole, 0.0)
+
+
+def _binom_term(out: Numeric, n: Numeric, k: Numeric) -> Numeric:
+    return _times_digamma(out, k + 1.0, lambda w: beta(n + 1.0, w))
 
 
 def _hazard(out: Numeric, x: Numeric) -> Numeric:
@@ -110,7 +126,7 @@ rel_entr = from_ufunc("rel_entr",
     lambda g, out, x, y: -g * _ratio(x, y))
 
 gamma = from_ufunc("gamma", lambda g, out, x: g * out * digamma(x), overflows=True)
-rgamma = from_ufunc("rgamma", lambda g, out, x: -g * out * digamma(x))
+rgamma = from_ufunc("rgamma", lambda g, out, x: -g * _times_digamma(out, x, gamma))
 gammaln = from_ufunc("gammaln", lambda g, out, x: g * digamma(x))
 digamma = from_ufunc("psi", lambda g, out, x: g * zeta(2.0, x))
 zeta = from_ufunc("zeta", None, lambda g, out, s, q: -g * s * zeta(s + 1.0, q),
@@ -130,11 +146,12 @@ stdtr = from_ufunc("stdtr", None,  # Student's distribution function
         g * exp(-betaln(df / 2, 0.5) - log(df) / 2 - (df + 1) / 2 * log1p(x * x / df)))
 
 erfc = from_ufunc("erfc", lambda g, out, x: g * (-2 / ROOT_PI * exp(-x * x)))
-erfcx = from_ufunc("erfcx", lambda g, out, x: g * _erfcx_slope(out, x))
+erfcx = from_ufunc("erfcx",
+    lambda g, out, x: g * (2 / ROOT_PI * _excess(ROOT_PI * x * out, x, x > 15, -1.0)))
 erfi = from_ufunc("erfi", lambda g, out, x: g * (2 / ROOT_PI * exp(x * x)), overflows=True)
 erfinv = from_ufunc("erfinv", lambda g, out, x: g * (ROOT_PI / 2 * exp(out * out)))
 erfcinv = from_ufunc("erfcinv", lambda g, out, x: g * (-ROOT_PI / 2 * exp(out * out)))
-dawsn = from_ufunc("dawsn", lambda g, out, x: g * (1 - 2 * x * out))
+dawsn = from_ufunc("dawsn", lambda g, out, x: -g * _excess(2 * x * out, x, abs(x) > 15, 1.0))
 ndtr = from_ufunc("ndtr", lambda g, out, x: g * (exp(-0.5 * x * x) / ROOT_2PI))
 log_ndtr = from_ufunc("log_ndtr", lambda g, out, x: g * _hazard(out, x))
 ndtri = from_ufunc("ndtri", lambda g, out, x: g * (ROOT_2PI * exp(0.5 * out * out)))
@@ -145,8 +162,8 @@ hyp2f1: Elementwise = from_ufunc("hyp2f1", None, None, None,
 ellipk = from_ufunc("ellipk", lambda g, out, m: g * (math.pi / 8) * hyp2f1(1.5, 1.5, 2.0, m))
 ellipe = from_ufunc("ellipe", lambda g, out, m: -g * (math.pi / 8) * hyp2f1(0.5, 1.5, 2.0, m))
 binom = from_ufunc("binom",
-    lambda g, out, n, k: g * out * (digamma(n + 1.0) - digamma(n - k + 1.0)),
-    lambda g, out, n, k: g * out * (digamma(n - k + 1.0) - digamma(k + 1.0)))
+    lambda g, out, n, k: g * (out * digamma(n + 1.0) - _binom_term(out, n, n - k)),
+    lambda g, out, n, k: g * (_binom_term(out, n, n - k) - _binom_term(out, n, k)))
 
 # The two parts of w(x + iy), whose derivative is 2i/√π − 2 z w. The Voigt profile is the first.
 _wofz = FromSciPy("wofz")

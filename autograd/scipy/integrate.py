@@ -45,13 +45,21 @@ def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: int = -1) -> Numeric:
         h = np.diff(inexact(x) if array(x).ndim == 1 else np.moveaxis(inexact(x), axis, -1))
     if h.shape[-1] != y.shape[-1] - 1:
         raise ValueError(f"x has {h.shape[-1] + 1} points along the axis, but y {y.shape[-1]}")
-    total = np.sum(h * (y[..., 1:] + y[..., :-1]) / 2, -1)
     if y.shape[-1] < 3:
+        return np.sum(h * (y[..., 1:] + y[..., :-1]) / 2, -1)
+    a, b = h[..., :-1:2], h[..., 1::2]
+    ends = y[..., :-2:2] * (2 - _over(b, a)) + y[..., 2::2] * (2 - _over(a, b))
+    total = np.sum((a + b) / 6 * (ends + y[..., 1:-1:2] * _over(a + b, a) * _over(a + b, b)), -1)
+    if y.shape[-1] % 2:
         return total
-    # Over a width h, a parabola with leading coefficient c has c·h³/6 less than its trapezoid.
-    c, cubes = np.diff(np.diff(y) / h) / (h[..., 1:] + h[..., :-1]), h * h * h / 6
-    total = total - np.sum(c[..., ::2] * (cubes[..., :-1:2] + cubes[..., 1::2]), -1)
-    return total if y.shape[-1] % 2 else total - c[..., -1] * cubes[..., -1]
+    a, b = h[..., -2], h[..., -1]
+    last = y[..., -1] * _over(2 * b + 3 * a, a + b) + y[..., -2] * _over(b + 3 * a, a)
+    return total + b / 6 * (last - y[..., -3] * _over(b, a) * _over(b, a + b))
+
+
+def _over(length: Numeric, width: Numeric) -> Numeric:
+    """As in SciPy, a quotient counts as 0 where a repeated x leaves no width to divide by."""
+    return np.where(width == 0, 0.0, length / (width + (width == 0)))
 
 
 def fixed_quad(

@@ -70,22 +70,32 @@ def _all_positive(self: Any, *shapes: Numeric) -> Numeric:
     return functools.reduce(np.logical_and, [shape > 0 for shape in shapes], np.True_)
 
 
-def _mirrored(self: Any, z: Numeric, *shapes: Numeric) -> Numeric:
-    """The upper tail of a symmetric family."""
-    return self._cdf(-z, *shapes)
+def _log_tail(log_p: Numeric, rest: Numeric) -> Numeric:
+    """A probability near 1 has lost the digits of its logarithm, but the other tail has them."""
+    return np.where(rest < 0.5, np.log1p(-np.minimum(rest, 0.75)), log_p)
 
 
 class Univariate(Family):
-    """The methods that start with `_` are the standard form's, for z within `bounds`."""
+    """The methods that start with `_` are the standard form's, for z within `bounds`.
+
+    `_log_left` and `_log_right` are the logarithms of `_cdf` and `_sf`, where those are up to ½.
+    The right tail mirrors the left one, unless a family has its own.
+    """
 
     placing: tuple[str, ...] = ("loc", "scale")
     bounds = (-math.inf, math.inf)
     _cdf: Callable[..., Numeric]
     _log_density: Callable[..., Numeric]
     _valid: Callable[..., Numeric] = _all_positive
-    _sf: Callable[..., Numeric] = _mirrored
-    _logcdf: Callable[..., Numeric] = lambda self, *args: np.log(self._cdf(*args))
-    _logsf: Callable[..., Numeric] = lambda self, *args: np.log(self._sf(*args))
+    _sf: Callable[..., Numeric] = lambda self, z, *shapes: self._cdf(-z, *shapes)
+    _log_left: Callable[..., Numeric] = lambda self, *args: np.log(self._cdf(*args))
+    _log_right: Callable[..., Numeric] = lambda self, z, *shapes: self._log_left(-z, *shapes)
+
+    def _logcdf(self, z: Numeric, *shapes: Numeric) -> Numeric:
+        return _log_tail(self._log_left(z, *shapes), self._sf(z, *shapes))
+
+    def _logsf(self, z: Numeric, *shapes: Numeric) -> Numeric:
+        return _log_tail(self._log_right(z, *shapes), self._cdf(z, *shapes))
 
     def _parameters(self, args: Any, kwargs: dict[str, Any]) -> list[Numeric]:
         """The shapes, the location and the scale."""

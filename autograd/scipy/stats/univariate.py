@@ -10,6 +10,14 @@ from scipy import special
 
 from autograd.base.symbolic import Numeric
 from autograd.scipy.stats.family import LOG_2PI, Continuous, Discrete, number, quietly
+from autograd.scipy.stats.tails import log_betainc, log_gammainc, log_gammaincc
+
+
+def _log1p_square(z: Numeric) -> Numeric:
+    """log(1 + z²), also where z² overflows."""
+    is_huge = abs(z) > 1e50
+    size = np.where(is_huge, abs(z), 1.0)
+    return np.log1p(np.where(is_huge, 0.0, z) ** 2) + 2 * np.log(size)
 
 
 class Normal(Continuous):
@@ -19,10 +27,10 @@ class Normal(Continuous):
     def _cdf(self, z: Numeric) -> Numeric:
         return special.ndtr(z)
 
-    def _logcdf(self, z: Numeric) -> Numeric:
+    def _logcdf(self, z: Numeric, *shapes: Numeric) -> Numeric:
         return special.log_ndtr(z)
 
-    def _logsf(self, z: Numeric) -> Numeric:
+    def _logsf(self, z: Numeric, *shapes: Numeric) -> Numeric:
         return special.log_ndtr(-z)
 
     @quietly
@@ -49,21 +57,44 @@ class LogNormal(Continuous):
     def _sf(self, z: Numeric, s: Numeric) -> Numeric:
         return special.ndtr(-np.log(z) / s)
 
+    def _log_left(self, z: Numeric, s: Numeric) -> Numeric:
+        return special.log_ndtr(np.log(z) / s)
+
+    def _log_right(self, z: Numeric, s: Numeric) -> Numeric:
+        return special.log_ndtr(-np.log(z) / s)
+
 
 class Student(Continuous):
+    def _parameters(self, args: Any, kwargs: dict[str, Any]) -> list[Numeric]:
+        df, loc, scale = super()._parameters(args, kwargs)
+        return [np.minimum(df, 1e30), loc, scale]  # which is as normal as an infinite one
+
     def _log_density(self, z: Numeric, df: Numeric) -> Numeric:
-        return -special.betaln(df / 2, 0.5) - np.log(df) / 2 - (df + 1) / 2 * np.log1p(z * z / df)
+        log_height = -special.betaln(df / 2, 0.5) - np.log(df) / 2
+        return log_height - (df + 1) / 2 * _log1p_square(z / np.sqrt(df))
 
     def _cdf(self, z: Numeric, df: Numeric) -> Numeric:
         return special.stdtr(df, z)
 
+    def _log_left(self, z: Numeric, df: Numeric) -> Numeric:
+        """The left tail is half of betainc(df / 2, ½, x), for x = df / (df + z²)."""
+        u = np.minimum(z, -1.0) / np.sqrt(df)  # only the far tail needs it
+        logs = -_log1p_square(u), -_log1p_square(1 / u)
+        tail = log_betainc(2 * self._cdf(z, df), df / 2, 0.5, *logs) - math.log(2)
+        is_normal = (z < -20) & (df > -1e8 * z**3)  # there, x has rounded to nearly 1
+        return np.where(is_normal, special.log_ndtr(z), tail)
+
 
 class Cauchy(Continuous):
     def _log_density(self, z: Numeric) -> Numeric:
-        return -math.log(math.pi) - np.log1p(z * z)
+        return -math.log(math.pi) - _log1p_square(z)
 
     def _cdf(self, z: Numeric) -> Numeric:
         return np.arctan2(1.0, -z) / math.pi
+
+    def _log_left(self, z: Numeric) -> Numeric:
+        """Far out the tail is 1 / (π |z|), whose own slope underflows."""
+        return np.where(z < -1e50, -np.log(math.pi * np.maximum(-z, 1.0)), np.log(self._cdf(z)))
 
 
 class Laplace(Continuous):
@@ -73,6 +104,9 @@ class Laplace(Continuous):
     def _cdf(self, z: Numeric) -> Numeric:
         return np.where(z > 0, 1 - np.exp(-z) / 2, np.exp(z) / 2)
 
+    def _log_left(self, z: Numeric) -> Numeric:
+        return z - math.log(2)
+
 
 class Logistic(Continuous):
     def _log_density(self, z: Numeric) -> Numeric:
@@ -80,6 +114,9 @@ class Logistic(Continuous):
 
     def _cdf(self, z: Numeric) -> Numeric:
         return special.expit(z)
+
+    def _log_left(self, z: Numeric) -> Numeric:
+        return special.log_expit(z)
 
 
 class Uniform(Continuous):
@@ -94,6 +131,9 @@ class Uniform(Continuous):
     def _sf(self, z: Numeric) -> Numeric:
         return 1 - z
 
+    def _log_right(self, z: Numeric) -> Numeric:
+        return np.log1p(-z)
+
 
 class Exponential(Continuous):
     bounds = (0, math.inf)
@@ -107,7 +147,7 @@ class Exponential(Continuous):
     def _sf(self, z: Numeric) -> Numeric:
         return np.exp(-z)
 
-    def _logsf(self, z: Numeric) -> Numeric:
+    def _log_right(self, z: Numeric) -> Numeric:
         return -z
 
 
@@ -123,16 +163,17 @@ class Gamma(Continuous):
     def _sf(self, z: Numeric, a: Numeric) -> Numeric:
         return special.gammaincc(a, z)
 
+    def _log_left(self, z: Numeric, a: Numeric) -> Numeric:
+        return log_gammainc(a, z)
+
+    def _log_right(self, z: Numeric, a: Numeric) -> Numeric:
+        return log_gammaincc(a, z)
+
 
 class ChiSquared(Gamma):
-    def _log_density(self, z: Numeric, df: Numeric) -> Numeric:
-        return super()._log_density(z / 2, df / 2) - math.log(2)
-
-    def _cdf(self, z: Numeric, df: Numeric) -> Numeric:
-        return super()._cdf(z / 2, df / 2)
-
-    def _sf(self, z: Numeric, df: Numeric) -> Numeric:
-        return super()._sf(z / 2, df / 2)
+    def _parameters(self, args: Any, kwargs: dict[str, Any]) -> list[Numeric]:
+        df, loc, scale = super()._parameters(args, kwargs)
+        return [df / 2, loc, 2 * scale]
 
 
 class Beta(Continuous):
@@ -146,6 +187,12 @@ class Beta(Continuous):
 
     def _sf(self, z: Numeric, a: Numeric, b: Numeric) -> Numeric:
         return special.betainc(b, a, 1 - z)
+
+    def _log_left(self, z: Numeric, a: Numeric, b: Numeric) -> Numeric:
+        return log_betainc(self._cdf(z, a, b), a, b, np.log(z), np.log1p(-z))
+
+    def _log_right(self, z: Numeric, a: Numeric, b: Numeric) -> Numeric:
+        return log_betainc(self._sf(z, a, b), b, a, np.log1p(-z), np.log(z))
 
 
 class Poisson(Discrete):
@@ -161,6 +208,12 @@ class Poisson(Discrete):
     def _sf(self, k: Numeric, mu: Numeric) -> Numeric:
         return special.gammainc(k + 1, mu)
 
+    def _log_left(self, k: Numeric, mu: Numeric) -> Numeric:
+        return log_gammaincc(k + 1, mu)
+
+    def _log_right(self, k: Numeric, mu: Numeric) -> Numeric:
+        return log_gammainc(k + 1, mu)
+
 
 class Binomial(Discrete):
     def _valid(self, n: Numeric, p: Numeric) -> Numeric:
@@ -175,6 +228,13 @@ class Binomial(Discrete):
 
     def _sf(self, k: Numeric, n: Numeric, p: Numeric) -> Numeric:
         return np.where(k >= n, 0.0, special.betainc(k + 1, n - k, p))
+
+    def _log_left(self, k: Numeric, n: Numeric, p: Numeric) -> Numeric:
+        return log_betainc(self._cdf(k, n, p), n - k, k + 1, np.log1p(-p), np.log(p))
+
+    def _log_right(self, k: Numeric, n: Numeric, p: Numeric) -> Numeric:
+        tail = log_betainc(self._sf(k, n, p), k + 1, n - k, np.log(p), np.log1p(-p))
+        return np.where(k >= n, -math.inf, tail)
 
 
 class Bernoulli(Binomial):
