@@ -10,7 +10,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.linalg import LinAlgError
 
-from autograd.base.symbolic import Numeric
+from autograd.base.mode import current_mode
+from autograd.base.symbolic import Numeric, innermost
 from autograd.interop.table import FUNCTIONS, array, cast, common_dtype, implements, inexact
 from autograd.ops import linalg as rows
 from autograd.ops import reductions
@@ -59,6 +60,14 @@ def on_columns(solver: Any, a: Numeric, b: Any) -> Numeric:
 @implements(np.linalg.cholesky)
 def cholesky(a: Numeric, *, upper: bool = False) -> Numeric:
     return T(rows.cholesky(T(matrix(a)))) if upper else rows.cholesky(matrix(a))
+
+
+@implements(np.linalg.eig)
+def eig(a: Numeric) -> EigResult:
+    a, tracer = matrix(a), current_mode().tracer
+    if tracer and innermost(a) is a and np.iscomplexobj(np.linalg.eigvals([[1.0]])):
+        raise tracer.refusal("this NumPy makes all results of eig complex; use eigh if you can")
+    return EigResult(*rows.eig(a))
 
 
 @implements(np.linalg.eigh)
@@ -185,8 +194,7 @@ FUNCTIONS.update({
     np.linalg.det: lambda a: rows.det(matrix(a)),
     np.linalg.slogdet: lambda a: SlogdetResult(*rows.slogdet(matrix(a))),
     np.linalg.eigvalsh: lambda a, UPLO="L": rows.eigvalsh(matrix(a), UPLO=UPLO.upper()),
-    np.linalg.eig: lambda a: EigResult(*rows.eig(matrix(a))),
-    np.linalg.eigvals: lambda a: rows.eig(matrix(a))[0],
+    np.linalg.eigvals: lambda a: eig(a).eigenvalues,
     np.linalg.svdvals: lambda x: svd(x, compute_uv=False),
     np.linalg.matrix_norm: lambda x, *, keepdims=False, ord="fro":
         norm(x, ord, (-2, -1), keepdims),

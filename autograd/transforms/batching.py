@@ -21,6 +21,7 @@ from autograd.graph.operators import ArrayOperators
 from autograd.graph.state import data_of
 from autograd.ops.indexing import take
 from autograd.ops.shapes import broadcast, permute, stack
+from autograd.transforms.draws import no_shared_draws
 
 
 class Batched(Writable, ArrayOperators):
@@ -70,6 +71,12 @@ class Batched(Writable, ArrayOperators):
         raise TypeError(
             "under vmap, `if` and `while` cannot choose by a number that differs between examples; "
             "write np.where(condition, a, b), or autograd.while_loop"
+        )
+
+    def __hash__(self) -> int:
+        raise TypeError(
+            "under vmap, a number that differs between examples cannot be a dict key, a member of "
+            "a set or an argument of a cached function; write np.take(table, i), or compare with =="
         )
 
     def __repr__(self) -> str:
@@ -174,7 +181,8 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
         if any(type(x) is Batched and x.dtype.kind in "iu" for x in leaves_of((args, kwargs))):
             # A NumPy array cannot be indexed by a batch.
             args = tree_map(lambda x: Assignable(x) if type(x) is np.ndarray else x, args)
-        with new_level(batches=(*current_mode().batches, (count, lambda x: Batched(x, level)))):
+        batches = (*current_mode().batches, (count, lambda x: Batched(x, level)))
+        with new_level(batches=batches), no_shared_draws(f, args, kwargs):
             results = f(*args, **kwargs)
         return _with_axes(leave, results, out_axes, "out_axes")
 

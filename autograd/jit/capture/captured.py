@@ -12,6 +12,7 @@ import functools
 import gc
 import operator
 import random
+import sys
 import types
 import weakref
 from collections import OrderedDict, defaultdict, deque
@@ -58,6 +59,8 @@ class Captured:
         self.seen: dict[int, Any] = {}
         self._pending: deque[Callable[[], None]] = deque()
         self.changes.watch_generator(np.random, "np.random")
+        if special := sys.modules.get("scipy.special"):
+            self.changes.watch("seterr", special.geterr, lambda x: special.seterr(**x), operator.eq)
 
     def add_object(self, thing: Any, name: str) -> None:
         """Follow the attributes of an instance, a class or a module."""
@@ -194,6 +197,8 @@ class Captured:
         for part in PARTS.get(type(thing), ("{}()",)):
             value = eval(part.format("it"), {"it": thing, "held": gc.get_referents})
             self.add(value, part.format(self.guards.name(thing)), name, type(thing) is weakref.ref)
+        if type(thing) is functools.partial:
+            self.add_object(thing, name)
 
     def _add_function(self, function: types.FunctionType, name: str) -> None:
         itself, is_users = self.guards.name(function), not known.is_pure_function(function)
@@ -210,10 +215,10 @@ class Captured:
                     cell, self.guards.variable(cell, path), "cell_contents", variable
                 )
         for attribute in ("__defaults__", "__kwdefaults__"):
+            self.changes.watch_attribute(function, attribute, name)
             value = getattr(function, attribute)
             self.add(value, f"{itself}.{attribute}", name, is_users and value is not None)
-        if is_users:
-            self.add_object(function, name)
+        self.add_object(function, name)
 
     def add_code_of(self, function: types.FunctionType, path: str, live: bool = True) -> None:
         self.guards.require_same(f"{path}.__code__", function.__code__, live)

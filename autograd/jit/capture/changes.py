@@ -43,6 +43,10 @@ class Changes:
                 if name not in self.places or "STORE" in each.kind:
                     self.places[name] = code.co_filename, each.line
 
+    def changed(self) -> str | None:
+        """The name of something that has changed, if anything has."""
+        return next((name for name, is_same, _ in reversed(self._links) if not is_same()), None)
+
     def undo(self) -> Untraceable | None:
         """Put back whatever has changed. If there was anything, the call cannot be replayed."""
         changed = [(name, restore) for name, is_same, restore in self._links if not is_same()]

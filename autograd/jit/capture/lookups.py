@@ -30,6 +30,7 @@ class Lookups(Captured):
         self.users_names: set[str] = set()
         self._optional: set[str] = set()
         self._reads_any = False
+        self.bodies: list[Lookups] = []  # the walks from the loops' bodies that are running
         self._objects: dict[int, tuple[Any, str]] = {}  # each with the name of its dict
         self._only: dict[int, set[str]] = {}  # for those whose other attributes cannot matter
         self._inherited: dict[type, dict[str, Any]] = {}
@@ -72,6 +73,8 @@ class Lookups(Captured):
         for thing, scope in list(self._objects.values()) if names or every else ():
             self._follow_attributes(thing, scope, names, every)
         self.settle()
+        for body in self.bodies:
+            body.mention(self.names - body.names, self._reads_any)
 
     def _follow_global(self, scope: dict[str, Any], load: Operation) -> bool:
         """Follow a name through modules, as in `np.linalg.norm`. False if it is not safe."""
@@ -149,6 +152,7 @@ class Lookups(Captured):
             guards.require(
                 f"type({guards.name(thing)}) is {guards.name(kind)}", not known.is_fixed(kind)
             )
+            self.changes.watch_attribute(thing, "__class__", name)
             self.add_object(kind, name)
         # We do not read the engine's code, so we take it to use all that its own objects hold.
         is_engines = kind.__module__.partition(".")[0] == "autograd"
@@ -168,7 +172,7 @@ class Lookups(Captured):
             self._inherited[kind] = {k: v for base in bases[::-1] for k, v in vars(base).items()}
         inherited = self._inherited[kind]
         if id(thing) in self._only:
-            names = self._only[id(thing)]
+            names = self._only[id(thing)] | {n for n in names & self.users_names if n[0] != "_"}
         elif isinstance(thing, types.ModuleType) and known.is_pure_module(thing.__name__):
             names = names & self.users_names
             if every:

@@ -50,7 +50,7 @@ class Operation(NamedTuple):
 class Query(NamedTuple):
     """A place where the code asks what or who something is, which a stand-in cannot fake."""
 
-    about: str  # "type", "id", "is" or "hasattr"
+    about: str  # "type", "id", "is", "hasattr" or "isinstance"
     place: Operation
     subjects: list[Operation]
 
@@ -62,13 +62,14 @@ class Reading:
         self.optional: set[str] = set()  # attributes whose absence the code would notice
         self.computes_names = False  # it may call `getattr` or its kin on any name
         self.questions: list[Query] = []
+        self.class_questions: list[Query] = []  # these a stand-in can answer, but not in a loop
         self.imports: list[str] = []
         kinds = [each.kind for each in operations]
         # Each `with` has a handler too, which passes the error on unless it is `suppress`.
         handlers = kinds.count("PUSH_EXC_INFO") - kinds.count("WITH_EXCEPT_START")
         self.handles_errors = handlers > 0 or "suppress" in code.co_names
         for i, each in enumerate(operations):
-            if "_ATTR" in each.kind or each.kind in ("LOAD_METHOD", "IMPORT_FROM"):
+            if each.kind.endswith("_ATTR") or each.kind in ("LOAD_METHOD", "IMPORT_FROM"):
                 self.attributes.add(each.argument)
             elif each.kind == "IMPORT_NAME":
                 self.imports.append("." * operations[i - 2].argument + each.argument)
@@ -79,6 +80,9 @@ class Reading:
                     self.questions.append(Query("is", each, sides))
             elif each.kind == "global" and each.argument in ("type", "id", "getattr", "hasattr"):
                 self._note_call(each, operations[i + 1 :])
+            elif each.kind == "MATCH_CLASS" or each[:2] == ("global", "isinstance"):
+                given = _arguments(operations[i + 1 :]) if each.is_called else []
+                self.class_questions.append(Query("isinstance", each, given[:1] or [_NOTHING]))
             elif each.kind == "global" and each.argument in ("setattr", "delattr", "vars"):
                 self.computes_names = True
         self.attributes |= self.optional

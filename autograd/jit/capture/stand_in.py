@@ -21,6 +21,7 @@ from autograd.graph.operators import ArrayOperators, Operators
 from autograd.jit.capture.known import OURS, author_of
 from autograd.jit.program.terms import BOOL, Term
 from autograd.ops.shapes import astype, to_scalar
+from autograd.transforms.loops.body import Staged
 
 _ABSTRACT_CHECK = ABCMeta.__instancecheck__.__code__
 
@@ -184,11 +185,12 @@ def concrete(x: Any) -> Any:
 
 
 def is_stand_in(x: Any) -> bool:
-    return isinstance(x, StandIn)
+    """Whether the plain call would have a number here."""
+    return isinstance(x, StandIn | Staged)
 
 
 def answers_alike(x: Any, name: str) -> bool:
     """Whether `hasattr` says the same of this stand-in as of its number, or else of any one."""
     pairs = [*STAND_INS.items(), (np.ndarray, ArrayStandIn), (np.float64, ArrayStandIn)]
     found: Any = [(x.value, x)] if isinstance(x, StandIn) else pairs
-    return all(hasattr(plain, name) == hasattr(other, name) for plain, other in found)
+    return type(x) is not Staged and all(hasattr(a, name) == hasattr(b, name) for a, b in found)

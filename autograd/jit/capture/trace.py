@@ -26,7 +26,8 @@ from autograd.jit.program.simplify import Builder
 from autograd.jit.program.terms import Term, Untraceable
 from autograd.jit.program.translate import form_of, translate
 from autograd.ops import logic, shapes
-from autograd.transforms.loops.body import Stage
+from autograd.ops.special import FromSciPy
+from autograd.transforms.loops.body import DEPARTS, Stage, agrees_with_python
 from autograd.transforms.loops.row import repeat
 
 Slot = tuple[Node, Field]
@@ -80,7 +81,11 @@ class Trace:
                 values = _without_ints(op, values)
             if op is logic.invert and type(values[0]) is bool:
                 raise self.watch.refusal("~ on a Python bool gives -1 or -2; use np.logical_not")
+            if isinstance(op.array, FromSciPy):
+                self.watch.guard_scipys_errors()
             out = op.compute(values, params)
+            if not agrees_with_python(op, operands, out, self.watch.has_handlers):
+                raise self.refusal(DEPARTS)
             args = [
                 self.term(x if isinstance(x, StandIn) else value)
                 for x, value in zip(operands, values, strict=True)

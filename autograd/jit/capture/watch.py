@@ -17,12 +17,15 @@ import numpy as np
 
 from autograd import random
 from autograd.base.mode import quiet
+from autograd.base.symbolic import Symbolic
+from autograd.base.tree import leaves_of
 from autograd.graph.node import Node
 from autograd.jit.capture import known
 from autograd.jit.capture.known import Author
 from autograd.jit.capture.lookups import ASKING, Lookups
 from autograd.jit.capture.reading import UNKNOWN, Query, read
 from autograd.jit.capture.stand_in import answers_alike, is_stand_in
+from autograd.jit.capture.surroundings import Surroundings
 from autograd.jit.program.terms import Untraceable
 
 # What libraries also call in C, without any effect on the numbers.
@@ -58,7 +61,7 @@ class Watch:
         self.captured = captured
         self.unwatched = _Unwatched()
         self.refused: Untraceable | None = None
-        self._has_stepped = False
+        self._has_stepped = self._guards_scipy = False
         self._on_call: dict[int, Callable[[FrameType], None] | None] = {}  # by the id of a code
         self._authors: dict[int, tuple[Any, Author]] = {}
         self._checks: dict[tuple[int, int], dict[int, Check]] = {}  # by code and globals, by offset
@@ -66,6 +69,7 @@ class Watch:
         self._countdown = LONG
         self._pure_calls: set[Any] = set()
         self._ignored: FrameType | None = None
+        self._surroundings: dict[int, Surroundings] = {}  # by the id of a loop's body
 
     def call(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         profiler, debugger, self._hook = sys.getprofile(), sys.gettrace(), self._report
@@ -86,6 +90,30 @@ class Watch:
             raise Untraceable("it could not be watched to its end")
         return result
 
+    def call_body(self, body: Callable[..., Any], args: Any) -> Any:
+        """Call a loop's body, and refuse if it changes anything that it can reach."""
+        with self.unwatched:
+            around = self._surroundings.get(id(body))
+            if around is None or around.changes.changed():
+                around = self._surroundings[id(body)] = Surroundings()
+            for x in (body, *leaves_of(args)):
+                if not isinstance(x, Symbolic | np.ndarray):  # numbers are the body's own copies
+                    around.add(x, "body", "the body")
+            self.captured.bodies.append(around)
+            try:
+                self.captured.mention(set(), reads_any=False)  # it learns the names so far
+                sys.setprofile(self._report)  # even if all else is foreseen
+                result = body(*args)
+                is_whole = sys.getprofile() is not None
+            finally:
+                sys.setprofile(None)
+                self.captured.bodies.pop()
+            if not is_whole:
+                raise self.refusal("a loop's body could not be watched to its end")
+            if name := around.changes.changed():
+                raise self.refusal(f"a loop's body changes '{name}'; put that in the carry")
+        return result
+
     def _report(self, frame: FrameType, event: str, callee: Any) -> None:
         if self._ignored is not None:
             if event == "return" and frame is self._ignored:
@@ -94,10 +122,11 @@ class Watch:
         elif event == "call":
             if (action := self._on_call.get(id(frame.f_code), self._meet)) is not None:
                 action(frame)
-            self._countdown -= 1
-            if not self._countdown and self._is_all_foreseen():
-                self._hook = None
-                sys.setprofile(None)
+            if not self.captured.bodies:
+                self._countdown -= 1
+                if not self._countdown and self._is_all_foreseen():
+                    self._hook = None
+                    sys.setprofile(None)
         elif event == "c_call" and (entry := self._authors.get(id(frame.f_code))):
             self._check_c_call(frame, callee, entry[1])
 
@@ -123,7 +152,7 @@ class Watch:
             self.captured.add_code(code, frame.f_globals, reading := read(code))
             if code is np.errstate.__exit__.__code__:
                 action = self._leave_errstate
-            elif author is Author.LIBRARY and reading.questions:
+            elif author is Author.LIBRARY and (reading.questions or reading.class_questions):
                 action = self._enter_library
         if author is not Author.ENGINE:
             self._authors[id(code)] = code, author
@@ -133,12 +162,16 @@ class Watch:
 
     def _enter_users(self, frame: FrameType) -> None:
         code, scope = frame.f_code, frame.f_globals
-        if (id(code), id(scope)) not in self.captured.codes:
-            self.captured.add_kernels()
-        if (id(code), id(scope)) not in self.captured.codes:
-            raise self.refusal(f"it comes to {code.co_name}() in a way that has no guard", frame)
-        if checks := self._checks_for(code, scope):
-            self._step_through(frame, checks)
+        for walk in (self.captured, *self.captured.bodies[-1:]):
+            if (id(code), id(scope)) not in walk.codes:
+                walk.add_kernels()
+            if (id(code), id(scope)) not in walk.codes:
+                raise self.refusal(
+                    f"it comes to {code.co_name}() in a way that has no guard", frame
+                )
+            if isinstance(walk, Surroundings):
+                walk.enter(code, scope)
+        self._step_through(frame, self._checks_for(code, scope))
 
     def _checks_for(self, code: CodeType, scope: dict[str, Any]) -> dict[int, Check]:
         """Follow the names in the user's code, and find its doubtful instructions."""
@@ -185,6 +218,11 @@ class Watch:
             self._step_through(frame, self._asking(q for q in questions if q.about != "id"))
 
     def _step_through(self, frame: FrameType, checks: dict[int, Check]) -> None:
+        if self.captured.bodies:
+            checks = checks | self._asking(read(frame.f_code).class_questions)
+        if not checks:
+            return
+
         def step(frame: FrameType, event: str, details: Any) -> Any:
             reason = None
             if event == "opcode" and frame.f_lasti in checks:
@@ -221,7 +259,7 @@ class Watch:
         if question.about == "id":
             self.captured.guards.can_rebind = False
             is_safe &= not isinstance(values[0], Node) or self.captured.holds(values[0])
-        how = "'is'" if question.about == "is" else f"{question.place.argument}()"
+        how = "'is'" if question.about == "is" else f"{question.about}()"
         return None if is_safe else f"it uses {how} on what may be a traced number"
 
     def _check_c_call(self, frame: FrameType, callee: Any, author: Author) -> None:
@@ -254,6 +292,17 @@ class Watch:
         name, now = self.captured.guards.name, ERROR_STATE.get()
         state = f"{name(ERROR_STATE.get)}()"
         self.captured.guards.require(f"{state} is {name(now)} or {name(_is_lenient)}({state})")
+
+    def guard_scipys_errors(self) -> None:
+        """`scipy.special.errstate` makes its functions raise or warn, as machine code cannot."""
+        from scipy.special import geterr
+
+        if any(action != "ignore" for error, action in geterr().items() if error != "memory"):
+            raise self.refusal("SciPy is set to report errors, as machine code cannot")
+        guards = self.captured.guards
+        if not self._guards_scipy:
+            self._guards_scipy = True
+            guards.require(f"{guards.name(geterr)}() == {guards.name(geterr())}")
 
     def refusal(self, reason: str, frame: FrameType | None = None) -> Untraceable:
         """The exception that ends the trace, naming the user's innermost line."""

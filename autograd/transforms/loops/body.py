@@ -18,7 +18,15 @@ from autograd.base.inputs import keeping_integers
 from autograd.base.kinds import Elementwise
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Primitive
-from autograd.base.symbolic import Numeric, Symbolic, has_derivative, innermost, is_float, shape_of
+from autograd.base.symbolic import (
+    FLOAT,
+    Numeric,
+    Symbolic,
+    has_derivative,
+    innermost,
+    is_float,
+    shape_of,
+)
 from autograd.graph.assignment.writable import Writable
 from autograd.graph.node import next_serial
 from autograd.graph.operators import ArrayOperators
@@ -28,7 +36,13 @@ from autograd.ops.elementwise import identity
 from autograd.ops.shapes import cast, to_scalar
 from autograd.transforms.batching import Batched
 
-BRANCHES = "an `if` in a loop's body goes different ways in different turns; use np.where"
+DEPARTS = "an int outgrows 64 bits, or Python would compute otherwise than NumPy; use floats"
+BRANCHES = (
+    "an `if` in a loop's body goes different ways in different turns (use np.where), or an int "
+    "outgrows 64 bits (start it as a float)"
+)
+_DIVISIONS = frozenset({"/", "floor_divide", "remainder"})
+_ARITHMETIC = _DIVISIONS | {"+", "-", "*", "**", "neg", "abs"}
 
 
 class Place(int):
@@ -126,15 +140,44 @@ def example_of(x: Numeric) -> Any:
     return x
 
 
-class Staged(Writable, ArrayOperators):
-    """What a body gets while it is written down: a number that differs from turn to turn."""
+def agrees_with_python(
+    op: Primitive, operands: Sequence[Any], out: Any, may_catch: Callable[[], bool]
+) -> Numeric:
+    """The condition under which Python's own numbers would give this single result too.
 
-    __slots__ = ("__weakref__", "_level", "_ties", "place", "requires_grad", "stage", "value")
+    Its ints do not wrap, True + True is 2, and a division by zero raises. For floats we let that
+    last one give inf, as on a node, unless the code may catch the error.
+    """
+    if op.name not in _ARITHMETIC or shape_of(out):
+        return True
+    if is_real(out):
+        matters = op.name in _DIVISIONS and (may_catch() or not any(map(is_real, operands)))
+        return not matters or operands[1] != 0
+    limit = {"int64": 2.0**63 - 2.0**12, "bool": 2.0}.get(dtype_in(out).name)
+    return not limit or abs(op(*(cast(x, dtype=FLOAT) for x in operands))) < limit
+
+
+class Staged(Writable, ArrayOperators):
+    """What a body gets while it is written down: a number that differs from turn to turn.
+
+    It has NumPy's types. `is_pythons` says that in a plain loop it may have one of Python's.
+    """
+
+    __slots__ = (
+        "__weakref__",
+        "_level",
+        "_ties",
+        "is_pythons",
+        "place",
+        "requires_grad",
+        "stage",
+        "value",
+    )
 
     def __init__(self, stage: Stage, example: Any, requires_grad: bool) -> None:
         self.stage, self.value, self._level = stage, example, stage.level
         self.requires_grad = requires_grad and is_real(example)
-        self.place = Place(len(stage.examples))
+        self.place, self.is_pythons = Place(len(stage.examples)), False
         stage.examples.append(example)
 
     shape = property(lambda self: shape_of(self.value))
@@ -154,10 +197,16 @@ class Staged(Writable, ArrayOperators):
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         with self.stage.tracer.watch.unwatched:
+            is_pythons = all(map(_is_pythons, operands)) and bool(op.sign or op.name in _ARITHMETIC)
             if isinstance(op, Elementwise):
                 operands = keeping_integers(operands)
             out = op(*map(example_of, operands), **params)
-            return self.stage.add(op, operands, params, out, current_mode().recording)
+            if not agrees_with_python(op, operands, out, self.stage.tracer.watch.has_handlers):
+                raise self.stage.refusal(DEPARTS)
+            result = self.stage.add(op, operands, params, out, current_mode().recording)
+            if is_pythons:
+                result.is_pythons = True
+            return result
 
     def _inner(self) -> Numeric:
         return self
@@ -178,8 +227,22 @@ class Staged(Writable, ArrayOperators):
         self.stage.add(_expect, [self, bool(self.value)], {}, (), False)
         return bool(self.value)
 
+    def __invert__(self) -> Numeric:
+        if self.is_pythons:
+            raise self.stage.refusal("~ on a Python bool gives -1 or -2; use np.logical_not")
+        return logic.invert(self)
+
+    def __hash__(self) -> int:
+        raise self.stage.refusal(
+            "a number of a loop's body is a dict key or a member of a set; pass the entries as xs"
+        )
+
     def __repr__(self) -> str:
         return repr(self._numbers("printing"))
+
+
+def _is_pythons(x: Numeric) -> bool:
+    return getattr(x, "is_pythons", False) or type(example_of(x)) in (int, bool, float)
 
 
 class Stage:

@@ -88,6 +88,8 @@ def traced_loop(
     for _ in range(len(start) + 1):
         stage = Stage(level)
         carries = [Staged(stage, example_of(x), active) for x in start]
+        for staged, x in zip(carries, numbers_in(init), strict=True):
+            staged.is_pythons = type(example_of(x)) in (int, bool)
         given = [Staged(stage, row, has_derivative(x)) for row, x in zip(rows, sliced, strict=True)]
         with stage.writing():
             carry, y = turn(refilled(init, carries), refilled(xs, given))
@@ -106,11 +108,15 @@ def traced_loop(
     sliced += _drawn(stage, extent)
     loop = Repeated(body, len(start), len(sliced), extent)
     results = repeat(turns, *start, *sliced, *map(_as_number, captured), loop=loop)
-    return refilled(init, results), refilled(y, results[len(start) :])
+    last = [  # nothing watches what becomes of a constant, so an int has to be Python's again
+        int(x) if type(first) is int and type(x) in (np.int64, np.ndarray) and x.dtype == int else x
+        for x, first in zip(results, numbers_in(init), strict=False)
+    ]
+    return refilled(init, last), refilled(y, results[len(start) :])
 
 
 def _as_number(x: Numeric) -> Numeric:
-    return np.array(x) if type(x) in (int, bool) else x
+    return np.array(x, type(x)) if type(x) in (int, bool) else x
 
 
 def _widened(x: Numeric, new: Any) -> Any:
@@ -145,6 +151,7 @@ def _drawn(stage: Stage, extent: Extent) -> list[Numeric]:
         numbers = (random.uniform if op is random.draw_uniform else random.normal)(
             (extent.length, ends[-1])
         )
+    numbers = numbers[::-1] if extent.reverse else numbers  # the last row's turn draws first
     found = []
     for shape, (start, end) in zip(forms, itertools.pairwise(ends), strict=True):
         found.append(move_axis(numbers[:, start:end].reshape(-1, *shape), 0, len(batches)))

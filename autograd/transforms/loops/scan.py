@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import operator
-import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
@@ -12,15 +11,14 @@ import numpy as np
 
 from autograd.base.inputs import as_operand
 from autograd.base.mode import current_mode
-from autograd.base.symbolic import Numeric, Symbolic, innermost, shape_of
+from autograd.base.symbolic import Numeric, Symbolic, shape_of
 from autograd.base.tree import leaves_of, rebuilt, tree_map
-from autograd.graph.assignment.writable import Writable
 from autograd.graph.node import Node
 from autograd.graph.rehearsal import rehearsal
 from autograd.ops import logic, shapes
 from autograd.ops.elementwise import identity, where
 from autograd.transforms.batching import lists_as_arrays
-from autograd.transforms.loops.body import Staged, anywhere, dtype_in
+from autograd.transforms.loops.body import anywhere, dtype_in
 from autograd.transforms.loops.row import Extent, Turn, numbers_in, refilled, traced_loop
 
 ENDLESS = 2**52  # turns
@@ -79,8 +77,17 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
     192.0
     """
     init = tree_map(_as_number, init)
+    # The examples that still run share a Python int, so it stays one. Here is where each left it.
+    ended: dict[int, Numeric] = {}
 
-    def state(carry: Any) -> tuple[Numeric, Numeric, Any]:
+    def kept(running: Numeric, i: int, new: Numeric, old: Numeric) -> Numeric:
+        old = ended.pop(i, old)
+        if type(new) is not int or current_mode().tracer is not None:
+            return where(running, new, old)
+        ended[i] = where(running, new if abs(new) < 2**63 else float(new), old)
+        return new
+
+    def state(carry: Any, running: Numeric = True) -> tuple[Numeric, Numeric, Any]:
         holds = _as_number(called(cond, carry))
         if holds is None or isinstance(holds, tuple | dict) or np.size(holds) != 1:
             raise ValueError(
@@ -88,16 +95,18 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
             )
         holds = shapes.reshape(holds, ()) if shape_of(holds) else holds
         holds = holds if dtype_in(holds).kind == "b" else logic.not_equal(holds, 0)
+        holds = holds & running if ended else holds
         return anywhere(holds), holds, carry
 
     def turn(old: Any, _: None) -> tuple[Any, None]:
         new = _checked(called(body, old[2]), init, "while_loop's carry")
         if isinstance(running := old[1], Symbolic):  # some examples of a batch may have ended
-            pairs = zip(numbers_in(new), numbers_in(old[2]), strict=True)
-            new = refilled(init, [where(running, *pair) for pair in pairs])
-        return state(new), None
+            pairs = enumerate(zip(numbers_in(new), numbers_in(old[2]), strict=True))
+            new = refilled(init, [kept(running, i, *pair) for i, pair in pairs])
+        return state(new, running), None
 
-    return run_loop(turn, state(init), None, np.array(ENDLESS), Extent(0, conditional=True))[0][2]
+    last = run_loop(turn, state(init), None, np.array(ENDLESS), Extent(0, conditional=True))[0][2]
+    return refilled(last, [ended.get(i, x) for i, x in enumerate(numbers_in(last))])
 
 
 def announce(turns: Numeric) -> None:
@@ -155,48 +164,11 @@ class _Shown:
 def called(function: Callable[..., Any], *args: Any) -> Any:
     """A call that cannot change its arguments, and under `jit` has changed nothing else."""
     args = tree_map(_own, args)
-    if (tracer := current_mode().tracer) is None:
-        return function(*args)
-    with tracer.watch.unwatched:
-        before = list(_surroundings(function, 4))
-    result = function(*args)
-    with tracer.watch.unwatched:
-        after = list(_surroundings(function, 4))
-    same = (a is b or (type(a) is bytes and a == b) for a, b in zip(before, after, strict=False))
-    if len(before) != len(after) or not all(same):
-        raise tracer.refusal("a loop's body changes a variable from outside; put that in the carry")
-    return result
+    tracer = current_mode().tracer
+    return function(*args) if tracer is None else tracer.watch.call_body(function, args)
 
 
 def _own(x: Numeric) -> Numeric:
     if isinstance(x, Symbolic) and shape_of(x):
         return identity(x) if isinstance(x, Node) else x._frozen(weak=False)
     return x.copy() if type(x) is np.ndarray else x
-
-
-def _surroundings(x: Any, depth: int) -> Iterator[Any]:
-    """What a function could change in the call that it is traced in. `jit` watches the rest."""
-    if isinstance(x, Writable) and not isinstance(x, Node):
-        x = innermost(as_operand(x))
-        x = x.place if type(x) is Staged else getattr(x, "term", x)
-    yield object() if isinstance(x, Iterator) else x
-    inside: Any = ()
-    if type(x) is np.ndarray and x.size <= 1 << 16:
-        yield x.tobytes()
-    elif isinstance(x, types.FunctionType):
-        inside = [*(x.__defaults__ or ()), *map(_contents, x.__closure__ or ())]
-    elif isinstance(x, types.MethodType):
-        inside = x.__self__, x.__func__
-    elif isinstance(x, dict | list | tuple | set):
-        inside = x.values() if isinstance(x, dict) else x
-    elif not isinstance(x, type | types.ModuleType | Symbolic) and not hasattr(x, "__wrapped__"):
-        inside = getattr(x, "__dict__", {}).values()
-    for item in inside if depth else ():
-        yield from _surroundings(item, depth - 1)
-
-
-def _contents(cell: Any) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:  # it is not set yet
-        return None

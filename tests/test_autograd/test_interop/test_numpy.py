@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import autograd as ag
+from autograd.base.tree import leaves_of
 from autograd.interop.table import FUNCTIONS
 from tests.test_autograd.test_interop.calls import FAMILIES, SHAPES
 from tests.test_autograd.test_interop.compare import (
@@ -122,7 +123,8 @@ def test_compiled(family, kind):
                 expected = [np.power(*args, 2)]
             assert_same(found, expected, slack=20 if family == "LINALG" else 1)
             if kind.startswith("float") and isinstance(expected, list) and call[0] != "~":
-                assert why_not is None, why_not
+                is_complex = "eig" in call and any(map(np.iscomplexobj, leaves_of(f(*args))))
+                assert (why_not is not None) == is_complex, why_not
 
     check_each(family, check)
 

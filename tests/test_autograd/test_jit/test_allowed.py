@@ -21,6 +21,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import special
 
 import autograd
 import nn
@@ -344,6 +345,40 @@ def test_numpy_is_set_to_raise_after_tracing():
         fast(np.zeros(1))
     with np.errstate(all="ignore"):
         assert (fast(np.zeros(1)), fast.eager_reason) == (-np.inf, None)
+
+
+def strict_gamma(x):
+    with special.errstate(all="raise"):
+        return special.gammaln(x)
+
+
+def test_scipy_is_set_to_raise_or_warn():
+    fast, inside = jit(special.gammaln, quiet=True), jit(strict_gamma, quiet=True)
+    assert (fast(-1.0), fast.eager_reason, inside(1.0)) == (np.inf, None, 0)
+    with special.errstate(all="raise"), pytest.raises(special.SpecialFunctionError):
+        fast(-1.0)
+    with special.errstate(singular="warn"), pytest.warns(special.SpecialFunctionWarning):
+        fast(-1.0)
+    with pytest.raises(special.SpecialFunctionError):
+        inside(-1.0)
+
+
+def test_a_change_of_scipys_settings_happens_in_each_call():
+    fast = jit(lambda x: (special.seterr(singular="raise"), x)[1], quiet=True)
+    for _ in range(2):
+        with special.errstate(singular="ignore"):
+            fast(1.0)
+            assert special.geterr()["singular"] == "raise"
+
+
+@pytest.mark.parametrize("values", [np.linalg.eigvals, lambda m: np.linalg.eig(m).eigenvalues])
+def test_eigenvalues_are_complex_if_numpys_are(values):
+    def roots(m):
+        return np.sqrt(values(-m))
+
+    m = np.array([[3, 1], [0.5, 4]])
+    with np.errstate(invalid="ignore"):
+        assert_allclose(jit(roots, quiet=True)(m), roots(m), strict=True)
 
 
 def test_a_division_compiles(compiled):

@@ -1,5 +1,7 @@
 """`vmap` against the loop that it stands for."""
 
+import random
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -102,6 +104,36 @@ def test_each_example_draws_its_own_numbers():
     for mapped in (vmap(noisy), ag.jit(vmap(noisy))):
         ag.seed(1)
         assert_array_equal(mapped(np.zeros((3, 2))), expected)
+
+
+class Noise(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.generator = np.random.default_rng(0)
+
+    def forward(self, x):
+        return x + self.generator.normal()
+
+
+@pytest.mark.parametrize(
+    "noisy",
+    [
+        lambda x: x + np.random.normal(),  # noqa: NPY002
+        lambda x: x + random.random(),
+        lambda x: x + sum(rng.normal() for _ in range(2)),
+        nn.Sequential(nn.Tanh(), Noise()),
+    ],
+)
+def test_a_draw_that_all_examples_would_share_is_an_error(run, noisy):
+    with pytest.raises(RuntimeError, match="same for all examples"):
+        run(vmap(noisy), np.zeros(3))
+
+
+def test_a_generator_that_each_call_seeds_anew_gives_all_the_same(run):
+    def shifted(x):
+        return x + np.random.default_rng(0).normal()
+
+    assert_allclose(run(vmap(shifted), np.arange(3.0)), [*map(shifted, range(3))])
 
 
 def test_an_opaque_op_is_looped_over(run):

@@ -255,13 +255,14 @@ def test_what_masks_in_a_loop_cannot_settle_runs_uncompiled(mode):
     assert np.isnan(jit(mode(pole), quiet=True)(np.zeros(1)))
 
 
+@pytest.mark.parametrize("reverse", [False, True])
 @pytest.mark.parametrize("batched", [False, True])
-def test_draws_are_those_of_the_plain_loop(batched):
+def test_draws_are_those_of_the_plain_loop(batched, reverse):
     def walk(scale):
         def step(x, _):
             return x + scale * autograd.random.normal(2), x * autograd.random.normal()
 
-        return (scan(step, np.zeros(2), length=30)[1] ** 2).sum()
+        return (scan(step, np.zeros(2), length=30, reverse=reverse)[1] ** 2).sum()
 
     f, x = (vmap(grad(walk)), np.array([0.5, 2.0])) if batched else (grad(walk), 0.5)
     runs = []
@@ -307,9 +308,18 @@ def branching(x):
     return scan(lambda c, _: (c * 4 if c < 2 else c + 10, None), x, length=3)[0]
 
 
-@pytest.mark.parametrize("f", [counting, iterating, collecting, moving_a_node, branching])
-def test_a_body_that_cannot_be_traced_once_runs_uncompiled(f):
-    with pytest.warns(EagerWarning, match="body"):
+@pytest.mark.parametrize(
+    ("f", "reason"),
+    [
+        (counting, "body changes 'i'"),
+        (iterating, "'factors', a list_iterator"),
+        (collecting, "body changes 'seen'"),
+        (moving_a_node, "body changes a node"),
+        (branching, "body goes different ways"),
+    ],
+)
+def test_a_body_that_cannot_be_traced_once_runs_uncompiled(f, reason):
+    with pytest.warns(EagerWarning, match=reason):
         assert jit(f)(1.0) == 24
 
 
