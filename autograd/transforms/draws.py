@@ -43,6 +43,8 @@ def _generators(pending: list[object]) -> Iterator[object]:
         elif isinstance(x, FunctionType):
             pending += x.__closure__, x.__defaults__, x.__kwdefaults__
             pending += _named(x.__code__, x.__globals__) if _is_users(x) else ()
+        elif type(x).__name__ == "Compiled":  # whose guards hold whole modules' globals
+            pending.append(vars(x).get("__wrapped__"))
         elif not isinstance(x, type) or _is_users(x):
             pending += filter(gc.is_tracked, gc.get_referents(x))
 

@@ -200,6 +200,8 @@ class Staged(Writable, ArrayOperators):
             is_pythons = all(map(_is_pythons, operands)) and bool(op.sign or op.name in _ARITHMETIC)
             if isinstance(op, Elementwise):
                 operands = keeping_integers(operands)
+                if any(getattr(x, "dtype", None) == np.float32 for x in operands):
+                    operands = [_weak(x) for x in operands]
             out = op(*map(example_of, operands), **params)
             if not agrees_with_python(op, operands, out, self.stage.tracer.watch.has_handlers):
                 raise self.stage.refusal(DEPARTS)
@@ -243,6 +245,11 @@ class Staged(Writable, ArrayOperators):
 
 def _is_pythons(x: Numeric) -> bool:
     return getattr(x, "is_pythons", False) or type(example_of(x)) in (int, bool, float)
+
+
+def _weak(x: Numeric) -> Numeric:
+    """Python's numbers do not widen a float32, as an int64 would."""
+    return to_scalar(x) if type(x) is Staged and x.is_pythons and x.dtype != bool else x
 
 
 class Stage:

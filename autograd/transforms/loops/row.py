@@ -89,7 +89,7 @@ def traced_loop(
         stage = Stage(level)
         carries = [Staged(stage, example_of(x), active) for x in start]
         for staged, x in zip(carries, numbers_in(init), strict=True):
-            staged.is_pythons = type(example_of(x)) in (int, bool)
+            staged.is_pythons = type(example_of(x)) in (int, bool) and staged.dtype.kind != "f"
         given = [Staged(stage, row, has_derivative(x)) for row, x in zip(rows, sliced, strict=True)]
         with stage.writing():
             carry, y = turn(refilled(init, carries), refilled(xs, given))

@@ -143,3 +143,11 @@ def test_ints_that_fit_are_compiled():
         return scan(lambda n, _: ((n * 1103515245 + 12345) % 2**31, x * n), 1, length=900)[1][-1]
 
     assert jit(last)(1.0) == last(1.0)
+
+
+def test_a_counter_widens_no_float32():
+    def step(state, x):
+        return (state[0] + 1, state[1] + x * state[0] + x * (0.5 * state[0])), None
+
+    total = jit(lambda xs: scan(step, (0, 0), xs)[0][1])(np.ones(4, np.float32))
+    assert_array_equal(total, np.float32(9), strict=True)
