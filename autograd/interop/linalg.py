@@ -17,6 +17,7 @@ from autograd.ops import linalg as rows
 from autograd.ops import reductions
 from autograd.ops.linalg import T
 from autograd.ops.logic import everywhere
+from autograd.ops.shapes import from_end
 
 
 class EigResult(NamedTuple):
@@ -169,9 +170,11 @@ def _vector_norm(x: Numeric, ord: float, axis: Any, keepdims: bool) -> Numeric:
     if abs(ord) == math.inf:
         return (np.max if ord > 0 else np.min)(abs(x), axis, keepdims=keepdims)
     sizes = np.where(x < 0, -x, x) if ord > 1 else abs(x)  # such a power has no corner at 0
-    total = np.sum(sizes ** float(ord), axis, keepdims=keepdims)
-    at_zero = reductions.norm(x, axis, keepdims) if ord > 0 else math.inf  # for its conventions
-    return np.where(total == 0, at_zero, total ** (1 / ord))
+    scale = reductions.peak(sizes, from_end(axis, x), 1.0) if ord > 0 else 1.0  # against overflow
+    total = np.sum((sizes / scale) ** float(ord), axis, keepdims=True)
+    at_zero = reductions.norm(x, axis, True) if ord > 0 else math.inf  # for its conventions
+    result = np.where(total == 0, at_zero, scale * total ** (1 / ord))
+    return result if keepdims else np.squeeze(result, axis)
 
 
 @implements(np.linalg.vector_norm)

@@ -100,8 +100,9 @@ def _expm(a: Any) -> Any:
 def _expm_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
     """exp [[A, E], [0, A]] has the derivative of exp(A) along E in its corner."""
     n, zeros = a.shape[-1], np.zeros(a.shape, a.dtype)
-    block = concatenate([concatenate([T(a), g], -1), concatenate([zeros, T(a)], -1)], -2)
-    return expm(block)[..., :n, n:]
+    size = reductions.peak(absolute(g), (-2, -1), 1.0)  # a large E would drown A in rounding
+    block = concatenate([concatenate([T(a), g / size], -1), concatenate([zeros, T(a)], -1)], -2)
+    return expm(block)[..., :n, n:] * size
 
 
 def _cholesky_rule(g: Numeric, out: Numeric, a: Numeric) -> Numeric:
@@ -167,9 +168,14 @@ def _gaps(w: Numeric) -> Numeric:
     return w[..., None, :] - w[..., None] + _eye(w)
 
 
+def _noise(w: Numeric) -> Numeric:
+    """How far rounding may have moved each value, relative to the largest."""
+    return _rounding(w.dtype) * absolute(_scaled(w)) + 8 * float(np.finfo(w.dtype).eps)
+
+
 def _ties(w: Numeric) -> Numeric:
-    """Which pairs of values cannot be told apart well enough to divide by their gap."""
-    return absolute(_gaps(_scaled(w))) <= _rounding(w.dtype)
+    noise = _noise(w)
+    return absolute(_gaps(_scaled(w))) <= (noise[..., None] + noise[..., None, :]) / 2
 
 
 def _shared(g: Numeric, w: Numeric) -> Numeric:
@@ -228,7 +234,7 @@ def _svd_rule(g: Any, out: Any, a: Numeric, full_matrices: bool) -> Numeric:
     if a.shape[-2] < a.shape[-1]:
         swapped = [None if gvt is None else T(gvt), gs, None if gu is None else T(gu)]
         return T(_svd_rule(swapped, (T(vt), s, T(u)), T(a), full_matrices))
-    k, is_zero = s.shape[-1], _scaled(s) <= _rounding(s.dtype)
+    k, is_zero = s.shape[-1], _scaled(s) <= _noise(s)
     u, spare = u[..., :k], u[..., k:]
     middle = 0.0 if gs is None else _shared(where(is_zero, 0.0, gs), s)  # like |x| at 0
     if gu is None and gvt is None:

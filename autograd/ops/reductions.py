@@ -74,7 +74,7 @@ def _product_of_others(x: Numeric, axis: int) -> Numeric:
     return joined(other_pairs * back, other_pairs * front, axis=axis)
 
 
-def _peak(x: Numeric, axis: Shape, otherwise: float) -> Numeric:
+def peak(x: Numeric, axis: Shape, otherwise: float) -> Numeric:
     """The maximum where it is finite and not 0: a constant to shift or scale by."""
     if size_of(x) == 0:
         return otherwise
@@ -95,7 +95,7 @@ def _unboxed(x: Numeric) -> Numeric:
 
 
 def _centered(x: Numeric, axis: Shape) -> Numeric:
-    shifted = x - _peak(x, axis, 0.0)  # so that equal entries give exact zeros
+    shifted = x - peak(x, axis, 0.0)  # so that equal entries give exact zeros
     return shifted - averaged(shifted, axis=axis, keepdims=True)
 
 
@@ -121,7 +121,7 @@ def _var(x: Numeric, axis: Shape, keepdims: bool, ddof: float) -> Numeric:
 
 
 def _norm(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
-    scale = _peak(absolute(x), axis, 1.0)  # the squares of 1e200 and 1e-200 do not exist
+    scale = peak(absolute(x), axis, 1.0)  # the squares of 1e200 and 1e-200 do not exist
     unit = x / scale
     return _dropped(scale * sqrt(summed(unit * unit, axis=axis, keepdims=True)), axis, keepdims)
 
@@ -134,17 +134,17 @@ def _over_length(g: Numeric, out: Numeric, x: Numeric, axis: Shape, keepdims: bo
 
 
 def _logsumexp(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
-    top = _peak(x, axis, 0.0)
+    top = peak(x, axis, 0.0)
     return _dropped(top + log(summed(exp(x - top), axis=axis, keepdims=True)), axis, keepdims)
 
 
 def _softmax(x: Numeric, axis: Shape) -> Numeric:
-    weights = exp(x - _peak(x, axis, 0.0))
+    weights = exp(x - peak(x, axis, 0.0))
     return weights / summed(weights, axis=axis, keepdims=True)
 
 
 def _log_softmax(x: Numeric, axis: Shape) -> Numeric:
-    shifted = x - _peak(x, axis, 0.0)
+    shifted = x - peak(x, axis, 0.0)
     return shifted - log(summed(exp(shifted), axis=axis, keepdims=True))
 
 

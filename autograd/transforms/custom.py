@@ -35,6 +35,8 @@ class CustomPrimitive(Primitive):
                 f"'{self.name}' has {len(self.given_rules)} rules but got {len(operands)} inputs; "
                 "give one rule for each input, or None for an input without a gradient"
             )
+        # The rules read the settings later, when the caller may have refilled an array.
+        params = {k: v.copy() if type(v) is np.ndarray else v for k, v in params.items()}
         return super().__call__(*operands, **params)
 
     def _kernel(self, *values: Any, **params: Any) -> Any:

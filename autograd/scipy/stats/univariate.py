@@ -85,16 +85,12 @@ class Student(Continuous):
         return np.where(is_normal, special.log_ndtr(z), tail)
 
 
-class Cauchy(Continuous):
-    def _log_density(self, z: Numeric) -> Numeric:
-        return -math.log(math.pi) - _log1p_square(z)
+class Cauchy(Student):
+    def _parameters(self, args: Any, kwargs: dict[str, Any]) -> list[Numeric]:
+        return [np.float64(1), *Continuous._parameters(self, args, kwargs)]
 
-    def _cdf(self, z: Numeric) -> Numeric:
+    def _cdf(self, z: Numeric, df: Numeric) -> Numeric:
         return np.arctan2(1.0, -z) / math.pi
-
-    def _log_left(self, z: Numeric) -> Numeric:
-        """Far out the tail is 1 / (π |z|), whose own slope underflows."""
-        return np.where(z < -1e50, -np.log(math.pi * np.maximum(-z, 1.0)), np.log(self._cdf(z)))
 
 
 class Laplace(Continuous):

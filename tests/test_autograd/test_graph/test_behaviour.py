@@ -366,3 +366,12 @@ def test_plotting_a_tracked_tensor_says_what_to_write():
 def test_a_rule_that_forgets_out():
     with pytest.raises(TypeError, match="g, out, x"):
         ag.primitive("square", np.square, lambda g, x: 2 * g * x)
+
+
+def test_an_array_that_is_a_setting_of_a_users_op_may_be_refilled():
+    scaled = ag.primitive("scaled", lambda x, by: x * by, lambda g, out, x, by: g * by)
+    x, factors = Tensor([1.0, 1.0]), np.array([2.0, 3.0])
+    y = scaled(x, by=factors).sum()
+    factors[:] = 0
+    y.backward()
+    assert_array_equal(x.grad, [2, 3])

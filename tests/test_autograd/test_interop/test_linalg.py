@@ -3,6 +3,7 @@
 import mpmath
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.linalg import LinAlgError
 from numpy.testing import assert_allclose
 from scipy import special
@@ -218,3 +219,29 @@ def test_a_narrow_gap_elsewhere_leaves_second_derivatives_alone(run):
     for derive in (grad, jacfwd):
         second = derive(derive(lambda t: np.linalg.eigh(a + t * along)[1][0, 2] ** 2))
         assert run(second, 0.0) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("values", [np.linalg.eigvalsh, np.linalg.svdvals])
+@pytest.mark.parametrize("d", [np.array([1e13, 1, 2]), np.array([4e5, 1, 2], np.float32)])
+def test_small_values_beside_a_large_one_are_neither_tied_nor_zero(values, d, run):
+    for derive in (grad, jacfwd):
+        assert_allclose(run(derive(lambda d: np.log(values(np.diag(d))).sum()), d), 1 / d, 1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e12, 1e100])
+def test_the_slope_of_expm_in_any_units(scale, run):
+    expected = scipy.linalg.expm_frechet(SKEW.T, WEIGHTS)[1]
+
+    def f(a):
+        return np.sum(linalg.expm(a) * WEIGHTS)
+
+    assert_allclose(run(grad(lambda a: scale * f(a)), SKEW), scale * expected, 1e-12)
+    found = run(lambda a: ag.jvp(f, a, scale * RANK_2), SKEW)
+    assert_allclose(found, scale * np.sum(expected * RANK_2), 1e-12)
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150])
+def test_a_norm_of_any_order_in_any_units(scale, run):
+    x = np.array([3.0, -4.0, 5.0])
+    value, slope = run(ag.value_and_grad(lambda x: np.linalg.norm(x, 3)), scale * x)
+    assert_allclose([value / scale, *slope], [6, *(x * abs(x) / 36)])
