@@ -45,7 +45,7 @@ def _unknown_slope(
     g: Numeric, out: Numeric, factor: Numeric, x: Numeric, at_tip: Numeric, is_tangent: bool
 ) -> Numeric:
     """A direction that leaves x alone gives 0, as for the distance from a point to itself."""
-    direction = np.where(is_tangent, factor, g)
+    direction: Numeric = np.where(is_tangent, factor, g)
     return np.where(at_tip & (direction != 0), g * math.nan, 0.0)
 
 

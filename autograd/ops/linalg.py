@@ -208,9 +208,14 @@ def _eig(a: Any) -> Any:
     return w.real.copy(), v.real.copy()
 
 
-def _independence(v: Numeric) -> Numeric:
-    """About 1 for orthogonal eigenvectors, and 0 for parallel ones, which amplify rounding."""
-    return reductions.max(absolute(inv(v)), (-2, -1), keepdims=True) ** -1.5
+def _independence(w: Numeric, v: Numeric) -> Numeric:
+    """About 1 for orthogonal eigenvectors, and 0 for parallel ones, which amplify rounding.
+
+    Where the values are far apart, vectors only look parallel because of the entries' units.
+    """
+    angle = 1 / reductions.max(absolute(inv(v)), (-2, -1), keepdims=True)
+    gap = reductions.min(absolute(_gaps(_scaled(w))), (-2, -1), keepdims=True)
+    return np.maximum(angle, gap) ** 1.5
 
 
 def _eig_rule(g: Any, out: Any, a: Numeric) -> Numeric:
@@ -218,9 +223,9 @@ def _eig_rule(g: Any, out: Any, a: Numeric) -> Numeric:
     middle = 0.0 if gw is None else where(_ties(w), np.nan, _eye(w)) * gw[..., None, :]
     if gv is not None:
         across = gv - v * reductions.sum(v * gv, -2, keepdims=True)  # the vectors keep length 1
-        turning = _over_gaps(w) * trusted(_gaps(_scaled(w)) * _independence(v), order=1)
+        turning = _over_gaps(w) * trusted(_gaps(_scaled(w)) * _independence(w, v), order=1)
         middle = middle + turning * (T(v) @ across)
-    return solve(T(v), middle @ T(v)) * trusted(_independence(v), order=1)
+    return solve(T(v), middle @ T(v)) * trusted(_independence(w, v), order=1)
 
 
 def _svd(a: Any, full_matrices: bool) -> Any:
@@ -276,7 +281,7 @@ def refuse_degenerate(op: Any, out: Any) -> None:
             )
     else:
         require(_gaps(_scaled(out[0])), "a repeated eigenvalue")
-        require(_gaps(_scaled(out[0])) * _independence(out[1]), "dependent eigenvectors")
+        require(_gaps(_scaled(out[0])) * _independence(*out), "dependent eigenvectors")
 
 
 def _inverted(s: Numeric, cutoff: float) -> Numeric:

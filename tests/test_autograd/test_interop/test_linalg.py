@@ -245,3 +245,14 @@ def test_a_norm_of_any_order_in_any_units(scale, run):
     x = np.array([3.0, -4.0, 5.0])
     value, slope = run(ag.value_and_grad(lambda x: np.linalg.norm(x, 3)), scale * x)
     assert_allclose([value / scale, *slope], [6, *(x * abs(x) / 36)])
+
+
+def test_eigenvalues_of_a_matrix_in_mixed_units():
+    def largest(k):
+        return np.linalg.eigvals(np.array([[1, 1e12], [1e-12, 2]]) * k ** np.eye(2)).max()
+
+    def exact(k):
+        return 1.5 * k + np.sqrt(k * k / 4 + 1)
+
+    for derive in (grad, hessian):
+        assert derive(largest)(1.0) == pytest.approx(derive(exact)(1.0))
