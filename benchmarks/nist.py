@@ -6,13 +6,17 @@ The folder has NIST's own .dat files in nist/. Each line shows the correct digit
 parameter and of the worst standard error, beside those of SciPy's `least_squares`: with its
 defaults, and tuned, with the tightest tolerances, no limit on evaluations, and exact derivatives
 by complex steps. The summary has the tuned figure for each of its methods and scalings.
+
+Then `least_squares` and `minimize` start from 10 and 100 times NIST's starts, and start again from
+each success. None may be improved by that.
 """
 
 from __future__ import annotations
 
+import collections
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,6 +117,31 @@ def by_scipy(problem: Problem, start: Any, **settings: Any) -> float:
         return digits(least_squares(problem.residuals, start, **settings).x, problem.certified)
 
 
+def from_afar(problem: Problem, method: str, **settings: Any) -> Iterator[str]:
+    """How the runs from 10 and 100 times each start end. "improved" is a false success."""
+
+    def loss(b: Any) -> Any:
+        return (problem.residuals(b) ** 2).sum()
+
+    def solved(start: Any) -> Any:
+        return optim.minimize(
+            problem.residuals if method == "lm" else loss, start, method, **settings
+        )
+
+    for start in [*(10 * problem.starts), *(100 * problem.starts)]:
+        with np.errstate(all="ignore"):
+            found = solved(start)
+            if not found.success:
+                outcome = "no success"
+            elif loss(solved(found.x).x) < (1 - 1e-6) * loss(found.x) - 1e-20:
+                outcome = "improved"
+            else:
+                outcome = (
+                    "certified" if loss(found.x) <= loss(problem.certified) * 1.001 else "local"
+                )
+        yield outcome
+
+
 def main() -> None:
     folder, found = Path(os.environ["STEPGRAD_DATA"]), []
     tuned = [{"method": m, "x_scale": x} for m in ("trf", "lm") for x in (1.0, "jac")]
@@ -132,6 +161,15 @@ def main() -> None:
     print(f"6 digits, of {len(found)} cases: stepgrad {ours}, SciPy {default}")
     for settings, count in zip(tuned, best, strict=True):
         print(f"SciPy tuned, with {settings}: {count}")
+    for method in ("lm", "bfgs"):
+        ends = collections.Counter(
+            x for name in MODELS for x in from_afar(load(folder, name), method)
+        )
+        print(
+            f"From afar, {method}: {ends['certified']} at the certified minimum, "
+            f"{ends['local']} at another, {ends['no success']} without success, "
+            f"and {ends['improved']} improved by a restart"
+        )
 
 
 if __name__ == "__main__":

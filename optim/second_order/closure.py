@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.base.inputs import as_operand
-from optim.numerics.convergence import Status, Survey, rounding_of
+from optim.numerics.convergence import Status, Verdict
+from optim.numerics.curvature import Curvature, Ground, rounding_of
 from optim.numerics.linear_algebra import Array, Mask
 from optim.optimizer import Optimizer, matching_state
 from optim.parameters import Parameters
@@ -34,12 +35,13 @@ class ClosureOptimizer(Optimizer):
     needs: ClassVar[Literal["gradient", "loss", "residuals"]] = "loss"
     full_batch = True
     max_weights: float = math.inf
+    is_on_trial = False  # a restart that stops where its steps end, without a test of convergence
 
     def __init__(self, params: Any) -> None:
         super().__init__(params)
         self.loss = self.loss_before = math.nan
         self.status: Status | None = None
-        self.survey: Survey | None = None  # of the point where the last step ended, if it took one
+        self.verdict: Verdict | None = None  # if the last step asked the test of convergence
         self._adopt(self.parameters.trainable())
 
     def _adopt(self, free: Parameters) -> None:
@@ -109,7 +111,7 @@ class ClosureOptimizer(Optimizer):
 
     def _step(self, closure: Closure | None, data: tuple[Any, ...], resumed: bool) -> float:
         objective = self._begin(closure, data)
-        self.status, self.survey, self._has_restarted = None, None, False
+        self.status, self.verdict, self._has_restarted = None, None, False
         np.maximum(self._reach, abs(objective.start), out=self._reach)
         try:
             with np.errstate(all="ignore"):  # trial points overflow and leave the domain
@@ -145,11 +147,24 @@ class ClosureOptimizer(Optimizer):
         has_faded = 0 < self.loss < min(1e-200, 1e-100 * self._highest)
         return has_faded and bool((abs(point) > 1.0001 * self._reach).any())
 
-    def _is_visible(self, step: Array, point: Array) -> bool:
+    @property
+    def has_vanished(self) -> bool:
+        """Whether the loss is as good as zero. If so, a parameter that heads for zero has arrived
+        once it is lost in the rounding of its earlier size. Otherwise it may really be that small.
+        """
+        one = (
+            self._objective.unit
+            if self.needs == "loss"
+            else self._objective.unit * self._objective.unit
+        )
+        return abs(self.loss) <= 1e4 * self._eps**2 * min(self._highest, one)
+
+    def _is_visible(self, step: Array, point: Array, gain: float) -> bool:
         """Whether a step moves some parameter by more than rounding."""
         if step.dot(step) > 1e-10 * self._reach.dot(self._reach):
             return True
-        return bool((abs(step) > self._eps * (1e-3 * self._reach + 16 * abs(point))).any())
+        share = 0.0 if gain > self._eps**0.5 * abs(self.loss) and not self.has_vanished else 1e-3
+        return bool((abs(step) > self._eps * (share * self._reach + 16 * abs(point))).any())
 
     def _sizes(self, point: Array, share: float = 1.0) -> Array:
         """Each parameter's size, plus a `share` of the largest that it has had. Never zero."""
@@ -169,21 +184,18 @@ class ClosureOptimizer(Optimizer):
         inert = effects <= 100 * rounding_of(loss, grain, self._eps)
         return inert if np.count_nonzero(inert) else None
 
-    def _survey(
+    def _curvature(
         self,
-        evaluate: Callable[[Array], tuple[float, Array]],
         point: Array,
         loss: float,
         gradient: Array,
-        noise: float | None = None,
-    ) -> Survey:
-        objective, eps = self._objective, self._eps
-        resolution, spans = eps * self._sizes(point, 1e-3), self._sizes(point)
-        noise = objective.noise if noise is None else noise
-        self.survey = Survey(
-            evaluate, point, loss, gradient, objective.box, resolution, spans, eps, noise
-        )
-        return self.survey
+        loss_at: Callable[[Array], float],
+        gradient_at: Callable[[Array], tuple[float, Array]],
+        noise: float,
+    ) -> Curvature:
+        ground = Ground(point, loss, gradient, loss_at, gradient_at, self._objective.box, self._eps)
+        resolution = self._eps * self._sizes(point, 1e-3 if self.has_vanished else 1e-120)
+        return Curvature(ground, resolution, self._sizes(point), noise)
 
     def _remembered(self) -> list[str]:
         """The attributes that later steps depend on."""
@@ -201,4 +213,4 @@ class ClosureOptimizer(Optimizer):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has neither the last closure nor its machine code."""
-        return vars(self) | {"_objective": Objective(self._free), "survey": None}
+        return vars(self) | {"_objective": Objective(self._free), "verdict": None}

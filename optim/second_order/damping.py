@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optim.numerics.box import Box, without
-from optim.numerics.convergence import patternless, rounding_of
+from optim.numerics.curvature import patternless, rounding_of
 from optim.numerics.linear_algebra import EPS, Array, Mask
 
 # How the one-call solvers damp. Few parameters each have their own units; many are of one kind.
@@ -70,6 +70,10 @@ class LinearModel:
         raise NotImplementedError
 
     def total_at(self, point: Array) -> Any:
+        raise NotImplementedError
+
+    def jump(self, step: Array) -> Any:
+        """`squared_jump` of the residuals over this step to either side."""
         raise NotImplementedError
 
     def pins(self, held: Mask) -> Array:
@@ -172,10 +176,11 @@ def attempt(
 
 
 def is_clear_minimum(model: LinearModel, box: Box, ways: Any) -> Any:
-    """The test of convergence where JᵀJ is a fair model of the curvature, which saves a `Survey`.
+    """The test of convergence where JᵀJ is a fair model of the curvature, with few probes.
 
     The rows of `ways` have wᵀ JᵀJ w = 1 and are conjugate. The model must predict no gain, and the
     loss must rise along each as the model says, which it does not at a saddle or on a plateau.
+    And no residual may jump within the range over which the loss doubles.
     """
     each = [ways[i] for i in range(len(model.point))]
     gain = sum(model.dot(way, model.slope) ** 2 for way in each)
@@ -190,4 +195,9 @@ def is_clear_minimum(model: LinearModel, box: Box, ways: Any) -> Any:
         expected = 2 * model.dot(step, model.slope) + model.stretch(step)
         rise, slack = model.total_at(near) - model.total, 4 * model.rounding
         is_clear = is_clear & (rise >= expected / 2 - slack) & (rise <= 4 * expected + slack)
-    return is_clear
+    if not may_be(is_clear):
+        return is_clear
+    shares = patternless(len(each)) * min(1.0, 2 / len(each) ** 0.5)
+    reach = np.sqrt(model.total / (model.columns + 1e-300))
+    jump = model.jump(np.stack([share * reach[i] for i, share in enumerate(shares)]))
+    return is_clear & np.logical_not(jump > 1e-3 * model.total + 1e5 * model.blur)

@@ -9,7 +9,8 @@ import numpy as np
 
 from optim.checks import number
 from optim.numerics.box import without
-from optim.numerics.convergence import Status
+from optim.numerics.convergence import Status, Verdict, judge
+from optim.numerics.curvature import Curvature
 from optim.numerics.linear_algebra import Array, Mask
 from optim.second_order.closure import ClosureOptimizer
 from optim.second_order.evaluator import Evaluator
@@ -30,13 +31,21 @@ class GradientMethod(ClosureOptimizer):
             self._objective.move(point)
         return self._objective.gradient()
 
-    def _conclude(self, point: Array, outcome: Array | Status) -> Array:
-        """Take the survey's word: stop here, or go on from the lower point that it found."""
-        if isinstance(outcome, Status):
-            self.status = outcome
+    def _loss_at(self, point: Array) -> float:
+        self._objective.move(point)
+        return float(np.sum(self._objective.values(self._objective.data)))
+
+    def _curvature_at(self, point: Array) -> Curvature:
+        here = point, self.loss, self._gradient
+        return self._curvature(*here, self._loss_at, self._evaluate, self._objective.noise)
+
+    def _conclude(self, point: Array, verdict: Verdict) -> Array:
+        """Stop here, or go on from the lower point that the test has found."""
+        self.status, self.verdict = verdict.status, verdict
+        if verdict.lower is None:
             return point
-        self.loss, self._gradient = self._evaluate(outcome)
-        return outcome
+        self.loss, self._gradient = self._evaluate(verdict.lower)
+        return verdict.lower
 
 
 class LineSearchMethod(GradientMethod):
@@ -98,12 +107,13 @@ class LineSearchMethod(GradientMethod):
                 self._learn(point - start, without(held, found.gradient - gradient))
         if self.status is not None:
             return loss, point
-        is_moving = self._is_visible(point - start, point) and not objective.is_noise(
-            loss - self.loss, loss
+        gain = loss - self.loss
+        is_moving = self._is_visible(point - start, point, gain) and not objective.is_noise(
+            gain, loss
         )
         self._idle = 0 if is_moving else self._idle + 1
         # The slopes lead on where the loss shows nothing, but they may also lead in a circle.
-        self._level = self._level + 1 if loss - self.loss <= 100 * self._eps * abs(loss) else 0
+        self._level = self._level + 1 if gain <= 100 * self._eps * abs(loss) else 0
         is_stuck = found is None or self._idle == 10 or self._level == 30
         if is_stuck or self._idle == 3:
             return loss, self._settle(point, is_stuck)
@@ -135,12 +145,16 @@ class LineSearchMethod(GradientMethod):
         self._forget()
 
     def _settle(self, point: Array, is_stuck: bool) -> Array:
-        gradient = self._gradient
-        outcome = self._survey(self._evaluate, point, self.loss, gradient).conclude()
-        if outcome is Status.STALLED and not is_stuck:  # the steps may be slow rather than done
+        if self.is_on_trial:
+            self.status = Status.STALLED
+            return point
+        gradient, verdict = self._gradient, judge(self._curvature_at(point))
+        if verdict.status is Status.STALLED and not is_stuck:  # the steps may only be slow
             self._restart(point)
             return point
-        self._idle, self._level, lower = 0, 0, self._conclude(point, outcome)
+        self._idle, self._level, lower = 0, 0, self._conclude(point, verdict)
         if lower is not point:
+            if not self.has_vanished:  # a size from long ago may be what misled the steps
+                np.minimum(self._reach, abs(lower), out=self._reach, where=lower != 0)
             self._learn(lower - point, without(self._held, self._gradient - gradient))
         return lower

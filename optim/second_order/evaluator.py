@@ -25,6 +25,7 @@ class Evaluator:
     """A function of the flat parameter vector. `move` chooses the point, and the rest is there."""
 
     box = Box()
+    unit = 1.0  # multiplies a function of extreme size, so that its squares exist
     noise = 0.0  # the root mean square of the error in each value, beyond rounding
     error = 0.0  # the relative error of the derivatives, beyond rounding
     precision = EPS  # the share of the loss that the derivatives can still lead a step to gain

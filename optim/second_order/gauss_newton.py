@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from optim.numerics.box import without
+from optim.numerics.convergence import squared_jump
 from optim.numerics.linear_algebra import (
     Array,
     Mask,
@@ -127,6 +128,12 @@ class Linearization(LinearModel):
                 self.miss, float(wrong / (np.linalg.norm(expected) + 1e-6 * math.sqrt(self.loss)))
             )
         return self.tried + self.decay * size if self.decay else self.tried
+
+    def jump(self, step: Array) -> float:
+        if self.decay:
+            return 0.0  # a network's: the penalty bounds a step long before the residuals do
+        box = self.residuals.objective.box
+        return float(squared_jump(self.residuals.at, box, self.point, step))
 
     def stretch(self, step: Array) -> float:
         moves = [jacobian.dot(step) for _, jacobian in self.blocks()]

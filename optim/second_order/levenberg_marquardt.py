@@ -10,7 +10,7 @@ import numpy as np
 
 from optim.checks import number
 from optim.numerics.box import either
-from optim.numerics.convergence import Status
+from optim.numerics.convergence import Status, judge
 from optim.numerics.linear_algebra import Array
 from optim.numerics.robust import Robust
 from optim.second_order.closure import ClosureOptimizer, as_data
@@ -172,7 +172,9 @@ class LevenbergMarquardt(ClosureOptimizer):
             point, moved = self._search(model, False)
             if moved:
                 return point
-            if settled:
+            if self.is_on_trial:
+                self.status = Status.STALLED
+            elif settled:
                 point = self._conclude(model, residuals, point)
         self.reset()
         return point
@@ -194,7 +196,7 @@ class LevenbergMarquardt(ClosureOptimizer):
                 break
         self.mu, self._aimed = float(min(damping.mu, 1e300)), float(damping.aimed)
         self.loss = model.tried if is_taken else model.loss
-        return point, not is_last and self._is_visible(point - start, point)
+        return point, not is_last and self._is_visible(point - start, point, model.loss - self.loss)
 
     def _is_clear(self, model: Linearization) -> bool:
         box = self._objective.box
@@ -214,13 +216,13 @@ class LevenbergMarquardt(ClosureOptimizer):
             return total, 2 * slope
 
         noise = model.rounding if model.noise else 0.0
-        survey = self._survey(evaluate, model.point, model.total, 2 * model.slope, noise)
-        outcome = survey.conclude()
-        if isinstance(outcome, Status):
-            self.status = outcome
+        here = model.point, model.total, 2 * model.slope
+        self.verdict = judge(self._curvature(*here, model.total_at, evaluate, noise))
+        self.status, lower = self.verdict.status, self.verdict.lower
+        if lower is None:
             return point
-        self.loss = float(np.sum(residuals.at(outcome) ** 2))
-        return outcome
+        self.loss = float(np.sum(residuals.at(lower) ** 2))
+        return lower
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"model": None}

@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd.per_sample import Graph
 from optim.numerics.box import Box
-from optim.numerics.convergence import patternless
+from optim.numerics.curvature import patternless
 from optim.numerics.linear_algebra import EPS, Array
 from optim.second_order.evaluator import agree
 from optim.solvers.calls import Calls, recorded

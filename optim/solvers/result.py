@@ -145,31 +145,21 @@ class Solution:
 class Minimum(Solution):
     """What `minimize` returns. `jac` is the gradient at `x`."""
 
-    _hessian: Callable[[], Array] | None = field(default=None, repr=False)
+    _inverse: Callable[[], Array] | None = field(default=None, repr=False)
 
     @functools.cached_property
     def hess_inv(self) -> Array:
         """The inverse of the exact Hessian at `x`, computed when it is first read.
 
-        For a negative log-likelihood it is the covariance of the flattened parameters. One that
-        the loss leaves open gets inf, and a fixed one 0.
+        For a negative log-likelihood it is the covariance of the flattened parameters. One in
+        which the loss does not curve upwards gets inf, and a fixed one 0.
         """
-        if self._hessian is None:
+        if self._inverse is None:
             raise AttributeError("hess_inv needs the function; read it before pickling the result")
-        hessian = self._hessian()
-        if not np.isfinite(hessian).all():
-            return self._widened(np.full_like(hessian, np.nan))
-        units = np.sqrt(np.where(hessian.diagonal() != 0, abs(hessian.diagonal()), 1.0))
-        values, vectors = np.linalg.eigh(hessian / units / units[:, None])
-        is_open = abs(values) <= (1e-7 if self.finite_differences else 1e-14) * abs(values).max()
-        known = vectors[:, ~is_open] / units[:, None]
-        inverse = known / values[~is_open] @ known.T
-        lost = np.linalg.norm(vectors[:, is_open], axis=1) > 1e-4
-        inverse[lost] = inverse[:, lost] = np.inf
-        return self._widened(inverse)
+        return self._widened(self._inverse())
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_hessian": None}
+        return vars(self) | {"_inverse": None}
 
     def __repr__(self) -> str:
         return self._listed("message", "success", "fun", "x", "nit", "nfev")

@@ -34,6 +34,7 @@ from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.second_order.newton import Newton
 from optim.second_order.quasi_newton import BFGS, DFP, LBFGS
 from optim.second_order.residuals import Residuals, checked_weights
+from optim.solvers.covariance import covariance_at
 from optim.solvers.function import Function
 from optim.solvers.layout import laid_out, limits_of, starting_values
 from optim.solvers.result import Fit, Minimum, Solution
@@ -125,7 +126,7 @@ def minimize(
         inner = kind(function.parameters.nodes, **settings)
         return inner if isinstance(inner, ClosureOptimizer) else Stepwise(inner, tol)
 
-    def hessian() -> Array:
+    def inverse_hessian() -> Array:
         if ending.point.size > LARGEST_SYSTEM:
             raise ValueError(f"hess_inv is a dense matrix, for up to {LARGEST_SYSTEM:,} parameters")
         function.move(ending.point)
@@ -134,7 +135,7 @@ def minimize(
                 raise RuntimeError(
                     "f or its data have changed since minimize returned; read hess_inv before that"
                 )
-            return function.hessian() / function.unit
+            return covariance_at(function, ending.point) * function.unit
 
     _, ending = run(make, function, max_iter, callback)
     result = _result(Minimum, function, ending)
@@ -142,9 +143,9 @@ def minimize(
         function.move(ending.point)
         with np.errstate(all="ignore"):
             there, gradient = function.values(()), function.gradient()[1]
-        result.jac, result._hessian = (
+        result.jac, result._inverse = (
             layout.shaped(layout.widened(gradient / function.unit)),
-            hessian,
+            inverse_hessian,
         )
     return result
 

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from optim.numerics.convergence import Status
+from optim.numerics.convergence import Status, idle_slope, judge
+from optim.numerics.curvature import Curvature
 from optim.numerics.linear_algebra import Array
 from optim.optimizer import Optimizer
 from optim.parameters import NonFiniteError
@@ -31,13 +32,21 @@ class Stepwise(GradientMethod):
         self._checked = math.inf  # the loss at the last check
 
     def _is_due(self, loss: float) -> bool:
-        """A survey costs many gradients, so it waits until the loss has nearly stopped falling."""
+        """The test costs many gradients, so it waits until the loss has nearly stopped falling."""
         self._steps += 1
         if self._steps <= self._next_check:
             return False
         self._next_check = self._steps + 20 + self._steps // 20
         before, self._checked = self._checked, loss
         return not 0.01 * (self._highest - loss) < before - loss < math.inf
+
+    def _is_near(self, model: Curvature) -> bool:
+        """Whether the model's minimum is within the tolerance, in place and in loss."""
+        (step, gain), size, share = model.newton(model.gradient), abs(self.loss), self.tolerance
+        is_close = (abs(step) <= share * self._way).all()
+        is_close = is_close and gain <= share * max(size, min(self._highest, 1.0))
+        is_low = gain <= max(share**2 * size, model.target / 10)
+        return bool(is_close or is_low) and idle_slope(model)[0] <= model.target / 10
 
     def _advance(self, objective: Evaluator, resumed: bool) -> tuple[float, Array]:
         start = objective.start
@@ -46,10 +55,9 @@ class Stepwise(GradientMethod):
             self.status = Status.NOT_FINITE
             return loss, start
         if self._is_due(loss) or not gradient.any():
-            survey = self._survey(self._evaluate, start, loss, gradient)
             self._way = np.maximum(self._way, abs(start - self._origin))
-            if survey.is_within(self.tolerance * self._way, self.tolerance**2):
-                return loss, self._conclude(start, survey.conclude(may_step=False))
+            if self._is_near(model := self._curvature_at(start)):
+                return loss, self._conclude(start, judge(model, may_step=False))
         self._free.nodes[0].grad = gradient
         try:
             self.inner.step()  # type: ignore[call-arg]

@@ -15,6 +15,7 @@ import numpy as np
 
 from autograd import jacfwd
 from optim.numerics.box import Box, without
+from optim.numerics.convergence import squared_jump
 from optim.numerics.linear_algebra import Array, Mask
 from optim.numerics.robust import Robust
 from optim.second_order.damping import (
@@ -68,6 +69,9 @@ class Task(NamedTuple):
 
     def total(self, point: Array) -> Any:
         return ((r := self._softened(point)) * r).sum()
+
+    def jump(self, point: Array, step: Array) -> Any:
+        return squared_jump(self._softened, self.box, point, step)
 
     def linearized(self, point: Array) -> tuple[Any, Array, Array]:
         """rᵀr, Jᵀr and JᵀJ."""
@@ -135,6 +139,9 @@ class SmallModel(LinearModel):
 
     def total_at(self, point: Array) -> Any:
         return self.tasks.of(Task.total, point)
+
+    def jump(self, step: Array) -> Any:
+        return self.tasks.of(Task.jump, self.point, step)
 
     def stretch(self, step: Array) -> Any:
         return self.dot(self.dot(self.gram, step[:, None]), step)

@@ -1,0 +1,137 @@
+"""A success is a point that no restart, walk or step across a jump improves."""
+
+import math
+
+import numpy as np
+import pytest
+import scipy.optimize
+
+import optim
+from autograd import Tensor
+from benchmarks import nist
+from optim import curve_fit, minimize
+
+T = np.linspace(0, 10, 201)
+NOISE = 0.05 * np.random.default_rng(0).normal(size=T.size)
+
+
+def onset(t, a, tau, t0, b):
+    return np.where(t > t0, a * np.exp(-(t - t0) / tau), 0) + b
+
+
+JUMPS = {  # a model, the truth, and a start that is several samples off
+    "a known height": (lambda t, *p: onset(t, 4, *p), [2, 3.02, 0.5], [1.8, 3.3, 0.4]),
+    "a ramp": (lambda t, a, s, t0: (t > t0) * (a + s * (t - t0)), [2, 0.5, 3.02], [2, 0.4, 2.7]),
+    "a sawtooth": (lambda t, a, t0, b: a * ((t - t0) % 4) + b, [1, 3.02, 0.5], [1.1, 2.8, 0.5]),
+    "a window": (
+        lambda t, a, c, w: np.where(abs(t - c) < w / 2, a, 0),
+        [2, 5.02, 3.01],
+        [1.8, 5.2, 3.35],
+    ),
+    "a step at a date": (
+        lambda t, a, t0: np.where(t + 1e9 > t0, a, 0),
+        [2, 1e9 + 3.02],
+        [1, 1e9 + 3.4],
+    ),
+    **{f"from {t0}": (onset, [4, 2, 3.02, 0.5], [3, 1.5, t0, 0.3]) for t0 in (2.5, 2.9, 3.1, 3.3)},
+}
+
+
+def chi2_of(way, model, y, start):
+    if way == "minimize":
+        result = minimize(lambda p: ((model(T, *p) - y) ** 2).sum(), start)
+        return result.fun, result.success
+    if way == "batched":
+        fits = curve_fit(model, T, [y, y], start, batched=True)
+        return fits.chi2[1], fits.success[1]
+    opaque = lambda t, *p: model(t, *map(float, p))  # noqa: E731
+    fit = curve_fit(opaque if way == "by differences" else model, T, y, start)
+    return fit.chi2, fit.success
+
+
+@pytest.mark.parametrize("way", ["single", "batched", "minimize"])
+@pytest.mark.parametrize("name", JUMPS)
+def test_the_time_of_a_jump_is_moved_from_sample_to_sample(name, way):
+    model, truth, start = JUMPS[name]
+    chi2, success = chi2_of(way, model, model(T, *truth) + NOISE, start)
+    assert success and 0.9 * NOISE @ NOISE < chi2 <= NOISE @ NOISE
+
+
+def test_compiled_steps_do_not_stop_short_of_a_jump():
+    model, truth, start = JUMPS["a known height"]
+    y = model(T, *truth) + NOISE
+    for _ in range(60):  # enough for the steps to be compiled
+        assert curve_fit(model, T, y, start).chi2 <= NOISE @ NOISE
+
+
+@pytest.mark.parametrize("method", ["bfgs", "newton"])
+def test_a_smooth_hill_is_not_crossed(method):
+    result = minimize(lambda x: x**4 - 2 * x**2 + 0.3 * x - 5, 1.2, method)
+    assert result.success and result.x == pytest.approx(max(np.roots([4, 0, -4, 0.3])))
+
+
+def meyer(b):
+    """Problem 10 of Moré, Garbow and Hillstrom (1981), on exact data."""
+    t = np.arange(50, 130, 5)
+    misfit = b[0] * np.exp(b[1] / (t + b[2])) - 0.0056 * np.exp(6181 / (t + 345))
+    return (misfit**2).sum() + 88
+
+
+def test_meyers_valley_is_no_success_before_its_end():
+    result = minimize(meyer, [2, 4e5, 2.5e4], max_iter=1500)
+    assert not result.success or result.fun == pytest.approx(88)
+
+
+def test_meyers_problem_from_nists_first_start(data_dir):
+    problem = nist.load(data_dir, "MGH10")
+    result = minimize(lambda b: (problem.residuals(b) ** 2).sum(), problem.starts[0])
+    assert not result.success or result.fun == pytest.approx(87.945855)
+
+
+@pytest.mark.parametrize("kind", [optim.BFGS, optim.LBFGS])
+def test_a_parameter_that_has_shrunk_by_sixty_powers_of_ten_is_not_taken_for_zero(kind):
+    t, y = np.array([180.0, 225, 275]), np.array([2.0, 1.0, 0.5])
+    w = Tensor([25.0, 5e-8])
+    opt = kind([w])
+    list(opt.iterate(lambda: ((w[0] - w[1] * np.exp(0.5 * t) - y) ** 2).sum()))
+    assert not opt.status.success or opt.loss == pytest.approx(0.5)  # the last point is met
+
+
+@pytest.mark.parametrize("method", ["lm", "bfgs"])
+@pytest.mark.parametrize("name", ["BoxBOD", "Eckerle4", "Misra1a", "Nelson", "Rat42", "Thurber"])
+def test_no_restart_improves_a_success_from_afar(data_dir, name, method):
+    outcomes = nist.from_afar(nist.load(data_dir, name), method, max_iter=500)
+    assert "improved" not in list(outcomes)
+
+
+COUNTS = np.array([3.0, 5, 4, 6])
+OPEN = {  # each rests on x[1] = 0.3, and has the curvature 2 in x[0]
+    "straight": lambda x: (x[0] - 1) ** 2 + x[1],
+    "straight but for rounding": lambda x: (x[0] - 1) ** 2 + np.log(np.exp(1.7 * x[1])),
+    "straight under a root": lambda x: (x[0] - 1) ** 2 + np.sqrt((COUNTS * x[1] ** 2).sum()),
+    "by differences": lambda x: (x[0] - 1) ** 2 + math.log(math.exp(1.7 * x[1])),
+    "coupled": lambda x: (x[0] - 1) ** 2 + x[1] * (2 + x[0]),
+    "curving down": lambda x: (x[0] - 1) ** 2 + np.sqrt(x[1]),
+    "a saddle beyond the bound": lambda x: (x[0] - 1) ** 2 + x[1] * (2 + x[0] + 0.1 * x[1]),
+}
+
+
+@pytest.mark.parametrize("name", OPEN)
+def test_a_parameter_that_only_its_bound_holds_has_no_error_bar(name):
+    result = minimize(OPEN[name], [0.0, 1.0], bounds=[(None, None), (0.3, 1.5)])
+    assert result.success and result.on_bounds == {"x[1]": "lower"}
+    assert result.hess_inv.diagonal() == pytest.approx([0.5, np.inf], rel=1e-4)
+
+
+def test_a_minimum_without_curvature_has_no_error_bar():
+    result = minimize(lambda x: 1 + x[0] ** 4 + x[1] ** 2, [1.0, 1.0])
+    assert result.hess_inv.diagonal() == pytest.approx([np.inf, 0.5])
+
+
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_a_real_curvature_at_zero_or_on_a_bound_keeps_its_error_bar(offset):
+    def f(x):
+        return offset + 3 + np.cosh(x[0]) + (x[1] + 1) ** 2 + 0.5 * x[0] * x[1]
+
+    result = minimize(f, [1.0, 1.0], bounds=scipy.optimize.Bounds([-5, 0], 5))
+    np.testing.assert_allclose(result.hess_inv, np.linalg.inv([[1, 0.5], [0.5, 2]]), rtol=1e-6)
