@@ -48,7 +48,7 @@ class Status(enum.Enum):
         return self is Status.CONVERGED
 
 
-class Verdict(NamedTuple):
+class Outcome(NamedTuple):
     """A `lower` point to go on from, or else the `status` to stop with.
 
     `rises` has a row for each walk: how far the loss rose to either side, in units of `target`.
@@ -60,16 +60,16 @@ class Verdict(NamedTuple):
     rises: Array = np.zeros((0, 2))
 
 
-def judge(model: Curvature, may_step: bool = True) -> Verdict:
+def judge(model: Curvature, may_step: bool = True) -> Outcome:
     """Look for a lower loss. Without `may_step`, what Newton's step would gain does not count."""
     for _ in range(3):
-        verdict = _search(model, may_step)
-        if verdict.status is not Status.STALLED or not model.allow_for_noise():
-            return verdict
+        outcome = _search(model, may_step)
+        if outcome.status is not Status.STALLED or not model.allow_for_noise():
+            return outcome
     return _search(model, may_step)
 
 
-def _search(model: Curvature, may_step: bool) -> Verdict:
+def _search(model: Curvature, may_step: bool) -> Outcome:
     ground = model.ground
     (step, gain), (slope, is_jammed) = model.newton(model.gradient), idle_slope(model)
     # Among several kinks, ever smaller gains can be had for ever.
@@ -77,8 +77,8 @@ def _search(model: Curvature, may_step: bool) -> Verdict:
     if not may_step:
         goal, gain = goal - 2 * gain, 0.0
 
-    def go_on(step: Array) -> Verdict:
-        return Verdict(model, lower=ground.box.trial(ground.point, step))
+    def go_on(step: Array) -> Outcome:
+        return Outcome(model, lower=ground.box.trial(ground.point, step))
 
     if not is_jammed and (found := _step_down(model, step, gain)) is not None:
         return go_on(found)
@@ -91,14 +91,14 @@ def _search(model: Curvature, may_step: bool) -> Verdict:
                 return go_on(found)
             rises.append(rise / model.target)
     if slope + gain > model.target / 10:
-        return Verdict(model, Status.STALLED)
+        return Outcome(model, Status.STALLED)
     for found in _across_jumps(model, goal):
         if found is not None:
             return go_on(found)
     is_held = model.held is not None and model.held.any()
     responds = len(model.bowl) or is_held or max(rises, default=0) > 1
     status = Status.CONVERGED if responds else Status.FLAT
-    return Verdict(model, status, rises=np.reshape(rises, (-1, 2)))
+    return Outcome(model, status, rises=np.reshape(rises, (-1, 2)))
 
 
 def idle_slope(model: Curvature) -> tuple[float, bool]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.base.inputs import as_operand
-from optim.numerics.convergence import Status, Verdict
+from optim.numerics.convergence import Outcome, Status
 from optim.numerics.curvature import Curvature, Ground, rounding_of
 from optim.numerics.linear_algebra import Array, Mask
 from optim.optimizer import Optimizer, matching_state
@@ -41,7 +41,7 @@ class ClosureOptimizer(Optimizer):
         super().__init__(params)
         self.loss = self.loss_before = math.nan
         self.status: Status | None = None
-        self.verdict: Verdict | None = None  # if the last step asked the test of convergence
+        self.outcome: Outcome | None = None  # if the last step asked the test of convergence
         self._adopt(self.parameters.trainable())
 
     def _adopt(self, free: Parameters) -> None:
@@ -111,7 +111,7 @@ class ClosureOptimizer(Optimizer):
 
     def _step(self, closure: Closure | None, data: tuple[Any, ...], resumed: bool) -> float:
         objective = self._begin(closure, data)
-        self.status, self.verdict, self._has_restarted = None, None, False
+        self.status, self.outcome, self._has_restarted = None, None, False
         np.maximum(self._reach, abs(objective.start), out=self._reach)
         try:
             with np.errstate(all="ignore"):  # trial points overflow and leave the domain
@@ -213,4 +213,4 @@ class ClosureOptimizer(Optimizer):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has neither the last closure nor its machine code."""
-        return vars(self) | {"_objective": Objective(self._free), "verdict": None}
+        return vars(self) | {"_objective": Objective(self._free), "outcome": None}

@@ -9,7 +9,7 @@ import numpy as np
 
 from optim.checks import number
 from optim.numerics.box import without
-from optim.numerics.convergence import Status, Verdict, judge
+from optim.numerics.convergence import Outcome, Status, judge
 from optim.numerics.curvature import Curvature
 from optim.numerics.linear_algebra import Array, Mask
 from optim.second_order.closure import ClosureOptimizer
@@ -39,13 +39,13 @@ class GradientMethod(ClosureOptimizer):
         here = point, self.loss, self._gradient
         return self._curvature(*here, self._loss_at, self._evaluate, self._objective.noise)
 
-    def _conclude(self, point: Array, verdict: Verdict) -> Array:
+    def _conclude(self, point: Array, outcome: Outcome) -> Array:
         """Stop here, or go on from the lower point that the test has found."""
-        self.status, self.verdict = verdict.status, verdict
-        if verdict.lower is None:
+        self.status, self.outcome = outcome.status, outcome
+        if outcome.lower is None:
             return point
-        self.loss, self._gradient = self._evaluate(verdict.lower)
-        return verdict.lower
+        self.loss, self._gradient = self._evaluate(outcome.lower)
+        return outcome.lower
 
 
 class LineSearchMethod(GradientMethod):
@@ -148,11 +148,11 @@ class LineSearchMethod(GradientMethod):
         if self.is_on_trial:
             self.status = Status.STALLED
             return point
-        gradient, verdict = self._gradient, judge(self._curvature_at(point))
-        if verdict.status is Status.STALLED and not is_stuck:  # the steps may only be slow
+        gradient, outcome = self._gradient, judge(self._curvature_at(point))
+        if outcome.status is Status.STALLED and not is_stuck:  # the steps may only be slow
             self._restart(point)
             return point
-        self._idle, self._level, lower = 0, 0, self._conclude(point, verdict)
+        self._idle, self._level, lower = 0, 0, self._conclude(point, outcome)
         if lower is not point:
             if not self.has_vanished:  # a size from long ago may be what misled the steps
                 np.minimum(self._reach, abs(lower), out=self._reach, where=lower != 0)

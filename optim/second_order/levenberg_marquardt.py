@@ -217,8 +217,8 @@ class LevenbergMarquardt(ClosureOptimizer):
 
         noise = model.rounding if model.noise else 0.0
         here = model.point, model.total, 2 * model.slope
-        self.verdict = judge(self._curvature(*here, model.total_at, evaluate, noise))
-        self.status, lower = self.verdict.status, self.verdict.lower
+        self.outcome = judge(self._curvature(*here, model.total_at, evaluate, noise))
+        self.status, lower = self.outcome.status, self.outcome.lower
         if lower is None:
             return point
         self.loss = float(np.sum(residuals.at(lower) ** 2))

@@ -19,9 +19,9 @@ from optim.solvers.function import Function
 
 def is_plateau(opt: ClosureOptimizer, function: Function, path: Array) -> bool:
     """Whether the loss has fewer directions where `opt` has ended than elsewhere, as on `path`."""
-    if opt.verdict is None or abs(opt.loss) <= opt.verdict.model.target:
+    if opt.outcome is None or abs(opt.loss) <= opt.outcome.model.target:
         return False  # it curves up on all sides, or no fit is better than an exact one
-    model, rises = opt.verdict.model, opt.verdict.rises
+    model, rises = opt.outcome.model, opt.outcome.rises
     is_level = rises.min(axis=1) < 1
     if (is_level & (rises.max(axis=1) > 100)).any():
         return True  # the edge of one: level to one side only

@@ -73,10 +73,10 @@ class Descent(Generic[Method]):
     def _restart_gains(self) -> bool:
         """Let a new optimizer try from the answer. If it lowers the loss, it takes over."""
         opt, parameters = self.opt, self.function.parameters
-        if opt.verdict is None or opt.has_vanished or isinstance(opt, Stepwise):
+        if opt.outcome is None or opt.has_vanished or isinstance(opt, Stepwise):
             return False  # JᵀJ has shown that it would not move; or `tol` says where to stop
         answer = parameters.vector()
-        goal = opt.loss - NOTICEABLE * abs(opt.loss) - opt.verdict.model.target
+        goal = opt.loss - NOTICEABLE * abs(opt.loss) - opt.outcome.model.target
         again = self._fresh(answer)
         again.is_on_trial = True
         losses = itertools.islice(again.iterate(self.function.calls.f, **self.how), PATIENCE)

@@ -11,6 +11,8 @@ from autograd import Tensor
 from benchmarks import nist
 from optim import curve_fit, minimize
 
+pytestmark = pytest.mark.filterwarnings("ignore:Covariance")  # a sample does not fix a jump's time
+
 T = np.linspace(0, 10, 201)
 NOISE = 0.05 * np.random.default_rng(0).normal(size=T.size)
 
