@@ -2,11 +2,6 @@
 
 import importlib
 
-# These add to the classes of the graph.
-import autograd.graph.fast.shortcuts
-import autograd.graph.updates  # noqa: F401
-
-# isort: split
 from autograd import random as random
 from autograd.base.foreign import missing
 from autograd.base.mode import no_grad

@@ -17,7 +17,6 @@ from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Followed, Primitive
 from autograd.base.symbolic import Numeric, Shape, shape_of
 from autograd.graph.backward import Grads, chain_rule
-from autograd.graph.fast.pieces import whole
 from autograd.graph.node import Node
 from autograd.graph.passes import record_of
 from autograd.graph.recording import part
@@ -90,7 +89,7 @@ class Samples:
             raise SamplesInteract
         return found  # type: ignore[no-any-return]
 
-    def send(self, record: Any, g: Numeric, grads: Grads) -> None:
+    def step(self, record: Any, g: Numeric, grads: Grads) -> None:
         """The chain rule. Towards a shared input it runs as a batch, which leaves out the sum."""
         record = record_of(record)
         if (followed := self.followed.get(record.node)) is None:
@@ -100,9 +99,9 @@ class Samples:
         shared = [None if axis else x for x, axis in pairs]
         if any(source in grads for source in shared):
             own = self.axes[record.node]
-            values = list(map(self._each, record.values, followed))
+            values = tuple(map(self._each, record.values, followed))
             one = record._replace(sources=shared, out=self._each(record.out, own), values=values)
-            chain_rule(one, self._each(whole(g), own), grads)
+            chain_rule(one, self._each(g, own), grads)
         return None
 
     def _each(self, x: Numeric, axis: int | None) -> Numeric:
@@ -185,7 +184,7 @@ def _in_one_pass(output: Any, axis: int, graph: Graph, weights: int) -> Numeric:
                 Batched(chosen.astype(output.dtype), level), Batched(chosen.copy(), level)
             )
         try:
-            found = graph.pull_back({output: seed}, samples.send)
+            found = graph.pull_back({output: seed}, samples.step)
         except Exception:
             if samples.is_guessed:
                 raise SamplesInteract from None

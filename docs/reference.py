@@ -22,6 +22,7 @@ def stub(name: str, op: Primitive, method: bool = False) -> str:
 
 def signatures_stub() -> str:
     head = f"# {GENERATED}\nfrom typing import Any\n\nfrom autograd.base.symbolic import Symbolic\n"
+    head += "\ndef method(op: Any, swapped: bool = False) -> Any: ..."
     ops = {name: op for name, op in vars(autograd).items() if isinstance(op, Primitive)}
     functions = (stub(name, ops[name]) for name in sorted(ops))
     methods = (stub(op.name, op, method=True) for op in METHODS)

@@ -61,3 +61,29 @@ def test_a_folder_is_taken_in_at_a_glance():
     files = (path for name in TREES if (path := ROOT.joinpath(*name.split("."))).parent != ROOT)
     sizes = Counter(path.parent for path in files if not path.is_dir())
     assert max(sizes.values()) <= 16, sizes.most_common(1)
+
+
+def changes_at_import(tree):
+    """The (object, attribute) that a module sets on what it has imported, outside any function."""
+    imports = (x for x in tree.body if isinstance(x, ast.Import | ast.ImportFrom))
+    imported = {alias.asname or alias.name for x in imports for alias in x.names}
+    statements = (x for x in tree.body if not isinstance(x, ast.FunctionDef | ast.ClassDef))
+    for node in (node for x in statements for node in ast.walk(x)):
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            owner, name = node.value, node.attr
+        elif isinstance(node, ast.Call) and ast.unparse(node.func) == "setattr":
+            owner, name = node.args[0], ast.unparse(node.args[1])
+        else:
+            continue
+        if ast.unparse(owner).partition(".")[0] in imported:
+            yield ast.unparse(owner), name
+
+
+def test_no_module_replaces_anothers_methods_or_rows():
+    """A lower layer may declare a name, with no value, for a higher one to fill in."""
+    nodes = (x for tree in TREES.values() for x in ast.walk(tree))
+    declared = {
+        ast.unparse(x.target) for x in nodes if isinstance(x, ast.AnnAssign) and not x.value
+    }
+    changes = [change for tree in TREES.values() for change in changes_at_import(tree)]
+    assert changes and not [change for change in changes if change[1] not in declared]

@@ -6,17 +6,19 @@ stand-ins for the node's numbers and keeps what is written, so the node itself i
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar, cast
 
 import numpy as np
 
-from autograd.base.mode import current_mode, quiet
+from autograd.base.mode import USUAL, current_mode, quiet
 from autograd.base.symbolic import Numeric
 
 Field = Literal["_current", "_grad"]
+Pass = TypeVar("Pass", bound=Callable[..., Any])
 next_serial = itertools.count(1).__next__  # numbers nodes in the order in which they are made
 
 
@@ -35,10 +37,10 @@ class Tracer(Protocol):
         """Evaluate an op on stand-ins and constants, or a random draw, and remember it."""
 
     def record(self, node: Any, op: Any, operands: Sequence[Any], params: Any) -> Numeric:
-        """As `Node._apply`, only faster."""
+        """`node._record`, on stand-ins."""
 
-    def recorded(self, op: Any, *operands: Any) -> Numeric:
-        """The same for an op on single floats. For any other it gives None."""
+    def record_floats(self, op: Any, sources: Sequence[Any], values: Sequence[float]) -> Numeric:
+        """The same for an op on `Value`s and constants."""
 
     def running_rules(self, order: Sequence[Any]) -> AbstractContextManager[None]:
         """The block in which these nodes are differentiated."""
@@ -91,11 +93,16 @@ def about_to_change(x: Any) -> None:
         raise current_mode().tracer.watch.refusal("it changes an array from outside in place")
 
 
-def run_rules(walk: Callable[..., Any], order: Sequence[Any], as_nodes: bool, *args: Any) -> Any:
-    """`walk(order, *args)`, with inf and NaN as ordinary results."""
-    mode = current_mode()
-    if mode.plain and not as_nodes:
-        return quiet().run(walk, order, *args)
-    watch = nullcontext() if mode.tracer is None else mode.tracer.running_rules(order)
-    with np.errstate(all="ignore"), watch:
-        return walk(order, *args)
+def runs_rules(function: Pass) -> Pass:
+    """Let a pass, `function(seeds, inner nodes, ...)`, have inf and NaN as ordinary results."""
+
+    @functools.wraps(function)
+    def run(seeds: Any, inner: Sequence[Any], *args: Any, **options: Any) -> Any:
+        mode = current_mode()
+        if mode is USUAL:
+            return quiet().run(function, seeds, inner, *args, **options)
+        watch = nullcontext() if mode.tracer is None else mode.tracer.running_rules(inner)
+        with np.errstate(all="ignore"), watch:
+            return function(seeds, inner, *args, **options)
+
+    return cast(Pass, run)

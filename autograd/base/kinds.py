@@ -48,6 +48,7 @@ class Elementwise(Primitive):
     ) -> None:
         super().__init__(name, array, *rules, **facts)
         self.scalar = scalar
+        self.is_arithmetic = scalar is not None and bool(rules) and None not in rules
 
     def batch(self, operands: Sequence[Any], batched: Sequence[bool], **params: Any) -> Numeric:
         return self(*aligned(operands, batched), **params)

@@ -22,33 +22,25 @@ class Settings(NamedTuple):
     batches: tuple[tuple[int, Any], ...] = ()  # each running `vmap`'s size, and how it wraps a draw
     on_node: Callable[[Any], None] | None = None  # is called with every new result
     on_write: Callable[[Any], None] | None = None  # and with a node whose data is about to change
-    tracer: Any = None  # stands between nodes and their numbers; see hooks.py
+    tracer: Any = None  # stands between nodes and tended numbers; see hooks.py
 
 
 class Mode:
-    """`Settings` as attributes, and flags that sum them up for the fast paths."""
+    """`Settings` as attributes, which are quicker to read."""
 
-    __slots__ = (
-        *Settings._fields,
-        "settings",
-        "ordinary",
-        "traced",
-        "plain",
-        "heirs",
-        "__weakref__",
-    )
+    __slots__ = (*Settings._fields, "settings", "plain", "ended_inside", "__weakref__")
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.recording, self.updating, self.differentiating, self.level = settings[:4]
         self.batches, self.on_node, self.on_write, self.tracer = settings[4:]
-        self.ordinary = self.recording and self.on_node is None and self.tracer is None
-        self.traced = self.recording and self.on_node is None and self.tracer is not None
         self.plain = self.tracer is None and not self.level  # nodes hold floats and arrays
-        self.heirs: weakref.WeakSet[Mode] | None = None
+        # The modes of the `no_grad()` blocks that ended inside this one, and live on in tasks.
+        self.ended_inside: weakref.WeakSet[Mode] | None = None
 
 
-_mode = ContextVar("stepgrad_mode", default=Mode(Settings()))  # noqa: B039 - it never changes
+USUAL = Mode(Settings())
+_mode = ContextVar("stepgrad_mode", default=USUAL)
 current_mode = _mode.get
 
 
@@ -87,7 +79,7 @@ def no_grad() -> Iterator[None]:
     before = current_mode()
     with changed_mode(recording=False, updating=True):
         mode = current_mode()
-        mode.heirs = weakref.WeakSet()
+        mode.ended_inside = weakref.WeakSet()
         try:
             yield
         finally:
@@ -96,10 +88,10 @@ def no_grad() -> Iterator[None]:
 
 def _revert(mode: Mode, before: Mode) -> None:
     """A task that was started in a block keeps the block's `Mode`. End that with the block."""
-    for heir in [mode, *(mode.heirs or ())]:
-        Mode.__init__(heir, before.settings)
-        if before.heirs is not None:
-            before.heirs.add(heir)
+    for ended in [mode, *(mode.ended_inside or ())]:
+        Mode.__init__(ended, before.settings)
+        if before.ended_inside is not None:
+            before.ended_inside.add(ended)
 
 
 def new_level(**changes: Any) -> AbstractContextManager[None]:

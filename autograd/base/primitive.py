@@ -55,7 +55,8 @@ class Primitive:
     moves = False
     checks = False  # it is there to raise an error, and so runs even if its result is not used
     hides_zeros = False  # its masks are coarser than those of an uncompiled call, as a loop's are
-    scalar: Callable[..., Any] | None = None  # a kernel on Python's floats
+    scalar: Any = None  # a kernel on Python's floats
+    is_arithmetic = False  # it has that, and a rule for each input
     # The rule of a composite row that has none. The transforms, which lie above, provide it.
     through_kernel: ClassVar[Callable[..., list[Numeric]]]
 

@@ -19,6 +19,10 @@ import numpy as np
 Numeric: TypeAlias = Any
 Shape: TypeAlias = tuple[int, ...]
 FLOAT = np.dtype(np.float64)
+# The types of the single numbers that mix with a `Value` as a float does.
+NUMBERS = frozenset(
+    {float, int, *(np.dtype(code).type for code in "efd" + np.typecodes["AllInteger"])}
+)
 MARKS, FORMULAS = 1e5, 1e6  # the levels of two analyses, which run above all transforms
 
 

@@ -127,7 +127,7 @@ class _Mending:
         self.noted: list[Origin] = []
         self.consumer: dict[Any, Node] = {}
 
-    def send(self, record: Any, g: Numeric, grads: dict[Any, Numeric]) -> None:
+    def step(self, record: Any, g: Numeric, grads: dict[Any, Numeric]) -> None:
         node = record.node
         for place, share in shares_of(record, g).items():
             self.consumer.setdefault(source := node.sources[place], node)
@@ -149,9 +149,7 @@ def _backward_origin(output: Node) -> Origin | None:
         return [leaf for leaf, g in pairs if g is not None and _non_finite(g).any()]
 
     def run(edges: _Mending) -> dict[Any, Numeric]:
-        grads = dict.fromkeys([*order, *leaves]) | {output: Selected(seed)}
-        walk(order, grads, careful([output], send=edges.send))
-        return grads
+        return walk({output: Selected(seed)}, order, leaves, careful([output], step=edges.step))
 
     grads = gradients({output: seed}, order, leaves)
     if not (victims := spoiled(grads)):

@@ -59,7 +59,9 @@ class Pass:
         weights = upstream.reshape(shape_of(self.output))
         seed = self.output.seed(weights)
         seeds = {self.output: seed if weights.all() else Selected(seed, weights != 0)}
-        grads = gradients(seeds, self.order, self.leaves, as_nodes=as_nodes)
+        grads = gradients(
+            seeds, self.order, self.leaves, as_nodes=as_nodes, every_node=not as_nodes
+        )
         return {node: g for node, g in grads.items() if g is not None}
 
 

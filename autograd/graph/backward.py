@@ -11,13 +11,15 @@ from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any, TypeAlias
 
+from autograd.base.hooks import runs_rules
 from autograd.base.symbolic import Numeric
-from autograd.graph.versions import REASSIGNED, mend_edges
+from autograd.graph.zeros.nans import has_nan
+from autograd.ops.pieces import Pieces, whole
 from autograd.ops.unbroadcast import fitted
 
 Nodes: TypeAlias = list[Any]
 Grads: TypeAlias = dict[Any, Numeric]  # each node that needs a gradient; None until a share arrives
-Send: TypeAlias = Callable[[Any, Numeric, Grads], None]
+Step: TypeAlias = Callable[[Any, Numeric, Grads], None]
 serial = attrgetter("_serial")
 
 
@@ -27,8 +29,6 @@ def youngest_first(roots: Iterable[Any], since: int = 0) -> tuple[Nodes, Nodes]:
     `backward()` needs no `since`. `grad` uses it to stop at nodes that were made before its call.
     """
     found = list(roots)
-    if REASSIGNED:  # only after a `y[i] = v`; skip this on a first reading
-        mend_edges(found, since)
     seen = {None, *found}  # None stands for a constant input
     inner, leaves = [], []
     for node in found:  # the list grows as we go
@@ -45,24 +45,44 @@ def youngest_first(roots: Iterable[Any], since: int = 0) -> tuple[Nodes, Nodes]:
 
 
 def chain_rule(node: Any, g: Numeric, grads: Grads) -> None:
-    """Send each input of the node its share of `g`, the node's own gradient.
-
-    For speed, a plain pass runs a twin of this on floats: see fast/floats.py.
-    """
-    op, numbers, params = node.op, (g, node.out, *node.values), node.params
+    """Send each input of the node its share of `g`, the node's own gradient."""
+    op, params = node.op, node.params
+    numbers = (g, node.out) + node.values  # noqa: RUF005 - it is quicker than unpacking
     # An op with any number of inputs, such as a sum, has one rule that gives all the shares.
     shares = op.rules[0](*numbers, **params) if op.variadic else None
     for position, source in enumerate(node.sources):
         if source in grads:  # constants and frozen leaves are not
-            share = shares[position] if shares else op.rules[position](*numbers, **params)
+            if shares:
+                share = shares[position]
+            else:
+                rule = op.rules[position]
+                share = rule(*numbers, **params) if params else rule(*numbers)
             if type(share) is not float:  # for arrays, undo any broadcasting
                 share = fitted(share, node.values[position])
             so_far = grads[source]
             grads[source] = share if so_far is None else so_far + share
 
 
-def walk(inner: Nodes, grads: Grads, send: Send = chain_rule) -> None:
-    """Fill in `grads`, given that of the root. The stepper passes a `send` that takes notes."""
+def walk(seeds: Grads, inner: Nodes, leaves: Nodes, step: Step = chain_rule) -> Grads:
+    """The gradient of every node, given those of the roots. The stepper's `step` takes notes."""
+    tracked = [leaf for leaf in leaves if leaf.requires_grad]
+    grads = dict.fromkeys(inner + tracked) | seeds
     for node in inner:
-        if (g := grads[node]) is not None:
-            send(node, g, grads)
+        g = grads[node]
+        if type(g) is Pieces:  # the shares of x[i], which are put in their places all at once
+            g = grads[node] = whole(g)
+        if g is not None:
+            step(node, g, grads)
+    for leaf in tracked:
+        grads[leaf] = whole(grads[leaf])
+    return grads
+
+
+@runs_rules
+def plain_pass(seeds: Grads, inner: Nodes, leaves: Nodes, step: Step = chain_rule) -> Grads | None:
+    """What `walk` gives, or None if the gradient of a leaf is NaN."""
+    try:
+        grads = walk(seeds, inner, leaves, step)
+    except (ZeroDivisionError, OverflowError):  # Python's floats raise where arrays give ∞ or NaN
+        return None
+    return None if has_nan(map(grads.get, leaves)) else grads

@@ -9,59 +9,81 @@ import numpy as np
 from autograd.base.hooks import Field, lend, read, write
 from autograd.base.inputs import as_float_array, as_operand
 from autograd.base.mode import current_mode
-from autograd.base.symbolic import Numeric, Symbolic, has_derivative, shape_of
+from autograd.base.symbolic import Numeric, Symbolic, has_derivative, is_float, shape_of
 from autograd.graph.operators import Operators
+from autograd.graph.updates import Updates
+from autograd.ops.shapes import to_scalar
+
+NO_PARAMS: dict[str, Any] = {}
 
 
-class Fields(Operators):
-    """The part of a `Node` that has nothing to do with the graph."""
+class Fields(Updates, Operators):
+    """The fine print of a `Node`, as it is for a single number. arrays.py has that for arrays."""
 
-    __slots__ = ("_call", "_current", "_grad", "_lent_grad", "_notes", "_serial", "label")
-    _current: Any
-    _grad: Any  # None until a gradient arrives
-    _lent_grad: Any  # the gradient that the user last asked for
-    _call: Any  # the module call that returned this node; see calls.py
-    _notes: dict[str, Any]  # what few nodes have, such as a source line; unset on the rest
-    _serial: int
-    label: str
+    __slots__ = (
+        *("op", "sources", "values", "params", "requires_grad", "label", "_current", "_grad"),
+        *("_serial", "_lent_grad", "_call", "_origin", "_notes", "__weakref__"),
+    )
     op: Any
+    sources: tuple[Any, ...]
+    values: tuple[Numeric, ...]
+    params: dict[str, Any]
+    out: Numeric
+    label: str
+    _current: Numeric
+    _grad: Numeric  # None until a gradient arrives
+    _serial: int
+    _lent_current: Numeric = None  # the array that `.data` has handed out
+    _lent_grad: Numeric  # the gradient that the user last asked for
+    _consumers: Any = None  # see versions.py
+    _call: Any  # the module call that returned this node; see calls.py
+    _origin: int | None  # inside no_grad(), the tracked node that it comes from; see updates.py
+    _notes: dict[str, Any]  # what few nodes have, such as a source line; unset on the rest
 
-    def __init__(self, data: Any, label: str = "", requires_grad: bool = True) -> None:
+    def _leaf_data(self, data: Any, label: Any) -> Numeric:
+        """What a user gives for a new leaf, as its numbers."""
         if type(label) is not str and isinstance(label, tuple | list | set):
             raise TypeError(
                 f"{type(self).__name__}(data, children, op) is micrograd's way to write an op, and "
                 "would give the children no gradient. Write it with autograd.primitive: "
                 "square = primitive('square', lambda x: x * x, lambda g, out, x: g * 2 * x)"
             )
-        self._fill(data)
-        if type(data) is not float or not self._is_float:
-            if has_derivative(data):
-                raise TypeError(
-                    f"{type(self).__name__}(x) would cut the gradient of the node x. "
-                    "Use x itself to keep it, or x.data to start a new leaf."
-                )
-            self.out = self._current = self._accepted(_own_numbers(data))
-        self.label, self.requires_grad = label, requires_grad
-
-    def _fill(self, out: Any) -> None:
-        raise NotImplementedError
+        if has_derivative(data):
+            raise TypeError(
+                f"{type(self).__name__}(x) would cut the gradient of the node x. "
+                "Use x itself to keep it, or x.data to start a new leaf."
+            )
+        return self._accepted(_own_numbers(data))
 
     def _like(self, numbers: Numeric) -> Numeric:
         """Numbers of this node's shape, as a float or an array of its precision."""
-        raise NotImplementedError
+        if type(numbers) is float or is_float(numbers):
+            return numbers
+        if np.size(numbers) != 1:
+            raise ValueError(f"a Value holds one number, not shape {np.shape(numbers)}; use Tensor")
+        return to_scalar(numbers)
 
     def _accepted(self, numbers: Numeric) -> Numeric:
         """Numbers of any shape, as new data."""
         return self._like(numbers)
 
     def _lend(self, field: Field) -> Any:
-        """The data or gradient, for the user to keep or change."""
-        raise NotImplementedError
+        """The data or gradient, for the user to keep or change. A gradient starts as 0."""
+        if field == "_current":
+            return self._current
+        grad = self._lent_grad = self._grad
+        return 0.0 if grad is None else grad
 
     def _inner(self) -> Numeric:
         return read(self, "_current")
 
     _detached = _inner
+
+    @property
+    def inputs(self) -> tuple[Numeric, ...]:
+        """The op's inputs, in order: nodes, and plain numbers or arrays for constants."""
+        pairs = zip(self.sources, self.values, strict=True)
+        return tuple(value if source is None else source for source, value in pairs)
 
     @property
     def data(self) -> Any:
@@ -127,6 +149,10 @@ class Fields(Operators):
         self.label = label
         return self
 
+    def __repr__(self) -> str:
+        label = f", label={self.label!r}" if self.label else ""
+        return f"Value(data={self._numbers('printing')}, grad={self._grad or 0.0}{label})"
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves can be pickled and copied, with their gradient."""
         if self.op is not None:
@@ -137,14 +163,6 @@ class Fields(Operators):
         grad = self._grad if self._grad is None or self._is_float else np.array(self._grad)
         arguments = (self._numbers("a copy"), self.label, self.requires_grad)
         return type(self), arguments, (None, {"_grad": grad})
-
-
-def note(node: Any, **notes: Any) -> None:
-    node._notes = getattr(node, "_notes", {}) | notes
-
-
-def noted(node: Any, key: str) -> Any:
-    return getattr(node, "_notes", {}).get(key)
 
 
 def _own_numbers(data: Any) -> Numeric:

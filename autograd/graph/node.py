@@ -1,72 +1,99 @@
 """A node of the graph: a number, the op that made it, and that op's inputs.
 
-`x * y` and `x.tanh()` are written once, in operators.py, as calls of the table's rows. A row hands
-a call on nodes to `Node._apply`, below. That is where the graph grows.
+Read value.py first: it makes a node from floats. `_record`, below, does the same for any numbers.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
 
 from autograd.base.hooks import next_serial as next_serial
 from autograd.base.hooks import read, write_grads
+from autograd.base.inputs import keeping_integers
+from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, is_float
-from autograd.graph.backward import youngest_first
-from autograd.graph.fields import Fields
-from autograd.graph.passes import gradients
-from autograd.graph.recording import evaluate, finish, needs_gradient, sources_among
-from autograd.graph.versions import seen_by
+from autograd.graph.backward import plain_pass, youngest_first
+from autograd.graph.fields import NO_PARAMS, Fields
+from autograd.graph.passes import careful_pass
+from autograd.graph.recording import as_constant, finish, unshared
+
+Sources: TypeAlias = "tuple[Node | None, ...]"
 
 
 class Node(Fields):
-    """What `Value` and `Tensor` share. `__init__`, `.data` and `.grad` are in fields.py.
+    """What `Value` and `Tensor` share. `.data` and `.grad` give `_current` and `_grad`, checked.
 
-    A node refers only to its inputs, never to its consumers, so a graph is freed as soon as its
-    result is dropped. It keeps the numbers that its op saw: changing an input afterwards does not
-    change the gradient.
+    A node keeps only its inputs alive, so a graph is freed as soon as its result is dropped. It
+    keeps the numbers that its op saw: changing an input afterwards does not change the gradient.
     """
 
-    __slots__ = ("op", "params", "requires_grad", "sources", "values")
-    op: Primitive | None  # the row of the table that made it; None for a leaf
-    sources: Sequence[Any]  # for each input of the op, its node, or None for a constant
-    values: Sequence[Any]  # for each input, its number
-    params: dict[str, Any]  # the op's settings, such as an axis
-    out: Any  # the op's result
+    __slots__ = ()
     _for_floats: ClassVar[type[Node]]  # Value
     _for_arrays: ClassVar[type[Node]]  # Tensor
 
     def _fill(
-        self, out: Any, op: Any = None, sources: Any = (), values: Any = (), params: Any = None
+        self,
+        out: Numeric,
+        op: Primitive | None = None,
+        sources: Sources = (),
+        values: tuple[Numeric, ...] = (),
+        params: dict[str, Any] = NO_PARAMS,
     ) -> None:
-        self.op, self.sources, self.values, self.params = op, sources, values, params or {}
-        self.out = self._current = out  # `_current` is `.data`, which a user may replace
+        """Set up a new node. With no more than `out` it is a leaf."""
+        self.out = self._current = out  # the op's result; the user may replace `_current`
+        self.op = op  # the row of the table that made it
+        self.sources = sources  # for each input of the op, its node, or None for a constant
+        self.values = values  # for each input, its number
+        self.params = params  # the op's settings, such as an axis
         self.requires_grad = op is not None
         self._serial = next_serial()  # counts up, so a node is younger than its inputs
-        self._grad, self._call, self.label = None, None, ""
+        self._grad = self._call = self._origin = None
+        self.label = ""
 
-    def _result(self, out: Any, *how: Any) -> Node:
+    def _result(self, out: Numeric, *how: Any) -> Node:
         """A new node for the number `out`. `how` is (op, sources, values, params), if tracked."""
         node = object.__new__(self._for_floats if is_float(out) else self._for_arrays)
         node._fill(out, *how)
         return node
 
-    def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
-        """Compute the op on the operands' numbers, and make a node that remembers how."""
-        sources = sources_among(operands, self)  # for x * 3: x and None
-        tracked = needs_gradient(op, sources)
-        out, values = evaluate(op, operands, sources, params, tracked)  # out = kernel(*values)
-        if op.discrete:  # a comparison gives a plain True or False
-            return out
-        how = (op, tuple(sources), values, params) if tracked else ()
-        return finish(self._result(out, *how), op, sources)  # the node, once watchers have seen it
+    def _apply(self, op: Primitive, operands: Sequence[Numeric], params: dict[str, Any]) -> Numeric:
+        if (tracer := current_mode().tracer) is not None:  # `jit` is writing the ops down
+            return tracer.record(self, op, operands, params)
+        return self._record(op, operands, params)
 
-    @property
-    def inputs(self) -> tuple[Numeric, ...]:
-        """The op's inputs, in order: nodes, and plain numbers or arrays for constants."""
-        pairs = zip(self.sources, self.values, strict=True)
-        return tuple(value if source is None else seen_by(self, source) for source, value in pairs)
+    def _record(self, op: Primitive, operands: Sequence[Numeric], params: Any) -> Numeric:
+        """Compute the op on the operands' numbers, and make the node that remembers how."""
+        mode = current_mode()
+        sources, values, tracked = [], [], False
+        lent = []  # the positions of the arrays that the user could still write to
+        if not self.requires_grad:  # as in NumPy, x.astype(int) + 1 holds integers
+            operands = keeping_integers(operands)
+        for position, x in enumerate(operands):
+            if isinstance(x, Node) and x._level == self._level:
+                value = x._current if mode.tracer is None else read(x, "_current")
+                source = x if op.has_rule(position) else None  # an index or a condition has none
+                tracked = tracked or (source is not None and x.requires_grad)
+                is_lent = value is x._lent_current
+            else:
+                source, value = None, x if type(x) is float else as_constant(x)
+                is_lent = type(value) is np.ndarray
+            sources.append(source)
+            values.append(value)
+            if is_lent:
+                lent.append(position)
+        is_plain = mode.plain and not self._level  # or the row hands the values a level down
+        out = op.compute(values, params) if is_plain else op(*values, **params)
+        if op.discrete:  # a comparison gives plain booleans
+            return out
+        tracked = tracked and mode.recording
+        if lent:
+            out = unshared(op, out, values, lent, tracked)
+        how = (op, tuple(sources), tuple(values), params) if tracked else ()
+        return finish(self._result(out, *how), op, operands)
 
     def backward(self, seed: Any = None) -> None:
         """Add ∂self/∂leaf to the `.grad` of every leaf, and set `.grad` on the nodes between.
@@ -85,10 +112,13 @@ class Node(Fields):
                 "after detach(), or only from constants and leaves with requires_grad=False"
             )
         inner, leaves = youngest_first([self])
-        grads = gradients({self: self.seed(seed)}, inner, leaves)  # runs `walk` of backward.py
+        seeds = {self: self.seed(seed)}  # ∂self/∂self = 1
+        grads = plain_pass(seeds, inner, leaves)
+        if grads is None:  # a NaN came out, perhaps from a branch that `where` did not select
+            grads = careful_pass(seeds, inner, leaves, every_node=True)
         # Only now is `.grad` read and written, so an error leaves it as it was.
         for leaf in leaves:
             if (g := grads.get(leaf)) is not None:
-                so_far = read(leaf, "_grad")
+                so_far = read(leaf, "_grad")  # leaf._grad, in a way that `jit` can follow
                 grads[leaf] = leaf._like(g if so_far is None else so_far + g)
-        write_grads(grads)  # node.grad = grads[node], for each node
+        write_grads(grads)  # node._grad = grads[node], for each node

@@ -7,17 +7,15 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from autograd.base.inputs import MASKED
-from autograd.base.kinds import Elementwise
-from autograd.base.primitive import PRIMITIVES, Primitive
 from autograd.base.symbolic import Numeric, Symbolic
-from autograd.graph.signatures import Methods
+from autograd.graph.signatures import Methods, method
 from autograd.interop import dispatch
 from autograd.interop.methods import ArrayMethods
 from autograd.interop.pytorch import PyTorchMethods
@@ -33,20 +31,11 @@ BINARY_OPERATORS = {
 # fmt: on
 
 
-def _method(op: Primitive, swapped: bool = False) -> Callable[..., Numeric]:
-    def unary(self: Any) -> Numeric:
-        return op(self)
-
-    def binary(self: Any, other: Numeric) -> Numeric:
-        return op(other, self) if swapped else op(self, other)
-
-    method: Any = unary if getattr(op.array, "nin", len(op.rules)) < 2 else binary
-    method.__name__, method.__doc__ = op.name, op.__doc__
-    return method  # type: ignore[no-any-return]
-
-
 def _holds_numbers(x: object) -> bool:
     return isinstance(x, (float, int, Symbolic, list, tuple, Real)) or hasattr(x, "__array__")
+
+
+METHODS = [x.op for x in vars(Methods).values() if hasattr(x, "op")]
 
 
 class Operators(Methods):
@@ -56,22 +45,22 @@ class Operators(Methods):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
-    __add__, __radd__ = _method(ops.add), _method(ops.add, swapped=True)
-    __sub__, __rsub__ = _method(ops.subtract), _method(ops.subtract, swapped=True)
-    __mul__, __rmul__ = _method(ops.multiply), _method(ops.multiply, swapped=True)
-    __truediv__, __rtruediv__ = _method(ops.divide), _method(ops.divide, swapped=True)
-    __pow__, __rpow__ = _method(ops.power), _method(ops.power, swapped=True)
-    __matmul__, __rmatmul__ = _method(products.matmul), _method(products.matmul, swapped=True)
-    __mod__, __rmod__ = _method(rounding.remainder), _method(rounding.remainder, swapped=True)
-    __floordiv__ = _method(rounding.floor_divide)
-    __rfloordiv__ = _method(rounding.floor_divide, swapped=True)
-    __neg__, __pos__, __abs__ = _method(ops.negative), _method(ops.identity), _method(ops.absolute)
+    __add__, __radd__ = method(ops.add), method(ops.add, swapped=True)
+    __sub__, __rsub__ = method(ops.subtract), method(ops.subtract, swapped=True)
+    __mul__, __rmul__ = method(ops.multiply), method(ops.multiply, swapped=True)
+    __truediv__, __rtruediv__ = method(ops.divide), method(ops.divide, swapped=True)
+    __pow__, __rpow__ = method(ops.power), method(ops.power, swapped=True)
+    __matmul__, __rmatmul__ = method(products.matmul), method(products.matmul, swapped=True)
+    __mod__, __rmod__ = method(rounding.remainder), method(rounding.remainder, swapped=True)
+    __floordiv__ = method(rounding.floor_divide)
+    __rfloordiv__ = method(rounding.floor_divide, swapped=True)
+    __neg__, __pos__, __abs__ = method(ops.negative), method(ops.identity), method(ops.absolute)
 
-    __lt__, __le__ = _method(logic.less), _method(logic.less_equal)
-    __gt__, __ge__ = _method(logic.greater), _method(logic.greater_equal)
-    __and__ = __rand__ = _method(logic.both)
-    __or__ = __ror__ = _method(logic.either)
-    __invert__ = _method(logic.invert)
+    __lt__, __le__ = method(logic.less), method(logic.less_equal)
+    __gt__, __ge__ = method(logic.greater), method(logic.greater_equal)
+    __and__ = __rand__ = method(logic.both)
+    __or__ = __ror__ = method(logic.either)
+    __invert__ = method(logic.invert)
 
     def __eq__(self, other: object) -> Numeric:
         return logic.equal(self, other) if _holds_numbers(other) else NotImplemented
@@ -169,19 +158,6 @@ class Operators(Methods):
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
-
-
-# The rows that are also methods, as in `x.tanh()` and `x.maximum(y)`.
-METHODS = [
-    op
-    for op in PRIMITIVES.values()
-    if isinstance(op, Elementwise)
-    and op.name.isidentifier()
-    and op.__doc__
-    and op.name not in vars(Operators)
-]
-for _op in METHODS:
-    setattr(Operators, _op.name, _method(_op))
 
 
 class ArrayOperators(ArrayMethods, PyTorchMethods, Operators):

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.base.hooks import read, run_rules
+from autograd.base.hooks import read, runs_rules
 from autograd.base.mode import current_mode
-from autograd.base.symbolic import Numeric, Symbolic, has_derivative, innermost, shape_of
-from autograd.graph.backward import Grads, Nodes, Send, chain_rule, walk
-from autograd.graph.fast.floats import quick_chain_rule
-from autograd.graph.fast.pieces import Pieces, whole
+from autograd.base.symbolic import Numeric, Symbolic, has_derivative
+from autograd.graph.backward import Grads, Nodes, Step, chain_rule, plain_pass, walk
 from autograd.graph.recording import parts_of
 from autograd.graph.zeros.marks import Marked, all_of, ieee, marks_of
 from autograd.graph.zeros.masks import Selected, any_of, unmasked
+from autograd.graph.zeros.nans import has_nan
 from autograd.ops import linalg, logic
 from autograd.ops.elementwise import where
-from autograd.ops.kernels import sum_of_squares
+from autograd.ops.pieces import whole
 
 
 class Record(NamedTuple):
@@ -29,7 +27,7 @@ class Record(NamedTuple):
     op: Any
     sources: Sequence[Any]
     out: Any
-    values: Sequence[Any]
+    values: tuple[Numeric, ...]
     params: dict[str, Any]
     node: Any
 
@@ -39,9 +37,9 @@ def record_of(node: Any, as_nodes: bool = False, careful: bool = False) -> Recor
     out, values = node.out, node.values
     if as_nodes:
         out = parts_of(node) if type(out) is tuple else node
-        values = list(map(_unchanged, node.sources, values))
+        values = tuple(map(_unchanged, node.sources, values))
     elif careful and type(out) is float:
-        out, values = ieee(out), list(map(ieee, values))
+        out, values = ieee(out), tuple(map(ieee, values))
     return Record(node.op, node.sources, out, values, node.params, getattr(node, "node", node))
 
 
@@ -70,7 +68,7 @@ def shares_of(node: Any, g: Numeric, positions: Iterable[int] | None = None) -> 
     shares: Grads = dict.fromkeys(receivers(node) if positions is None else positions)
     record = record_of(node, careful=type(g) is Selected)
     with np.errstate(all="ignore"):
-        chain_rule(record._replace(sources=range(len(node.sources))), whole(g), shares)
+        chain_rule(record._replace(sources=range(len(node.sources))), g, shares)
         return {position: whole(share) for position, share in shares.items()}
 
 
@@ -79,43 +77,42 @@ def add_share(grads: Grads, source: Any, share: Numeric) -> None:
 
 
 def gradients(
-    seeds: Grads, inner: Nodes, leaves: Nodes, as_nodes: bool = False, send: Send | None = None
+    seeds: Grads,
+    inner: Nodes,
+    leaves: Nodes,
+    step: Step = chain_rule,
+    as_nodes: bool = False,
+    every_node: bool = False,
 ) -> Grads:
-    """The gradient of every node in a sorted graph, given those of its roots in `seeds`.
+    """The gradients in a sorted graph, given those of its roots in `seeds`, which may be masked.
 
-    With `as_nodes` the rules run on nodes, so the result can be differentiated again. Another
-    `send` can watch or change each step, and gets a `Record` unless the pass is a plain one.
-    With `chain_rule` itself, only the leaves' gradients are wanted; see `with_constants`.
+    Another `step` can watch or change the walk, and gets a `Record` unless the pass is a plain one.
+    With `as_nodes` the rules run on nodes, so the result can be differentiated again.
     """
-    grads = dict.fromkeys(inner)
-    for leaf in leaves:
-        if leaf.requires_grad:
-            grads[leaf] = None
-    return run_rules(_passes, inner, as_nodes, grads, seeds, leaves, as_nodes, send)  # type: ignore[no-any-return]
+
+    def on_nodes(node: Any, g: Numeric, grads: Grads) -> None:
+        step(record_of(node, as_nodes=True), g, grads)
+
+    bare = {root: unmasked(seed) for root, seed in seeds.items()}
+    grads = plain_pass(bare, inner, leaves, on_nodes if as_nodes else step)
+    return (
+        careful_pass(seeds, inner, leaves, step, as_nodes, every_node) if grads is None else grads
+    )
 
 
-def _passes(
-    inner: Nodes, grads: Grads, seeds: Grads, leaves: Nodes, as_nodes: bool, send: Send | None
+@runs_rules
+def careful_pass(
+    seeds: Grads,
+    inner: Nodes,
+    leaves: Nodes,
+    step: Step = chain_rule,
+    as_nodes: bool = False,
+    every_node: bool = False,
 ) -> Grads:
-    for root, seed in seeds.items():
-        grads[root] = seed.value if type(seed) is Selected else seed
-    try:
-        if as_nodes:
-            step = send or chain_rule
-            walk(inner, grads, lambda node, g, grads: step(record_of(node, True), g, grads))
-        else:
-            walk(inner, grads, quick_chain_rule if send is None or send is chain_rule else send)
-        if Pieces in map(type, grads.values()):
-            grads = {node: whole(g) for node, g in grads.items()}
-        if not has_nan(map(grads.get, leaves)):
-            return grads
-    except (ZeroDivisionError, OverflowError):  # Python's floats raise where IEEE has an answer
-        pass
-    grads = dict.fromkeys(grads)
-    grads |= {root: g if type(g) is Selected else Selected(g) for root, g in seeds.items()}
-    send = send or (chain_rule if as_nodes else with_constants(seeds))
-    walk(inner, grads, careful(seeds, as_nodes, send))
-    grads = {node: unmasked(whole(g)) for node, g in grads.items()}
+    """The walk with masks. It serves the leaves, or `every_node`, as `with_constants` explains."""
+    masked = {root: g if type(g) is Selected else Selected(g) for root, g in seeds.items()}
+    step = careful(seeds, as_nodes, with_constants(seeds) if every_node else step)
+    grads = {node: unmasked(g) for node, g in walk(masked, inner, leaves, step).items()}
     confirm_nans(inner, map(grads.get, leaves))
     return grads
 
@@ -130,24 +127,23 @@ def confirm_nans(inner: Nodes, numbers: Iterable[Numeric]) -> None:
 
 
 def careful(
-    roots: Iterable[Any], as_nodes: bool = False, send: Send = chain_rule, known: Any = ()
-) -> Send:
+    roots: Iterable[Any], as_nodes: bool = False, step: Step = chain_rule, known: Any = ()
+) -> Step:
     """The step of a walk on `Selected` gradients, in which the zeros of `zeros/` stay zero."""
     marks = marks_of(roots, known)
 
-    def step(node: Any, g: Numeric, grads: Grads) -> None:
+    def masking(node: Any, g: Numeric, grads: Grads) -> None:
         if type(node.out) is not tuple:
-            g = whole(g)
             g = g if type(g) is Selected else Selected(g)  # a user's rule may ignore its g
             saturated = all_of(marks[node].tame, logic.equal(g.value, 0.0))
             passes_on = all_of(marks[node].varies, logic.equal(saturated, False))
             g = g if passes_on is True else where(passes_on, g, 0.0)
-        send(record_of(node, as_nodes, careful=True), g, grads)
+        step(record_of(node, as_nodes, careful=True), g, grads)
 
-    return step
+    return masking
 
 
-def with_constants(roots: Iterable[Any], watch: Callable[..., None] | None = None) -> Send:
+def with_constants(roots: Iterable[Any], watch: Callable[..., None] | None = None) -> Step:
     """`chain_rule`, that also serves the inner nodes that cannot vary in a careful pass.
 
     No leaf needs their gradients, but `.grad` and pictures show them: in 3 · √relu(−1), that of the
@@ -155,9 +151,9 @@ def with_constants(roots: Iterable[Any], watch: Callable[..., None] | None = Non
     """
     marks = functools.cache(lambda: marks_of(roots))
 
-    def send(record: Any, g: Numeric, grads: Grads) -> None:
-        node, shares = getattr(record, "node", record), shares_of(record, g := whole(g))
-        if type(g) is Selected and (arrived := whole(grads[node])) is not g:
+    def step(record: Any, g: Numeric, grads: Grads) -> None:
+        node, shares = getattr(record, "node", record), shares_of(record, g)
+        if type(g) is Selected and (arrived := grads[node]) is not g:
             constant = [i for i in shares if type(marks().get(node.sources[i])) is Marked]
             for position, full in shares_of(record, arrived, constant).items():
                 kept = any_of([marks()[node.sources[position]].varies, logic.isnan(unmasked(full))])
@@ -167,18 +163,4 @@ def with_constants(roots: Iterable[Any], watch: Callable[..., None] | None = Non
         for position, share in shares.items():
             add_share(grads, node.sources[position], share)
 
-    return send
-
-
-def has_nan(numbers: Iterable[Numeric]) -> bool:
-    """Whether there is a NaN, in any example of a batch. Under `jit` the answer is one guard."""
-    unknown = []
-    for x in numbers:
-        if type(x) is float:
-            if x != x:
-                return True
-        elif isinstance(x := innermost(x), Symbolic):
-            unknown.append(logic.any_true(logic.isnan(x)) if shape_of(x) else logic.isnan(x))
-        elif x is not None and math.isnan(x if type(x) is float else sum_of_squares(x)):
-            return True  # a sum of squares is NaN only if an entry is, and takes one pass
-    return bool(unknown and any_of(unknown))
+    return step

@@ -7,17 +7,18 @@ the user can reach, and changing data after the forward pass cannot change a gra
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from autograd.base.hooks import read
-from autograd.base.inputs import as_array, keeping_integers
+from autograd.base.inputs import as_array
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric, Symbolic, dtype_of
-from autograd.graph.fields import Fields, note, noted
+from autograd.graph.assignment.versions import enlist
+from autograd.graph.fields import Fields
+from autograd.graph.notes import note
 from autograd.ops.elementwise import detach
 
 MANY = -1  # in place of a serial number: several tracked nodes
@@ -40,75 +41,55 @@ def snapshot(array: Any) -> Any:
     return copy
 
 
-def sources_among(operands: Sequence[Any], node: Any) -> list[Any]:
-    """The operands that are nodes of the same graph as this one, with None for the others."""
-    return [x if isinstance(x, Fields) and x._level == node._level else None for x in operands]
+def as_constant(x: Any) -> Numeric:
+    """An operand that is no node of the graph, as the number that the op sees."""
+    if type(x) is np.ndarray:
+        return x if x.dtype is FLOAT else as_array(x)
+    if isinstance(x, Symbolic):
+        return x._frozen()
+    if type(x) is bool or type(x) is np.bool_:
+        return bool(x)
+    # Like a float, an int or a NumPy scalar does not change a Tensor's precision.
+    return float(x if type(x) is int else as_array(x))
 
 
-def needs_gradient(op: Primitive, sources: Sequence[Any]) -> bool:
-    """Whether a gradient can flow back from the op's result. Inside `no_grad` none does."""
-    return current_mode().recording and any(
-        source is not None and source.requires_grad and op.has_rule(position)
-        for position, source in enumerate(sources)
-    )
-
-
-def evaluate(
-    op: Primitive, operands: Sequence[Any], sources: list[Any], params: Any, tracked: bool
-) -> tuple[Numeric, tuple[Any, ...]]:
-    """The op's result, and the numbers of its inputs. Only a `tracked` result keeps those."""
-    values: list[Any] = []
-    borrowed = []  # the places of arrays that the user could still write to
-    # x.astype(int) gives an untracked node of integers, to which 1 is an integer too.
-    for place, x in enumerate(operands if tracked else keeping_integers(operands)):
-        if (source := sources[place]) is not None:
-            x = read(source, "_current")
-            if type(x) is np.ndarray and x is source._lent_current:
-                borrowed.append(place)
-            if tracked and not op.has_rule(place):
-                sources[place] = None
-        elif type(x) is np.ndarray:
-            x = x if x.dtype is FLOAT else as_array(x)
-            borrowed.append(place)
-        elif isinstance(x, Symbolic):
-            x = x._frozen()
-        elif type(x) is not float and type(x) is not bool:
-            # Like a float, an int or a NumPy scalar does not change a Tensor's precision.
-            x = x.item() if type(x) is np.bool_ else float(x if type(x) is int else as_array(x))
-        values.append(x)
-    out = op(*values, **params)
-    if (
-        borrowed
-        and type(out) is np.ndarray
-        and (out.base is not None or out is values[borrowed[0]])
-    ):
+def unshared(
+    op: Primitive, out: Numeric, values: list[Any], lent: list[int], keep: bool
+) -> Numeric:
+    """The op's result, safe from writes to its `lent` inputs. To `keep` those, snapshot them."""
+    if type(out) is np.ndarray and (out.base is not None or out is values[lent[0]]):
         out = out.copy()  # it may be a view
-    for place in borrowed if tracked else ():
+    for position in lent if keep else ():
         # x[i] in a loop must not copy all of x each time, and its rule needs only the shape.
-        if place or not (op.moves and np.size(out) * 16 < values[0].size):
-            values[place] = snapshot(values[place])
-    return out, tuple(values)
+        if position or not (op.moves and np.size(out) * 16 < values[0].size):
+            values[position] = snapshot(values[position])
+    return out
 
 
-def finish(node: Any, op: Primitive, sources: Sequence[Any]) -> Numeric:
-    """Tell the watchers about a new result, and split it if it is several."""
+def origin_of(operands: Iterable[Any]) -> int | None:
+    """The serial number of the tracked node that these come from inside `no_grad()`, if any."""
+    found = None
+    for x in operands:
+        if x is not None and (origin := x._serial if x.requires_grad else x._origin):
+            found = origin if found is None or found == origin else MANY
+    return found
+
+
+def finish(node: Any, op: Primitive, operands: Sequence[Numeric]) -> Numeric:
+    """Tell its inputs and any watcher about a new result, and split it if it is several."""
     mode = current_mode()
-    if type(node.out) is tuple:
+    if node.op is not None:
+        enlist(node)
+    elif op is detach:
+        if operands[0].op is None and operands[0].requires_grad:
+            note(node, detached=True)
+    elif not mode.recording and op.rules:
+        node._origin = origin_of(x for x in operands if isinstance(x, Fields))
+    if is_several := type(node.out) is tuple:
         node._current = EMPTY
-        if mode.on_node is not None and not node._level:
-            mode.on_node(node)
-        return parts_of(node)
-    if op is detach and sources[0].op is None and sources[0].requires_grad:
-        note(node, detached=True)
-    elif not mode.recording and op.rules:  # for updates.py: the tracked node that it comes from
-        origins = {
-            x._serial if x.requires_grad else noted(x, "origin") for x in sources if x is not None
-        } - {None}
-        if origins:
-            note(node, origin=origins.pop() if len(origins) == 1 else MANY)
     if mode.on_node is not None and not node._level:
         mode.on_node(node)
-    return node
+    return parts_of(node) if is_several else node
 
 
 class Parts(tuple[Any, ...]):

@@ -3,6 +3,7 @@ from typing import Any
 
 from autograd.base.symbolic import Symbolic
 
+def method(op: Any, swapped: bool = False) -> Any: ...
 def abs(x: Any, /) -> Any:
     """|x|; slope 0 at 0"""
 
@@ -118,6 +119,12 @@ class Methods(Symbolic):
     def neg(self, /) -> Any:
         """−x"""
 
+    def abs(self, /) -> Any:
+        """|x|; slope 0 at 0"""
+
+    def sign(self, /) -> Any:
+        """−1, 0 or 1; slope 0 everywhere"""
+
     def exp(self, /) -> Any:
         """eˣ"""
 
@@ -132,6 +139,15 @@ class Methods(Symbolic):
 
     def sqrt(self, /) -> Any:
         """√x"""
+
+    def log2(self, /) -> Any:
+        """The logarithm to base 2"""
+
+    def log10(self, /) -> Any:
+        """The logarithm to base 10"""
+
+    def cbrt(self, /) -> Any:
+        """The cube root"""
 
     def sin(self, /) -> Any:
         """The sine"""
@@ -151,12 +167,6 @@ class Methods(Symbolic):
     def arctan(self, /) -> Any:
         """The inverse of tan"""
 
-    def arctan2(self, x: Any, /) -> Any:
-        """arctan2(y, x): the angle of the point (x, y), from −π to π"""
-
-    def hypot(self, y: Any, /) -> Any:
-        """√(x² + y²) without overflow; gradient 0 at 0"""
-
     def sinh(self, /) -> Any:
         """(eˣ − e⁻ˣ) / 2"""
 
@@ -175,6 +185,12 @@ class Methods(Symbolic):
     def arctanh(self, /) -> Any:
         """The inverse of tanh"""
 
+    def arctan2(self, x: Any, /) -> Any:
+        """arctan2(y, x): the angle of the point (x, y), from −π to π"""
+
+    def hypot(self, y: Any, /) -> Any:
+        """√(x² + y²) without overflow; gradient 0 at 0"""
+
     def erf(self, /) -> Any:
         """The error function, (2/√π) ∫₀ˣ exp(−t²) dt"""
 
@@ -184,14 +200,11 @@ class Methods(Symbolic):
     def softplus(self, /) -> Any:
         """log(1 + eˣ) without overflow: a smooth relu"""
 
-    def gelu(self, /) -> Any:
-        """x Φ(x), where Φ is the normal distribution function"""
-
     def relu(self, /) -> Any:
         """max(x, 0); slope 0 at 0"""
 
-    def abs(self, /) -> Any:
-        """|x|; slope 0 at 0"""
+    def gelu(self, /) -> Any:
+        """x Φ(x), where Φ is the normal distribution function"""
 
     def maximum(self, y: Any, /) -> Any:
         """The larger of x and y; a tie shares the gradient"""
@@ -199,32 +212,20 @@ class Methods(Symbolic):
     def minimum(self, y: Any, /) -> Any:
         """The smaller of x and y; a tie shares the gradient"""
 
-    def sign(self, /) -> Any:
-        """−1, 0 or 1; slope 0 everywhere"""
-
     def floor(self, /) -> Any:
         """x rounded down; slope 0 everywhere"""
-
-    def identity(self, /) -> Any:
-        """x itself"""
-
-    def detach(self, /) -> Any:
-        """x as a constant: no gradient flows"""
-
-    def log2(self, /) -> Any:
-        """The logarithm to base 2"""
-
-    def log10(self, /) -> Any:
-        """The logarithm to base 10"""
-
-    def cbrt(self, /) -> Any:
-        """The cube root"""
-
-    def rint(self, /) -> Any:
-        """The nearest whole number, or the even one of two; slope 0 everywhere"""
 
     def ceil(self, /) -> Any:
         """x rounded up; slope 0 everywhere"""
 
     def trunc(self, /) -> Any:
         """x rounded toward 0; slope 0 everywhere"""
+
+    def rint(self, /) -> Any:
+        """The nearest whole number, or the even one of two; slope 0 everywhere"""
+
+    def identity(self, /) -> Any:
+        """x itself"""
+
+    def detach(self, /) -> Any:
+        """x as a constant: no gradient flows"""

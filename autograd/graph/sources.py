@@ -10,8 +10,8 @@ from types import FrameType
 from typing import NamedTuple
 
 from autograd.base.mode import changed_mode, current_mode
-from autograd.graph.fields import note, noted
 from autograd.graph.node import Node
+from autograd.graph.notes import note, noted
 
 _LIBRARIES = frozenset({"autograd", "nn", "optim", "numpy", "contextlib"})
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from autograd.interop.methods import sizes_of
 from autograd.interop.table import array
 from autograd.ops import elementwise as ops
 from autograd.ops import shapes
+
+Class = TypeVar("Class", bound=type)
 
 
 class PyTorchMethods:
@@ -114,8 +116,9 @@ class PyTorchMethods:
         return shapes.astype(self, np.float64)
 
 
-def refuse_foreign_names(cls: type, owner: str) -> None:
+def refusing_foreign_names(cls: Class) -> Class:
     """Give the class a property for each name in the table, which raises with our spelling."""
+    owner = cls.__name__
 
     def refusal(name: str) -> property:
         def refuse(self: Any) -> None:
@@ -125,3 +128,4 @@ def refuse_foreign_names(cls: type, owner: str) -> None:
 
     for name in " ".join(SPELLINGS[owner]).split():
         setattr(cls, name, refusal(name))
+    return cls

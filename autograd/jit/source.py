@@ -103,7 +103,7 @@ class ReplaySource:
             if "label" in self._arguments.captured.users_names:
                 guards.require_same(f"{self._node(node)}.label", node.label)
             if isinstance(node, Tensor) and trace.reads.get((node, "_current")) is None:
-                data = trace.reshaped.get(node, node._current)  # the program may use its shape
+                data: Any = trace.reshaped.get(node, node._current)  # its shape may be used
                 guards.require(f"{self._node(node)}._current.shape == {data.shape}")
                 guards.require(f"{self._node(node)}._current.dtype == {guards.name(data.dtype)}")
         self._arguments.require_distinct_nodes()

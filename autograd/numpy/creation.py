@@ -13,7 +13,8 @@ import numpy as np
 
 from autograd.base.inputs import holds_nodes
 from autograd.base.symbolic import Numeric
-from autograd.graph.assignment import Assignable, filling
+from autograd.graph.assignment import filling
+from autograd.graph.assignment.assignable import Assignable
 from autograd.interop.table import Function, cast
 
 

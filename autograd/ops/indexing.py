@@ -6,6 +6,7 @@ op is recorded, and are run-time inputs under `jit`. `ARRAY` marks their places 
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -15,10 +16,12 @@ import numpy as np
 from autograd.base.inputs import as_operand, holds_nodes
 from autograd.base.kinds import Moves, View, aligned, lined_up
 from autograd.base.primitive import Followed
-from autograd.base.symbolic import Numeric, Shape, dtype_of, shape_of
+from autograd.base.symbolic import FORMULAS, Numeric, Shape, dtype_of, shape_of
+from autograd.ops.pieces import Pieces
 from autograd.ops.shapes import broadcast, permute, reshaped
 
 ARRAY = "array"
+LARGE = 256  # entries, from which an array gets its gradient in pieces
 Key = tuple[Any, ...]
 
 
@@ -150,9 +153,21 @@ def _scatter_follow(
     return [position - (len(kept) if position >= place else g.ndim), *[None] * len(arrays)]
 
 
+def _take_rule(g: Numeric, out: Numeric, x: Numeric, *arrays: Any, key: Key) -> Numeric:
+    """`g` at the places that were read, with zeros around it."""
+    is_little = x.size > max(LARGE, 16 * math.prod(shape_of(out)))
+    is_fixed = all(type(array) is np.ndarray and array.size < 256 for array in arrays)
+    if is_little and is_fixed and getattr(g, "_level", 0) < FORMULAS:
+        return Pieces(g, filled(key, arrays), x, _scatter_flat)
+    return scatter(g, *arrays, key=key, shape=shape_of(x))
+
+
+def _scatter_flat(numbers: Numeric, positions: Any, size: int) -> Numeric:
+    return scatter(numbers, positions, key=(ARRAY,), shape=(size,))
+
+
 # fmt: off
-take: View = View("index", _take,
-    lambda g, out, x, *arrays, key: scatter(g, *arrays, key=key, shape=shape_of(x)),
+take: View = View("index", _take, _take_rule,
     batch=_take_batch, follow=_take_follow,
     written=lambda *inputs, key: "{0}" + _written(key))
 scatter: Moves = Moves("scatter", _scatter,

@@ -14,7 +14,7 @@ from autograd.base.mode import current_mode, new_level
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric, has_derivative, shape_of
 from autograd.base.tree import leaves_of, tree_map
-from autograd.graph.assignment import Assignable
+from autograd.graph.assignment.assignable import Assignable
 from autograd.graph.assignment.writable import Writable
 from autograd.graph.node import Node
 from autograd.graph.operators import ArrayOperators

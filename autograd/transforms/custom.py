@@ -13,7 +13,6 @@ from autograd.base.inputs import as_array, as_operand
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric, Primitive, Rule, shape_of
 from autograd.base.symbolic import FORMULAS, Symbolic, has_derivative
-from autograd.graph.fast.pieces import whole
 from autograd.graph.zeros.masks import Selected, reach, unmasked
 from autograd.ops.elementwise import where
 from autograd.ops.shapes import broadcast_to
@@ -49,7 +48,7 @@ class CustomPrimitive(Primitive):
 
     def _share(self, position: int, g: Numeric, *values: Numeric, **params: Any) -> Numeric:
         """The user's rule may call any library, and then runs on plain numbers only."""
-        numbers = (g := whole(g), *values)
+        numbers = (g, *values)
         if not any(isinstance(x, Symbolic) for x in numbers):
             return self._checked_share(position, *numbers, **params)
         is_formula = getattr(g, "_level", 0) >= FORMULAS

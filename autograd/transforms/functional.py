@@ -12,14 +12,14 @@ from autograd.base.inputs import as_float_array, as_operand
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.symbolic import Numeric, Symbolic, is_float, shape_of, zeros_like
 from autograd.base.tree import leaves_of, rebuilt, tree_map
-from autograd.graph.backward import Grads, Send, chain_rule, youngest_first
-from autograd.graph.fields import note
+from autograd.graph.assignment.versions import Pinned
+from autograd.graph.backward import Grads, Step, chain_rule, youngest_first
 from autograd.graph.node import Node, next_serial
+from autograd.graph.notes import note
 from autograd.graph.passes import gradients
 from autograd.graph.state import data_of, is_tracked
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
-from autograd.graph.versions import first_version
 from autograd.ops.elementwise import identity
 from autograd.ops.shapes import astype, reshape, to_scalar
 from autograd.ops.unbroadcast import fitted
@@ -57,8 +57,9 @@ class Recording:
         self.start, self.level = next_serial(), current_mode().level and current_mode().level + 1
         with changed_mode(recording=True, differentiating=True, level=self.level):
             self.structure = tree_map(self._variable, x)
-            self.variables: list[Node] = leaves_of(self.structure)
+            given = Pinned(leaves_of(self.structure))
             self.output = f(tree_map(lambda variable: variable, self.structure))
+        self.variables: list[Node] = list(given.sources)  # whatever `f` has assigned to them
         self.given_nodes = any(isinstance(leaf, Node) for leaf in leaves_of(x))
 
     def _variable(self, x: Any) -> Node:
@@ -80,7 +81,6 @@ class Recording:
         # Plain numbers would cut the gradient of a tracked node from outside.
         outside = any(leaf.requires_grad and leaf._serial < self.start for leaf in leaves)
         self.as_nodes = outside and current_mode().recording
-        self.variables = list(map(first_version, self.variables))
         self.wanted, self.order = set(self.variables), []
         for node in reversed(inner):
             if node not in self.wanted and not self.wanted.isdisjoint(node.sources):
@@ -88,9 +88,9 @@ class Recording:
                 self.order.append(node)
         self.order.reverse()
 
-    def pull_back(self, seeds: Grads, send: Send = chain_rule) -> list[Numeric]:
+    def pull_back(self, seeds: Grads, step: Step = chain_rule) -> list[Numeric]:
         """The gradient of each variable, given those of the outputs."""
-        grads = gradients(seeds, self.order, self.variables, self.as_nodes, send)
+        grads = gradients(seeds, self.order, self.variables, step, self.as_nodes)
         return [
             zeros_like(x) if (g := grads.get(x)) is None else fitted(g, x) for x in self.variables
         ]

@@ -7,7 +7,7 @@ numbers or lower nodes, so the rules are themselves batched or differentiated as
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,11 @@ import numpy as np
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, Symbolic, dtype_of, is_float, shape_of, zeros_like
-from autograd.graph.backward import walk, youngest_first
-from autograd.graph.fast.pieces import whole
+from autograd.graph.arrays import ArrayNode
+from autograd.graph.assignment.versions import Pinned
+from autograd.graph.backward import Grads, walk, youngest_first
 from autograd.graph.node import Node
-from autograd.graph.passes import add_share
 from autograd.graph.state import data_of
-from autograd.graph.tensor import ArrayNode
-from autograd.graph.versions import first_version
 from autograd.ops.unbroadcast import fitted
 
 
@@ -29,7 +27,6 @@ class Nested(ArrayNode):
     """What a function under `grad` gets, in place of a `Value` or `Tensor`, inside a transform."""
 
     __slots__ = ("_level",)
-    _lent_current = None
 
     def __init__(self, numbers: Numeric, level: float) -> None:
         self._fill(numbers)
@@ -47,7 +44,7 @@ class Nested(ArrayNode):
         return node
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
-        result = super()._apply(op, operands, params)
+        result = self._record(op, operands, params)
         return tuple(map(self._kept, result)) if type(result) is tuple else self._kept(result)
 
     def _kept(self, x: Numeric) -> Numeric:
@@ -82,23 +79,24 @@ def pull_through(
     For several results, `g` is a sequence, and may hold None. `captured` are any other numbers
     that the function uses. An input that gets nothing has None.
     """
-    seeds = [whole(x) for x in g] if isinstance(g, tuple | list) else [whole(g)]
+    seeds = list(g) if isinstance(g, tuple | list) else [g]
     level = level_above(*inputs, *seeds, *captured)
     variables = [Nested(x, level) if dtype_of(x).kind == "f" else x for x in inputs]
+    given = Pinned(x if type(x) is Nested else None for x in variables)
     with changed_mode(level=level, recording=True, differentiating=True):
         results = function(*variables)
-    variables = list(map(first_version, variables))
-    pairs = zip(results if isinstance(g, tuple | list) else [results], seeds, strict=True)
-    roots = [
-        (x, seed) for x, seed in pairs if getattr(x, "_level", 0) == level and seed is not None
-    ]
-    inner, leaves = youngest_first({root: None for root, _ in roots})
-    grads = dict.fromkeys(inner + leaves)
-    for root, seed in roots:
-        add_share(grads, root, seed)
+    roots = roots_at(level, results if isinstance(g, tuple | list) else [results], seeds)
     with np.errstate(all="ignore"):
-        walk(inner, grads)
-    return [whole(grads.get(x)) if type(x) is Nested else None for x in variables]
+        return list(map(walk(roots, *youngest_first(roots)).get, given.sources))
+
+
+def roots_at(level: int, outputs: Sequence[Numeric], seeds: Iterable[Numeric]) -> Grads:
+    """The outputs that are tracked at this level and have a seed, each with its seeds summed."""
+    roots: Grads = {}
+    for y, seed in zip(outputs, seeds, strict=True):
+        if seed is not None and type(y) is Nested and y._level == level and y.requires_grad:
+            roots[y] = roots[y] + seed if y in roots else seed
+    return roots
 
 
 def _through_kernel(op: Primitive, g: Numeric, inputs: Any, params: Any) -> list[Numeric]:

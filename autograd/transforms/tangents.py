@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.hooks import run_rules
+from autograd.base.hooks import runs_rules
 from autograd.base.kinds import Elementwise, Product
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Primitive
@@ -29,11 +29,12 @@ from autograd.base.symbolic import (
 from autograd.graph.assignment.writable import Writable
 from autograd.graph.backward import Grads, Nodes
 from autograd.graph.operators import ArrayOperators
-from autograd.graph.passes import Record, confirm_nans, has_nan, record_of, shares_of
+from autograd.graph.passes import Record, confirm_nans, record_of, shares_of
 from autograd.graph.recording import part
 from autograd.graph.state import data_of
 from autograd.graph.zeros.marks import ieee, marked_inputs, marks_of
 from autograd.graph.zeros.masks import Selected, unmasked
+from autograd.graph.zeros.nans import has_nan
 from autograd.ops import reductions, shapes
 from autograd.ops.elementwise import where
 from autograd.ops.logic import isfinite
@@ -159,7 +160,7 @@ def _transposed(
 ) -> Any:
     """The rules are linear in g, with the matrix Jᵀ. So their own backward pass multiplies by J."""
     outs = out if type(out) is tuple else (out,)
-    record = Record(op, values, out, values, params, None)
+    record = Record(op, values, out, tuple(values), params, None)
     seeds = [tangents[i] for i in moving]
 
     def shares(*g: Numeric) -> list[Numeric]:
@@ -186,6 +187,7 @@ def _is_real(x: Numeric) -> bool:
     return dtype_of(x).kind == "f"
 
 
+@runs_rules
 def push_forward(
     seeds: Grads, inner: Nodes, outputs: Nodes, as_nodes: bool = False, watch: Any = None
 ) -> Grads:
@@ -195,26 +197,23 @@ def push_forward(
     its inputs' tangents, its own)` is told of each step, and `watch(None, (), None)` of each start.
     """
 
-    def walk(inner: Nodes, marks: Any, scale: float = 1.0) -> Grads:
+    def walk(marks: Any, scale: float = 1.0) -> Grads:
         scaled = seeds if scale == 1 else {leaf: t * scale for leaf, t in seeds.items()}
         tangents = walk_forward(scaled, inner, marks, as_nodes, watch if scale == 1 else None)
         return {node: unmasked(t) for node, t in tangents.items()}
 
-    def passes(inner: Nodes) -> Grads:
-        tangents = walk(inner, None)
-        if all_finite(map(tangents.get, outputs)):
-            return tangents
-        tangents = walk(inner, marks := marks_of(outputs))
-        if not all_finite(map(tangents.get, outputs)):
-            # The tangent of eˣ can overflow just before eˣ does. A smaller direction gets past.
-            smaller = walk(inner, marks, SMALL)
-            for y in (y for y in outputs if tangents.get(y) is not None):
-                helps = isfinite(smaller[y]) > isfinite(tangents[y])
-                tangents[y] = fitted(where(helps, smaller[y] / SMALL, tangents[y]), y.out)
-        confirm_nans(inner, map(tangents.get, outputs))
+    tangents = walk(None)
+    if all_finite(map(tangents.get, outputs)):
         return tangents
-
-    return run_rules(passes, inner, as_nodes)  # type: ignore[no-any-return]
+    tangents = walk(marks := marks_of(outputs))
+    if not all_finite(map(tangents.get, outputs)):
+        # The tangent of eˣ can overflow just before eˣ does. A smaller direction gets past.
+        smaller = walk(marks, SMALL)
+        for y in (y for y in outputs if tangents.get(y) is not None):
+            helps = isfinite(smaller[y]) > isfinite(tangents[y])
+            tangents[y] = fitted(where(helps, smaller[y] / SMALL, tangents[y]), y.out)
+    confirm_nans(inner, map(tangents.get, outputs))
+    return tangents
 
 
 def walk_forward(

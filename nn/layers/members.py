@@ -12,8 +12,8 @@ import numpy as np
 
 from autograd.base.foreign import missing
 from autograd.base.mode import current_mode
-from autograd.graph.fields import noted
 from autograd.graph.node import Node
+from autograd.graph.notes import noted
 from autograd.graph.state import data_of
 from autograd.graph.tensor import Tensor
 from autograd.graph.updates import mark_as_parameter
@@ -124,7 +124,7 @@ def is_in_forward() -> bool:
 def refuse_results(owner: object, name: str, item: Any) -> None:
     """Raise if an attribute that should hold parameters holds the result of an op."""
     for node in nodes_in(item):
-        if node.op is not None or noted(node, "origin"):  # inside no_grad() a result has no op
+        if node.op is not None or node._origin:  # inside no_grad() a result has no op
             made = f"'{node.op.name}'" if node.op else "an op"
             raise TypeError(
                 f"{type(owner).__name__}.{name} would hold the result of {made}, and "

@@ -22,7 +22,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Primitive
-from autograd.graph.assignment import Assignable
+from autograd.graph.assignment.assignable import Assignable
 from autograd.graph.node import Node
 from autograd.jit.capture import known
 from autograd.jit.capture.changes import ABSENT, Changes, attribute_of

@@ -1,6 +1,6 @@
 """A faster way to trace arithmetic on single floats, of which a Python loop has very many.
 
-Each function gives what `Trace.apply` and `Node._apply` would, or None to leave the op to them.
+Each function gives what `Trace.apply` and `Node._record` would, or None to leave the op to them.
 Nothing here is needed for a right result, and a test holds the two ways equal.
 """
 
@@ -8,27 +8,25 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from autograd.base.mode import current_mode
 from autograd.base.primitive import PRIMITIVES, Primitive
 from autograd.base.symbolic import FLOAT, Numeric
-from autograd.graph.fast.floats import FLOATS
-from autograd.graph.fast.shortcuts import new_tensor, new_value
+from autograd.graph.node import Node, Sources
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.jit.capture.stand_in import ArrayStandIn, FloatStandIn
 from autograd.jit.native.lowering import can_lower
 from autograd.jit.program.simplify import RECENT
 from autograd.jit.program.terms import Term
-from autograd.ops import elementwise
 
 # A call through `partial` is not reported to the watch, and a report costs as much as an op.
 _hook, _set_hook = functools.partial(sys.getprofile), functools.partial(sys.setprofile)
 _new = object.__new__
-_NO_SETTINGS: dict[str, Any] = {}
 _DIRECT = frozenset(
     op
     for op in PRIMITIVES.values()
@@ -78,61 +76,56 @@ def computed(trace: Any, op: Any, x: Any, y: Any = None) -> FloatStandIn | None:
     return result
 
 
-def recorded(trace: Any, op: Primitive, *operands: Any) -> Numeric:
-    """The node for a tracked op on `Value`s, entries of a `Tensor`, and constants."""
+def record(
+    trace: Any, leader: Node, op: Primitive, operands: Sequence[Any], params: Any
+) -> Numeric:
+    """The node for an op, made where the watch does not look."""
     hook = _hook()
     _set_hook(None)
     try:
-        sources: Any = ()
-        values: Any = ()
-        is_entry = is_tracked = False
-        for x in operands:
-            kind, source = type(x), None
-            if kind is Value or kind is Tensor:
-                source, is_tracked = x, is_tracked or x.requires_grad
-                x = x._current if x._serial > trace.start else trace.read(x, "_current")
-                if kind is Tensor:
-                    if type(x) is not ArrayStandIn or type(x.value) is not np.float64:
-                        return None
-                    is_entry, out = True, source.out
-                    is_same = type(out) is FloatStandIn and out.term is x.term
-                    x = out if is_same else FloatStandIn(float(x.value), x.term, x.tracer)
-            elif kind is int or kind is np.float64:
-                x = float(x)
-            elif kind is ArrayStandIn and type(x.value) is np.float64:
-                x = FloatStandIn(float(x.value), x.term, x.tracer)
-            sources += (source,)
-            values += (x,)
-        if not is_tracked or (out := computed(trace, op, *values)) is None:
-            return None
-        if not is_entry:
-            return new_value(out, op, sources, values)
-        data = ArrayStandIn(np.float64(out.value), out.term, trace)
-        return new_tensor(data, out, op, sources, values, _NO_SETTINGS)
+        mode = current_mode()
+        is_simple = len(operands) < 3 and mode.recording and mode.on_node is None
+        node = _on_floats(trace, op, operands) if is_simple else None
+        return leader._record(op, operands, params) if node is None else node
     finally:
         _set_hook(hook)
 
 
-def _operator(op: Primitive, swapped: bool) -> Callable[..., Numeric]:
-    def method(self: FloatStandIn, other: Numeric) -> Numeric:
-        x, y = (other, self) if swapped else (self, other)
-        result = None if other is None else computed(self.tracer, op, x, y)
-        return op(x, y) if result is None else result
-
-    return method
-
-
-def _negated(self: FloatStandIn) -> Numeric:
-    result = computed(self.tracer, elementwise.negative, self)
-    return elementwise.negative(self) if result is None else result
+def record_floats(trace: Any, op: Primitive, sources: Sources, values: Sequence[float]) -> Numeric:
+    """`record`, for an op that a `Value` has taken apart."""
+    operands: list[Numeric] = list(values)
+    for position, source in enumerate(sources):
+        if source is not None:
+            leader = operands[position] = source
+    return record(trace, leader, op, operands, {})
 
 
-FLOATS.add(FloatStandIn)
-FloatStandIn.__neg__ = _negated
-for _name, _op in (
-    ("add", elementwise.add),
-    ("sub", elementwise.subtract),
-    ("mul", elementwise.multiply),
-):
-    setattr(FloatStandIn, f"__{_name}__", _operator(_op, swapped=False))
-    setattr(FloatStandIn, f"__r{_name}__", _operator(_op, swapped=True))
+def _on_floats(trace: Any, op: Primitive, operands: Sequence[Any]) -> Numeric:
+    """The node for a tracked op on `Value`s, entries of a `Tensor`, and constants."""
+    sources: Any = ()
+    values: Any = ()
+    is_entry = is_tracked = False
+    for x in operands:
+        kind, source = type(x), None
+        if kind is Value or kind is Tensor:
+            source, is_tracked = x, is_tracked or x.requires_grad
+            x = x._current if x._serial > trace.start else trace.read(x, "_current")
+            if kind is Tensor:
+                if type(x) is not ArrayStandIn or type(x.value) is not np.float64:
+                    return None
+                is_entry, out = True, source.out
+                is_same = type(out) is FloatStandIn and out.term is x.term
+                x = out if is_same else FloatStandIn(float(x.value), x.term, x.tracer)
+        elif kind is int or kind is np.float64:
+            x = float(x)
+        elif kind is ArrayStandIn and type(x.value) is np.float64:
+            x = FloatStandIn(float(x.value), x.term, x.tracer)
+        sources += (source,)
+        values += (x,)
+    if not is_tracked or (out := computed(trace, op, *values)) is None:
+        return None
+    node = _new(Tensor if is_entry else Value)
+    node._fill(out, op, sources, values)
+    if is_entry:
+        node._current = ArrayStandIn(np.float64(out.value), out.term, trace)
+    return node

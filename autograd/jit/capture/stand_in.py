@@ -20,6 +20,7 @@ from autograd.graph.assignment.writable import Writable
 from autograd.graph.operators import ArrayOperators, Operators
 from autograd.jit.capture.known import OURS, author_of
 from autograd.jit.program.terms import BOOL, Term
+from autograd.ops.elementwise import add, multiply, negative, subtract
 from autograd.ops.shapes import astype, to_scalar
 from autograd.transforms.loops.body import Staged
 
@@ -86,9 +87,27 @@ def _as_numpy_gives(x: Any) -> Numeric:
     return x
 
 
+def _direct(op: Primitive, swapped: bool = False) -> Callable[..., Numeric]:
+    """An operator that tries the quick way of floats.py first."""
+
+    def method(self: FloatStandIn, other: Numeric) -> Numeric:
+        x, y = (other, self) if swapped else (self, other)
+        result = None if other is None else self.tracer.computed(op, x, y)
+        return op(x, y) if result is None else result
+
+    return method
+
+
 class FloatStandIn(StandIn):
     __slots__ = ()
     shape, ndim, size, dtype, _is_float = (), 0, 1, FLOAT, True
+    __add__, __radd__ = _direct(add), _direct(add, swapped=True)
+    __sub__, __rsub__ = _direct(subtract), _direct(subtract, swapped=True)
+    __mul__, __rmul__ = _direct(multiply), _direct(multiply, swapped=True)
+
+    def __neg__(self) -> Numeric:
+        result = self.tracer.computed(negative, self)
+        return negative(self) if result is None else result
 
 
 class BoolStandIn(StandIn):

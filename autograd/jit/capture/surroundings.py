@@ -11,7 +11,7 @@ import numpy as np
 from autograd.base.hooks import is_from_outside
 from autograd.base.inputs import as_operand
 from autograd.base.symbolic import Symbolic, innermost
-from autograd.graph.assignment import Assignable
+from autograd.graph.assignment.assignable import Assignable
 from autograd.graph.node import Node
 from autograd.jit.capture.lookups import Lookups
 from autograd.jit.capture.reading import read

@@ -15,7 +15,6 @@ import numpy as np
 from autograd import random
 from autograd.base.hooks import Field
 from autograd.base.kinds import Elementwise
-from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, dtype_of, shape_of, zeros_like
 from autograd.graph.node import Node, next_serial
@@ -36,7 +35,8 @@ Slot = tuple[Node, Field]
 class Trace:
     """The engine's `Tracer` for `jit`."""
 
-    recorded, run_loop = floats.recorded, run_loop
+    computed, record, record_floats = floats.computed, floats.record, floats.record_floats
+    run_loop = run_loop
 
     def __init__(self, watch: Any) -> None:
         self.watch = watch
@@ -99,12 +99,6 @@ class Trace:
             if type(out) is tuple:
                 return tuple(map(self.stand_in, out, term))
             return self.stand_in(out, term)
-
-    def record(self, node: Node, op: Primitive, operands: Sequence[Any], params: Any) -> Numeric:
-        with self.watch.unwatched:
-            is_simple = len(operands) < 3 and current_mode().traced
-            result = self.recorded(op, *operands) if is_simple else None
-            return Node._apply(node, op, operands, params) if result is None else result
 
     def _inside(self, op: Primitive, values: Any, args: Any, params: Any, out: Any) -> Any:
         """Trace the op's own kernel. Its constants stay floats, since it may ask about those."""

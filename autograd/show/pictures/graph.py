@@ -143,8 +143,8 @@ class NamedGraph:
     def gradients(self, seed: Any = None, watch: Watch | None = None) -> dict[Node, Numeric]:
         """∂root/∂node from a real backward pass, which is stored nowhere."""
         root = self.root
-        send = watch and with_constants([root], watch)
-        grads = gradients({root: root.seed(seed)}, self.order, self.leaves, send=send)
+        step = with_constants([root], watch)
+        grads = gradients({root: root.seed(seed)}, self.order, self.leaves, step)
         return {
             node: zeros_like(node) if grads[node] is None else grads[node]
             for node in self.nodes

@@ -14,15 +14,14 @@ import numpy as np
 from autograd.base.mode import changed_mode
 from autograd.base.symbolic import Numeric, shape_of, zeros_like
 from autograd.graph.backward import chain_rule, walk, youngest_first
-from autograd.graph.fast.pieces import whole
-from autograd.graph.passes import add_share, careful
+from autograd.graph.passes import careful
 from autograd.graph.zeros.marks import Marked, marks_of
 from autograd.graph.zeros.masks import Selected
 from autograd.ops import logic
 from autograd.ops.shapes import broadcast
 from autograd.ops.unbroadcast import fitted
 from autograd.transforms.loops.body import Body, like
-from autograd.transforms.nested import Nested, level_above
+from autograd.transforms.nested import Nested, level_above, roots_at
 from autograd.transforms.tangents import push_through, walk_forward
 
 
@@ -70,17 +69,10 @@ def pull_back(
     level = level_above()
     with changed_mode(level=level, recording=True, differentiating=True):
         variables = [Nested(x, level) if on else x for x, on in zip(inputs, flags, strict=True)]
-        pairs = zip(body.run(variables), map(packing.unpack, seeds), strict=True)
-        roots = [(y, seed) for y, seed in pairs if seed is not None and _is_at(y, level)]
-        inner, leaves = youngest_first({y: None for y, _ in roots})
-        grads = dict.fromkeys(inner + [leaf for leaf in leaves if leaf.requires_grad])
-        for y, seed in roots:
-            if y.requires_grad:
-                add_share(grads, y, seed)
-        results = {y: None for y, _ in roots}
-        send = careful(results, known=_marks(variables, level)) if packing.is_masked else chain_rule
-        walk(inner, grads, send)
-        return [whole(grads.get(x)) if on else None for x, on in zip(variables, flags, strict=True)]
+        roots = roots_at(level, body.run(variables), map(packing.unpack, seeds))
+        step = careful(roots, known=_marks(variables, level)) if packing.is_masked else chain_rule
+        grads = walk(roots, *youngest_first(roots), step)
+        return [grads.get(x) if on else None for x, on in zip(variables, flags, strict=True)]
 
 
 def push_on(body: Body, inputs: Sequence[Numeric], seeds: Any, packing: Packing) -> Any:

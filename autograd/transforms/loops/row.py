@@ -18,7 +18,6 @@ from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative, shape_of
 from autograd.base.tree import leaves_of, tree_map
-from autograd.graph.fast.pieces import whole
 from autograd.graph.node import Node
 from autograd.transforms.batching import Batched, examples_of, move_axis
 from autograd.transforms.loops.body import (
@@ -291,7 +290,7 @@ def _rule(
             "a compiled while_loop has no reverse mode, as it keeps none of its turns; "
             "differentiate it with jacfwd or jvp, or write it as a scan of a fixed length"
         )
-    g, count = [*map(whole, g)], loop.carries
+    g, count = list(g), loop.carries
     packing, flags = Packing(g), loop.body.spread([*loop.tracked], count, derivative=True)
     (init, xs, fixed), (carried, _, summed) = loop.parts(values), loop.parts(flags)
     last = [

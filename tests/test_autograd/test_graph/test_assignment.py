@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import autograd as ag
 import nn
 from autograd import Tensor, Value, grad
-from autograd.graph.assignment import Assignable
+from autograd.graph.assignment.assignable import Assignable
 from tests.test_autograd.test_ops.test_rows import differences
 
 KEYS = [

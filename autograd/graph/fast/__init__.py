@@ -1,1 +1,0 @@
-"""Faster ways to the same graphs and gradients, off the reading path."""
