@@ -85,9 +85,11 @@ class Genome:
                     child.disabled.discard(link)
         return child
 
-    def mutate_weights(self, power: float, rng: random.Random) -> None:
-        """Nudge each weight, or now and then draw it anew."""
-        for link, weight in self.weights.items():
+    def mutate_weights(self, power: float, share: float, rng: random.Random) -> None:
+        """Nudge a share of the weights, or now and then draw one anew."""
+        chosen = [link for link in self.weights if share == 1 or rng.random() < share]
+        for link in chosen or [rng.choice(list(self.weights))]:
+            weight = self.weights[link]
             if rng.random() < REDRAW:
                 weight = rng.uniform(-power, power)
             else:

@@ -1,6 +1,6 @@
 """After GNARL (Angeline, Saunders and Pollack, 1994): evolve recurrent networks by mutation.
 
-A parent's temperature, from 0 to 1, says how far it is from done. A hot parent's child differs a
+A parent's temperature, from 0 to 1, says how poorly it ranks. A hot parent's child differs a
 lot, in weights and in structure, and a cool parent's child very little.
 """
 
@@ -9,15 +9,22 @@ from __future__ import annotations
 import itertools
 import math
 import random
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from nn.evolve.loop import Fitness, Method, new_random, ranking, run
+import numpy as np
+
+from autograd.base.primitive import Numeric
+from autograd.graph.state import data_of
+from nn.evolve.judge import Fitness, Judge
+from nn.evolve.loop import Method, new_random, ranking, run
 from nn.evolve.result import Result
 from nn.layers.activations import Activation
 from nn.topology.activations import neuron_activation
 from nn.topology.network import Network
-from nn.topology.wiring import Topology
+from nn.topology.wiring import Topology, depths
+from nn.training.fit import TrainingWarning
 from optim.checks import number, whole_number
 
 if TYPE_CHECKING:
@@ -28,6 +35,10 @@ MOST_LINKS_CHANGED = 5
 STUCK = 0.1  # a population that covers less of its way to the target, in the time allowed
 MORE_PATIENCE = 1.25  # after each fresh start, in case the task is slow and not stuck
 OUTER_END = 0.2  # the chance that a new link's end is an input or an output, and not hidden
+READS_A_SEQUENCE = (
+    "gnarl's networks are recurrent, so they read the fitness's table as one sequence, and can "
+    "learn the order of its rows. For separate cases pass recurrent=False, and else recurrent=True"
+)
 
 
 def gnarl(
@@ -39,6 +50,7 @@ def gnarl(
     generations: int = 300,
     seed: int | None = 0,
     population: int = 50,
+    recurrent: bool | None = None,
     hidden: int = 5,
     weight_power: float = 1.0,
     stagnation: int = 40,
@@ -51,10 +63,9 @@ def gnarl(
 
     The first networks have from 1 to `hidden` hidden neurons. Each generation the better half
     survives, and each survivor has one child, whose weights get noise of standard deviation
-    weight_power · √(U(0, 1) · temperature). With a `target`, the temperature is the share of the
-    way from the first generation's median fitness to the target that the parent has yet to go.
-    Without one, it follows the parent's rank. A population that gets hardly any nearer to the
-    target in `stagnation` generations gives way to a new one.
+    weight_power · √(U(0, 1) · temperature). The temperature is the parent's rank over the number of
+    parents. A population that gets hardly any nearer to the `target` in `stagnation` generations
+    gives way to a new one. The networks read a table as one sequence, unless `recurrent` is False.
 
     >>> def fitness(net):  # the same input twice, and a different answer the second time
     ...     return -abs(net.predict([1.0, 1.0])[:, 0] - [0.3, 0.7]).max()
@@ -68,22 +79,30 @@ def gnarl(
     whole_number("population", population, least=2)
     number("weight_power", weight_power, 0)
     activations = neuron_activation(activation), neuron_activation(output_activation)
-    rng = new_random(seed)
+    rng, judge = new_random(seed), Judge(fitness, executor)
+
+    scouts: list[_Scout] = []
 
     def each_generation() -> Method:
         for attempt in itertools.count():
             yield from until_stuck(round(stagnation * MORE_PATIENCE**attempt))
 
     def until_stuck(patience: int) -> Method:
-        children = [_random_wiring(n_in, n_out, hidden, rng) for _ in range(population)]
+        children = [
+            _random_wiring(n_in, n_out, hidden, rng, recurrent is not False)
+            for _ in range(population)
+        ]
+        if recurrent is None and not scouts:
+            first = children[0].network(*activations)
+            scouts.append(_Scout.of(first.topology, first.weight.data, first.bias.data))
+            judge.mean(scouts[0], 1)
         parents: list[Wiring] = []
         parent_scores: list[float] = []
-        baseline = -math.inf
         records: list[float] = []
         while not _is_stuck(records, patience, target):
+            if judge.is_noisy:  # or one lucky score would keep a parent alive for good
+                children, parents, parent_scores = children + parents, [], []
             scores = yield [child.network(*activations) for child in children]
-            if baseline == -math.inf:
-                baseline = sorted(scores)[len(scores) // 2]
             # Children come first and so win ties: neutral changes of structure can build up.
             everyone, scores = children + parents, scores + parent_scores
             survivors = ranking(scores)[: (population + 1) // 2]
@@ -92,12 +111,28 @@ def gnarl(
                 [scores[i] for i in survivors],
             )
             records.append(parent_scores[0])
-            heats = _temperatures(parent_scores, baseline, target)
             children = [
-                parents[i].child(heats[i], weight_power, rng) for i in range(population // 2)
+                parents[rank].child((rank + 1) / len(parents), weight_power, rng)
+                for rank in range(population // 2)
             ]
 
-    return run("GNARL", each_generation(), fitness, target, generations, executor, progress)
+    result = run("GNARL", each_generation(), judge, target, generations, progress)
+    result.message += f"; but {READS_A_SEQUENCE}" * any(x.has_read_a_table for x in scouts)
+    return result
+
+
+class _Scout(Network):
+    """A recurrent network that warns if it is given what looks like a table of separate cases."""
+
+    has_read_a_table = False
+
+    def _as_rows(self, x: Any) -> Numeric:
+        rows = super()._as_rows(x)
+        # In a sequence that tests memory, the same input mostly comes again.
+        if rows.ndim == 2 and 2 * len(np.unique(data_of(rows), axis=0)) > max(len(rows), 2):
+            self.has_read_a_table = True
+            warnings.warn(READS_A_SEQUENCE, TrainingWarning, stacklevel=3)
+        return rows
 
 
 def _is_stuck(records: list[float], patience: int, target: float | None) -> bool:
@@ -106,19 +141,13 @@ def _is_stuck(records: list[float], patience: int, target: float | None) -> bool
     return target - records[-1] >= (1 - STUCK) * (target - records[-1 - patience])
 
 
-def _temperatures(scores: list[float], baseline: float, target: float | None) -> list[float]:
-    """For scores from best to worst. With a baseline of 0 this is GNARL's 1 − fitness / target."""
-    if target is None or baseline == -math.inf:
-        return [(rank + 1) / len(scores) for rank in range(len(scores))]
-    return [min(1.0, (target - score) / (target - baseline)) for score in scores]
-
-
 @dataclass
 class Wiring:
     """Inputs are neurons 0 to n_in − 1. The outputs follow, and come first in `biases`."""
 
     n_in: int
     n_out: int
+    recurrent: bool
     biases: dict[int, float]
     weights: dict[tuple[int, int], float]
 
@@ -133,7 +162,8 @@ class Wiring:
         place = {neuron: self.n_in + i for i, neuron in enumerate(neurons)}
         sources, targets = ([place.get(link[end], link[end]) for link in links] for end in (0, 1))
         activations = [output_activation if n in outputs else activation for n in neurons]
-        topology = Topology(self.n_in, outputs, activations, sources, targets, stages=None)
+        stages = None if self.recurrent else depths(self.n_in, len(neurons), sources, targets)
+        topology = Topology(self.n_in, outputs, activations, sources, targets, stages)
         weights = [self.weights[link] for link in links]
         return Network.of(topology, weights, [self.biases[neuron] for neuron in neurons])
 
@@ -149,7 +179,7 @@ class Wiring:
         spread = weight_power * math.sqrt(rng.random() * temperature)
         biases = {neuron: rng.gauss(bias, spread) for neuron, bias in self.biases.items()}
         weights = {link: rng.gauss(weight, spread) for link, weight in self.weights.items()}
-        child = Wiring(self.n_in, self.n_out, biases, weights)
+        child = Wiring(self.n_in, self.n_out, self.recurrent, biases, weights)
         hidden = self.hidden()
         for neuron in rng.sample(hidden, min(count(MOST_NEURONS_CHANGED), len(hidden))):
             del biases[neuron]
@@ -164,17 +194,22 @@ class Wiring:
         return child
 
     def random_link(self, rng: random.Random) -> tuple[int, int]:
-        """No link enters an input or leaves an output. Loops among hidden neurons are allowed."""
+        """No link enters an input or leaves an output. Without loops, old neurons feed newer."""
         hidden = self.hidden()
         inputs, outputs = range(self.n_in), range(self.n_in, self.n_in + self.n_out)
         source = rng.choice(hidden if hidden and rng.random() >= OUTER_END else inputs)
+        hidden = [neuron for neuron in hidden if self.recurrent or neuron > source]
         target = rng.choice(hidden if hidden and rng.random() >= OUTER_END else outputs)
         return source, target
 
 
-def _random_wiring(n_in: int, n_out: int, most_hidden: int, rng: random.Random) -> Wiring:
+def _random_wiring(
+    n_in: int, n_out: int, most_hidden: int, rng: random.Random, recurrent: bool = True
+) -> Wiring:
     count = n_out + rng.randint(1, most_hidden)
-    wiring = Wiring(n_in, n_out, {n_in + i: rng.uniform(-1, 1) for i in range(count)}, {})
+    wiring = Wiring(
+        n_in, n_out, recurrent, {n_in + i: rng.uniform(-1, 1) for i in range(count)}, {}
+    )
     for _ in range(rng.randint(n_in + count, 4 * (n_in + count))):
         wiring.weights[wiring.random_link(rng)] = rng.uniform(-1, 1)
     return wiring

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from autograd.base.inputs import as_float_array
-from nn.evolve.loop import Fitness
+from nn.evolve.judge import Fitness
 from nn.evolve.neat import neat
 from nn.evolve.result import Result
 from nn.topology.activations import neuron_activation
@@ -142,7 +142,7 @@ def hyperneat(
     population: int = 100,
     activation: Any = CPPN_ACTIVATIONS,
     add_neuron: float = 0.15,
-    weight_power: float = 1.0,
+    weight_share: float = 0.1,
     species: int = 4,
     **settings: Any,
 ) -> Result:
@@ -163,6 +163,13 @@ def hyperneat(
             f"hyperneat needs a substrate such as Substrate(grid(5, 5), grid(5, 5)), "
             f"not {substrate!r:.60}"
         )
+    if settings.get("recurrent"):
+        raise ValueError(
+            "a substrate's layers feed forward, so hyperneat has no recurrent networks; "
+            "for sequences use gnarl, or neat with recurrent=True"
+        )
+    if "output_activation" in settings:
+        raise TypeError("the outputs belong to the substrate; give output_activation to Substrate")
     try:
         result = neat(
             functools.partial(_score_painted, fitness, substrate),
@@ -170,10 +177,9 @@ def hyperneat(
             population=population,
             activation=activation,
             add_neuron=add_neuron,
-            weight_power=weight_power,
+            weight_share=weight_share,
             species=species,
             output_activation="tanh",
-            recurrent=False,
             **settings,
         )
     except BaseException as error:

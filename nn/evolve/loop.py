@@ -7,33 +7,27 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Generator, Sequence
+from typing import TypeAlias
 
-import numpy as np
-
-from autograd import Node
 from autograd.random import generator
+from nn.evolve.judge import Judge
 from nn.evolve.result import Generations, Result
 from nn.topology.network import Network
 from optim.checks import number, whole_number
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-Fitness: TypeAlias = Callable[[Network], Any]
 Method: TypeAlias = Generator[list[Network], list[float], None]
 
-BATCHES = 32  # of a generation, for a process pool: one message per network would cost too much
+RECORDS_REPEATED = 3  # the first record holders are scored again, to see if the fitness is noisy
+FINALISTS = 10  # with noise, the champions of the last generations compete for the result
 
 
 def run(
     name: str,
     method: Method,
-    fitness: Fitness,
+    judge: Judge,
     target: float | None,
     generations: int,
-    executor: Executor | None,
     progress: bool,
 ) -> Result:
     """Score generation after generation, until the target, the last generation or Ctrl-C.
@@ -42,42 +36,54 @@ def run(
     """
     from tqdm import tqdm
 
-    if not callable(fitness):
-        raise TypeError(f"fitness must be a function from a network to a number, not {fitness!r}")
     if target is not None:
         number("target", target)
     whole_number("generations", generations)
     history = Generations()
-    best, top, evaluations, solved = None, -math.inf, 0, False
+    best, top, solved, records = None, -math.inf, False, 0
+    champions: list[Network] = []
+    is_measured = False
     history.status, history.message = "finished", f"stopped after generation {generations}"
     with tqdm(total=generations, desc=name, unit="generation", disable=not progress) as bar:
         try:
             scores: list[float] = []
             for generation in range(generations):
                 networks = method.send(scores) if generation else next(method)
-                scores = []
-                for network, raw in zip(networks, _score(fitness, networks, executor), strict=True):
-                    score = _as_score(raw, generation)
+                scores, judge.generation, holder = [], generation + 1, best
+                for network, score in zip(networks, judge.scores(networks), strict=True):
+                    if target is not None and score >= target:
+                        score, solved = judge.verdict(network, score, target)
                     scores.append(score)
-                    evaluations += 1
-                    if best is None or score > top:
+                    if best is None or score > top or solved:
                         best, top = network, score
-                    if solved := target is not None and score >= target:
+                    if solved:
                         break
-                history.record(networks, scores, evaluations)
+                assert best is not None
+                champions = [*champions[1 - FINALISTS :], networks[scores.index(max(scores))]]
+                if (
+                    not solved
+                    and best is not holder
+                    and (records := records + 1) <= RECORDS_REPEATED
+                ):
+                    judge.varies(best, top)
+                if not solved and judge.is_noisy and generation + 1 == generations:
+                    winner = max(champions, key=judge.mean)
+                    best, top = winner, judge.mean(winner)
+                history.record(networks, scores, judge.evaluations)
                 bar.set_postfix_str(f"best {top:.6g}", refresh=False)
                 bar.update()
                 if solved:
                     history.status = "converged"
                     history.message = f"reached the target in generation {generation + 1}"
                     break
+            is_measured = True
         except KeyboardInterrupt:
             if best is None:
                 raise
             history.status = history.message = "interrupted"
         except BaseException as error:
             history.status, history.message = "stopped", f"stopped by {type(error).__name__}"
-            result = None
+            result, evaluations = None, judge.evaluations
             if best is not None:
                 result = Result(best, top, evaluations, solved, history.message, history)
                 # Through `vars`, since the user's error may be of a frozen class.
@@ -88,28 +94,10 @@ def run(
             vars(error)["result"] = result
             raise
     assert best is not None
-    return Result(best, top, evaluations, solved, history.message, history)
-
-
-def _score(fitness: Fitness, networks: list[Network], executor: Executor | None) -> Iterator[Any]:
-    """The scores in order, so that a run stops at the same network with or without an executor."""
-    if executor is None:
-        return (fitness(network) for network in networks)
-    return executor.map(fitness, networks, chunksize=math.ceil(len(networks) / BATCHES))
-
-
-def _as_score(raw: Any, generation: int) -> float:
-    if type(raw) is not float:
-        array = np.asarray(raw.data if isinstance(raw, Node) else raw)
-        if array.size != 1 or array.dtype.kind not in "biuf":
-            raise TypeError(f"the fitness function must return one number, not {raw!r:.80}")
-        raw = array.item()
-    if math.isnan(raw):
-        raise ValueError(
-            f"the fitness function returned NaN in generation {generation + 1}; "
-            "give a network that fails a low score instead, such as -math.inf"
-        )
-    return float(raw)
+    if judge.is_noisy:
+        source = "a mean of fresh scores" if is_measured else "one lucky score"
+        history.message += f"; the fitness is noisy, and the result's is {source}"
+    return Result(best, top, judge.evaluations, solved, history.message, history)
 
 
 def ranking(scores: Sequence[float]) -> list[int]:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from nn.evolve.genome import Genome, Link, minimal_genome
-from nn.evolve.loop import Fitness, Method, new_random, ranking, run
+from nn.evolve.judge import Fitness, Judge
+from nn.evolve.loop import Method, new_random, ranking, run
 from nn.evolve.result import Result
 from nn.layers.activations import Activation
 from nn.topology.activations import neuron_activation
@@ -41,6 +42,7 @@ def neat(
     add_neuron: float = 0.03,
     add_link: float = 0.3,
     weight_power: float = 2.5,
+    weight_share: float = 1.0,
     species: int = 10,
     survival: float = 0.2,
     stagnation: int = 15,
@@ -51,6 +53,7 @@ def neat(
 
     A new hidden neuron takes `activation`, or a random one of several. `add_neuron` and `add_link`
     are a child's chances of such a mutation, and `weight_power` is the largest nudge of a weight.
+    A mutation of the weights changes about `weight_share` of them, and at least one.
     The population is kept in about `species` species. The best `survival` share of each breeds,
     unless the species has not improved for `stagnation` generations.
 
@@ -66,17 +69,18 @@ def neat(
     whole_number("population", population, least=2)
     number("add_neuron", add_neuron, 0, 1)
     number("add_link", add_link, 0, 1)
+    number("weight_share", weight_share, 0, 1)
     number("survival", survival, 0, 1)
     number("weight_power", weight_power, 0)
     rng = new_random(seed)
     several = isinstance(activation, list | tuple) and len(activation) > 0
     choices = [neuron_activation(choice) for choice in (activation if several else [activation])]
     last = neuron_activation(output_activation)
-    breeder = Breeder(rng, choices, add_neuron, add_link, weight_power, survival)
+    breeder = Breeder(rng, choices, add_neuron, add_link, weight_power, weight_share, survival)
     first = [minimal_genome(n_in, n_out, last, recurrent, rng) for _ in range(population)]
     wanted = min(species, math.ceil(population / SMALL_SPECIES))
     method = _generations(first, breeder, wanted, stagnation)
-    return run("NEAT", method, fitness, target, generations, executor, progress)
+    return run("NEAT", method, Judge(fitness, executor), target, generations, progress)
 
 
 @dataclass
@@ -99,6 +103,7 @@ class Breeder:
     add_neuron: float
     add_link: float
     weight_power: float
+    weight_share: float
     survival: float
     neuron_numbers: dict[tuple[Link, int], int] = field(default_factory=dict)
 
@@ -117,7 +122,7 @@ class Breeder:
         elif rng.random() < self.add_link:
             child.add_link(rng)
         elif better == worse or rng.random() < MUTATE_WEIGHTS:
-            child.mutate_weights(self.weight_power, rng)
+            child.mutate_weights(self.weight_power, self.weight_share, rng)
         return child
 
 

@@ -47,9 +47,9 @@ class Generations(History):
 
 @dataclass
 class Result:
-    """`best` is the fittest network seen, and `fitness` its score.
+    """`best` is the fittest network seen, and `fitness` its score, or with noise their mean.
 
-    `evaluations` counts the networks scored, `solved` says whether one reached the target, and
+    `evaluations` counts the scores taken, `solved` says whether one reached the target, and
     `message` why the run ended. HyperNEAT also sets `cppn`, the network that painted `best`.
     """
 

@@ -10,7 +10,8 @@ import math
 import random
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from nn.evolve.loop import Fitness, Method, new_random, ranking, run
+from nn.evolve.judge import Fitness, Judge
+from nn.evolve.loop import Method, new_random, ranking, run
 from nn.evolve.result import Result
 from nn.layers.activations import Activation
 from nn.topology.activations import neuron_activation
@@ -33,6 +34,7 @@ NEW_WEIGHT = 0.04
 FLIP_SIGN = 1 / 21  # of weight mutations
 FOLLOW_CHILD = 0.5
 NEW_MEMBER = 0.002
+LARGE_TEAM = 10  # with more neurons than this, each child gets one random member
 
 
 def sane(
@@ -86,7 +88,7 @@ def sane(
             children = _breed_neurons(pool, _rank_neurons(neurons, blueprints, scores), labels, rng)
             _breed_blueprints(blueprints, ranking(scores), children, neurons, rng)
 
-    return run("SANE", each_generation(), fitness, target, generations, executor, progress)
+    return run("SANE", each_generation(), Judge(fitness, executor), target, generations, progress)
 
 
 def _network(team: list[Neuron], n_in: int, n_out: int, activations: list[Activation]) -> Network:
@@ -153,12 +155,14 @@ def _breed_blueprints(
     for rank, parent in enumerate(order[:breeders]):
         mate = order[rng.randrange(rank or breeders)]
         for i, team in enumerate(_cross(blueprints[parent], blueprints[mate], rng)):
-            blueprints[order[-2 * rank - 1 - i]] = [
+            child = blueprints[order[-2 * rank - 1 - i]] = [
                 rng.choice(children[place])
                 if place in children and rng.random() < FOLLOW_CHILD
                 else place
                 for place in team
             ]
+            if len(child) > LARGE_TEAM:
+                child[rng.randrange(len(child))] = rng.randrange(neurons)
     for i in order[breeders:]:
         blueprints[i] = [
             rng.randrange(neurons) if rng.random() < NEW_MEMBER else place

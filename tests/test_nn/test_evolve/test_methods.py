@@ -16,7 +16,9 @@ import optim
 from benchmarks import evolution_tasks as tasks
 from nn import evolve
 from nn.evolve.genome import BIAS, Genome, minimal_genome
-from nn.evolve.gnarl import _random_wiring, _temperatures
+from nn.evolve.gnarl import _random_wiring
+from nn.evolve.judge import REPEATS
+from nn.evolve.sane import _breed_blueprints
 from nn.topology.activations import NAMED
 
 SUBSTRATE = evolve.Substrate(evolve.grid(2), evolve.grid(3), evolve.grid(1), biases=True)
@@ -24,7 +26,7 @@ METHODS = {
     "neat": functools.partial(evolve.neat, n_in=2, n_out=1),
     "hyperneat": functools.partial(evolve.hyperneat, substrate=SUBSTRATE),
     "sane": functools.partial(evolve.sane, n_in=2, n_out=1, neurons=60, hidden=3),
-    "gnarl": functools.partial(evolve.gnarl, n_in=2, n_out=1),
+    "gnarl": functools.partial(evolve.gnarl, n_in=2, n_out=1, recurrent=True),
 }
 
 
@@ -73,9 +75,42 @@ def test_the_seed_alone_decides_the_run(method):
 
 
 def test_it_stops_at_the_first_network_to_reach_the_target(method):
-    counter = itertools.count(1)
-    result = method(lambda net: next(counter), target=27)
-    assert (result.solved, result.evaluations, result.fitness) == (True, 27, 27)
+    seen = {}
+    result = method(lambda net: seen.setdefault(repr(net.synapses), len(seen) + 1), target=27)
+    assert (result.solved, len(seen), result.fitness) == (True, 27, 27)
+
+
+def with_noise(fitness, spread):
+    rng = random.Random(0)
+    return lambda net: fitness(net) + rng.gauss(0, spread)
+
+
+def nearness(net):
+    """At most 0, and within every method's reach."""
+    return -abs(float(net.predict([[1.0, 1.0]])[0, 0]) - 0.8)
+
+
+def test_noise_does_not_pass_for_a_solution(method):
+    result = method(with_noise(lambda net: nearness(net) - 0.05, 0.1), target=-0.02, generations=30)
+    assert not result.solved and "noisy" in result.message
+    assert result.fitness == pytest.approx(nearness(result.best) - 0.05, abs=0.08)
+
+
+def test_a_noisy_fitness_is_solved_by_a_network_that_is_truly_good(method):
+    result = method(with_noise(nearness, 0.1), target=-0.06, generations=100)
+    assert result.solved and nearness(result.best) >= -0.06
+
+
+def test_a_game_of_chance_is_not_won_by_luck(method):
+    rng = random.Random(0)
+    result = method(lambda net: rng.random() < 0.3, target=1, generations=20)
+    assert not result.solved and result.fitness < 0.7
+
+
+def test_without_a_target_noise_does_not_flatter_the_result(method):
+    result = method(with_noise(nearness, 0.1), generations=30)
+    assert nearness(result.best) > -0.07
+    assert result.fitness == pytest.approx(nearness(result.best), abs=0.08)
 
 
 def test_an_executor_changes_nothing(method):
@@ -188,7 +223,8 @@ def test_progress_is_shown_unless_turned_off(method, capsys):
         functools.partial(evolve.neat, n_in=2, n_out=2, add_neuron=0.4, add_link=0.9),
         functools.partial(evolve.neat, n_in=2, n_out=2, add_neuron=0.4, recurrent=True),
         functools.partial(evolve.sane, n_in=2, n_out=2, neurons=30),
-        functools.partial(evolve.gnarl, n_in=2, n_out=2),
+        functools.partial(evolve.gnarl, n_in=2, n_out=2, recurrent=True),
+        functools.partial(evolve.gnarl, n_in=2, n_out=2, recurrent=False),
         METHODS["hyperneat"],
     ],
 )
@@ -265,6 +301,13 @@ def test_the_double_pole_stays_up_far_longer_than_at_first(method):
     assert result.solved and result.history["best"][0] < 100
 
 
+@pytest.mark.parametrize("size, strangers", [(10, 0), (11, 1)])
+def test_each_child_of_a_large_team_gets_a_random_member(size, strangers):
+    blueprints = [[0] * size for _ in range(100)]
+    _breed_blueprints(blueprints, list(range(100)), {}, 10**6, random.Random(0))
+    assert np.median(np.count_nonzero(blueprints[60:], axis=1)) == strangers
+
+
 # HyperNEAT
 
 
@@ -287,6 +330,22 @@ def test_bad_substrates_are_named():
         SUBSTRATE.network(nn.Network({"y": "tanh"}, ["x"], ["y"], []))
 
 
+def test_hyperneat_names_the_settings_that_a_substrate_rules_out():
+    with pytest.raises(ValueError, match="no recurrent networks"):
+        evolve.hyperneat(closeness, SUBSTRATE, recurrent=True)
+    with pytest.raises(TypeError, match="give output_activation to Substrate"):
+        evolve.hyperneat(closeness, SUBSTRATE, output_activation="tanh")
+    assert evolve.hyperneat(closeness, SUBSTRATE, recurrent=False, generations=1, progress=False)
+
+
+@pytest.mark.parametrize("share, least, most", [(0, 1, 1), (0.1, 25, 55), (1, 400, 400)])
+def test_a_mutation_changes_a_share_of_the_weights(share, least, most):
+    parent = minimal_genome(19, 20, NAMED["tanh"], False, rng := random.Random(0))
+    child = parent.copy()
+    child.mutate_weights(1.0, share, rng)
+    assert least <= len(child.weights.items() - parent.weights.items()) <= most
+
+
 def test_hyperneat_finds_boxes_and_carries_over_to_a_finer_grid():
     coarse, fine = (evolve.Substrate(*[evolve.grid(side, side)] * 2) for side in (11, 33))
     result = evolve.hyperneat(tasks.boxes, coarse, generations=12, progress=False)
@@ -297,10 +356,37 @@ def test_hyperneat_finds_boxes_and_carries_over_to_a_finer_grid():
 # GNARL
 
 
-def test_temperature_follows_the_target_or_else_the_rank():
-    assert _temperatures([9.0, 5.0, -4.0], 0.0, 10.0) == [0.1, 0.5, 1.0]
-    assert _temperatures([-1.0, -5.0], -10.0, 0.0) == [0.1, 0.5]
-    assert _temperatures([7.0, 7.0, 7.0, 7.0], 0.0, None) == [0.25, 0.5, 0.75, 1.0]
+def test_gnarl_solves_xor_in_any_order_or_says_that_it_reads_a_sequence():
+    def fitness(net):
+        return -nn.mse_loss(net.predict(tasks.XOR_ROWS), tasks.XOR_ANSWERS)
+
+    run = functools.partial(evolve.gnarl, fitness, 2, 1, target=-0.05, progress=False)
+    best = run(recurrent=False).best
+    assert [best.predict(row).round().item() for row in tasks.XOR_ROWS] == tasks.XOR_ANSWERS
+    with pytest.warns(nn.TrainingWarning, match="as one sequence"):
+        assert "recurrent=False" in run().message
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(3))
+def test_gnarl_finds_a_flip_flop_that_goes_on_working(seed):
+    def trace(steps):
+        events = np.random.default_rng(0).choice(3, steps, p=[0.6, 0.2, 0.2])
+        held = itertools.accumulate(events, lambda old, new: new or old)
+        return np.eye(3)[events, 1:], np.equal(list(held), 1)
+
+    (x, y), (longer, wanted) = trace(60), trace(300)
+    result = evolve.gnarl(
+        lambda net: -nn.mse_loss(net.predict(x), y), 2, 1, target=-0.01, seed=seed, progress=False
+    )
+    assert result.solved and nn.accuracy(result.best.predict(longer), wanted) > 0.95
+
+
+def test_a_target_that_is_near_leaves_gnarls_wiring_free_to_change():
+    def fitness(net):  # a start far below the target, and then only new wiring gains
+        return len(net.synapses) - 1e6 * (net.bias.data[0] < 0.5)
+
+    assert evolve.gnarl(fitness, 1, 1, target=30, hidden=2, stagnation=300, progress=False).solved
 
 
 def test_gnarl_starts_afresh_only_when_stuck_short_of_a_target():
@@ -309,10 +395,11 @@ def test_gnarl_starts_afresh_only_when_stuck_short_of_a_target():
         history = evolve.gnarl(fitness, 1, 1, target=target, **settings).history
         return np.diff(history["evaluations"]).tolist()
 
-    counter = itertools.count()
+    seen = {}
     assert sizes(lambda net: 0, target=1) == [5, 5, 10, 5, 5]
     assert sizes(lambda net: 0, target=None) == [5] * 5
-    assert sizes(lambda net: next(counter), target=50) == [5] * 5
+    rising = sizes(lambda net: seen.setdefault(net, len(seen)), target=50)
+    assert rising == [5 + REPEATS] * 2 + [5] * 3  # the first records are scored again
 
 
 def test_what_gnarl_adds_leaves_behaviour_unchanged():
