@@ -12,13 +12,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from nn.data import Array
 from nn.estimators import noise, starts
-from nn.estimators.base import new_network
+from nn.estimators.base import in_chunks, new_network
+from nn.estimators.noise import NoiseCurve
 from nn.estimators.posterior import Member, Trainer, work_of_step
-from nn.estimators.process import ProcessFit, ScaleSearch
-from nn.estimators.rows import Misses, Rows
+from nn.estimators.process import FEW_ROWS, ProcessFit, ScaleSearch
+from nn.estimators.rows import TINY, Misses, Rows
 from nn.layers.linear import Sequential
 
 # Work is counted in multiplications, not seconds, so that every machine gives the same fit.
@@ -29,6 +31,8 @@ _GENTLE = 0.4  # random first units start almost linear, and so bend only where 
 _SEARCH_STEPS = 24
 _INTERPOLATING = 0.9  # effective parameters for each measurement
 _MOST_BUMPS = 1000  # for a pattern that the usual number leaves in the errors
+_SCARCE = 0.6  # parameters for each measurement, beyond which the whole fit is cross-validated
+_FOLDS = 6
 _TURNS = (4 / 7, 3 / 7)  # the share of its steps that a network takes in each turn
 
 
@@ -50,12 +54,14 @@ class _Trial(NamedTuple):
 class Committee:
     """`share` is that of the `process` in the prediction, and the `members` have the rest."""
 
+    noise: NoiseCurve
+
     def __init__(
         self,
-        rows: Rows,
         targets: int,
         hidden: tuple[int, ...] | None,
         max_steps: int | None,
+        rows: Rows,
         random: np.random.Generator,
     ) -> None:
         """Fit the process and find the outliers. Given `hidden` layers, it gets no share."""
@@ -77,7 +83,7 @@ class Committee:
         for _ in range(4):  # a gross outlier hides the curve, and lesser outliers
             before = self.rows.trust > 0.5
             self._take(search.from_scratch(self.rows))
-            self._assess(self._process_misses, self.process.effective_parameters, False)
+            self._assess(self.process_misses, self.process.effective_parameters, False)
             if np.sum(before & (self.rows.trust < 0.5)) <= 0.2 * np.sum(~before):
                 break
         self._refit_process()
@@ -87,21 +93,23 @@ class Committee:
         errors, inflation = process.misses()
         optimism = len(process.scales) / self.rows.measurements
         self.process = process
-        self._process_misses = Misses(errors * math.sqrt(1 + optimism), inflation)
+        self.process_misses = Misses(errors * math.sqrt(1 + optimism), inflation)
 
     def train(self, count: int | None) -> None:
         """Train `count` networks by Levenberg-Marquardt, or as many as the work allows."""
-        self._relevance = self.process.relevance()
         trials = [self._trial(sizes, is_picked) for sizes, is_picked in self._candidates()]
         sizes, is_picked, trainer, first, _ = best = min(trials, key=lambda trial: trial.error)
-        held_out = self._held_out_errors(best)
+        is_scarce = self._is_scarce()
+        held_out = np.zeros(len(self.rows.y)) if is_scarce else self._held_out_errors(best)
         steps, self.members = self._steps, [first]
         if count is None:
             affordable = self._work / work_of_step(len(self.rows.x), sizes) / steps
             # Picked units are much alike from one network to the next, so few are as good as many.
-            most = _FEWEST_NETWORKS + 1 if is_picked else _MOST_NETWORKS
+            most = _FEWEST_NETWORKS + 1 if is_picked or is_scarce else _MOST_NETWORKS
             count = int(np.clip(affordable, _FEWEST_NETWORKS, most))
-        self.members += [self._member(sizes, is_picked, self.rows) for _ in range(count - 1)]
+        self.members += [
+            self._member(sizes, is_picked, self.rows, self.process) for _ in range(count - 1)
+        ]
         for turn, portion in enumerate(_TURNS):
             if turn:
                 self._refit_process()
@@ -116,6 +124,8 @@ class Committee:
             weights = self.rows.precision * (held_out != 0)
             promised = weights @ np.mean([own.errors for own in misses], axis=0) ** 2
             self._settle(misses, max(optimism, weights @ held_out**2 / (promised + 1e-100) - 1))
+        if is_scarce:
+            self._cross_validate(best)
 
     def adopt(self, trained: Sequence[tuple[Sequential, int, Array]], target: int) -> None:
         """Take networks that Adam has trained, each with its epochs and its held-out rows."""
@@ -132,11 +142,35 @@ class Committee:
         for member, optimism in zip(self.members, optimisms, strict=True):
             member.weigh_evidence(self.rows, member.level * (1 + optimism))
             member.level *= 1 + optimism
+        if self._hidden is None and self._is_scarce():
+            self._cross_validate(None)
 
     @property
     def effective_parameters(self) -> float:
         of_networks = float(np.mean([member.effective_parameters for member in self.members]))
         return self.share * self.process.effective_parameters + (1 - self.share) * of_networks
+
+    def noise_of_rows(self) -> Array:
+        """The standard deviation of the noise in each row."""
+        rows = self.rows
+        return np.asarray(self.noise.std(rows.x, rows.y) * (rows.sigma if rows.known else 1.0))
+
+    def noise_of_new_rows(self) -> NoiseCurve:
+        """A known sigma is carried over to them, and raised if it has clearly proved too small."""
+        rows = self.rows
+        if not rows.known:
+            return self.noise
+        level, doubt = math.exp(self.noise.offset), math.sqrt(2 / rows.measurements)
+        given, prediction = Misses(rows.sigma, np.ones(len(rows.y))), self.process.posterior.mean
+        curve = noise.assess(
+            rows._replace(known=False),
+            given,
+            in_chunks(prediction, rows.x),
+            self._scales,
+            1.0,
+            True,
+        )[0]
+        return curve.widened(level if level > 1 + 3 * doubt else 1.0)
 
     def _candidates(self) -> list[tuple[tuple[int, ...], bool]]:
         """Layer sizes, and whether the first layer is picked or random."""
@@ -152,19 +186,23 @@ class Committee:
     def _scales(self) -> Array:
         return self.process.posterior.scales
 
-    def _member(self, sizes: Sequence[int], is_picked: bool, rows: Rows) -> Member:
+    def _member(
+        self, sizes: Sequence[int], is_picked: bool, rows: Rows, guide: ProcessFit
+    ) -> Member:
+        """A new network, whose start follows what the `guide` has found out about the inputs."""
+        relevance = guide.relevance
         if is_picked:
-            network = starts.picked_network(sizes, rows, self._scales, self._random)
+            network = starts.picked_network(sizes, rows, guide.scales, self._random)
         else:
-            network, relevance = new_network(sizes, self._random), self._relevance
+            network = new_network(sizes, self._random)
             first, shares = network[0], relevance / np.sqrt(np.mean(relevance**2))
             first.weight.data = _GENTLE * shares * first.weight.data
             first.bias.data = _GENTLE * first.bias.data
-        return Member.of_all_weights(network, self._relevance)
+        return Member.of_all_weights(network, relevance)
 
     def _trial(self, sizes: tuple[int, ...], is_picked: bool) -> _Trial:
         rows, trainer = self.rows, Trainer(sizes)
-        member = self._member(sizes, is_picked, rows)
+        member = self._member(sizes, is_picked, rows, self.process)
         trainer.train(member, rows, math.ceil(self._steps * _TURNS[0]), self.process.level)
         error = float(rows.precision @ self._misses(member).errors ** 2)
         # Picking has used the rows once more.
@@ -181,18 +219,76 @@ class Committee:
         is_lavish = used > max(count / 10, 3 * self.process.effective_parameters)
         if len(errors) < 20 or not (is_lavish or used > count / 3):
             return errors
-        folds = self._random.permutation(len(errors)) % 6
+        folds = self._random.permutation(len(errors)) % _FOLDS
         for fold in (0, 0, 1, 1):
             seen = rows._replace(trust=rows.trust * (folds != fold))
-            member = self._member(trial.sizes, trial.is_picked, seen)
+            member = self._member(trial.sizes, trial.is_picked, seen, self.process)
             trial.trainer.train(member, seen, trial.member.steps, self.process.level)
             errors += (folds == fold) * member.residuals / 2
         return errors
 
+    def _is_scarce(self) -> bool:
+        """Whether the process's parameters and scales use up most of the measurements.
+
+        Without noise they always do: every row then tells something new about the curve.
+        """
+        rows, used = self.rows, self.process.effective_parameters + len(self._scales)
+        is_exact = self.process.level < 1e-7 and len(rows.x) <= FEW_ROWS
+        return len(rows.x) >= 8 and (is_exact or used > _SCARCE * float(rows.weights @ rows.trust))
+
+    def _cross_validate(self, trial: _Trial | None) -> None:
+        """Set the share, the noise and the widths of the posteriors by rows that no fit has seen.
+
+        Where rows are scarce, the formulas for a row left out promise too much. Without a `trial`
+        the networks cannot be tried, and count as worse.
+        """
+        rows, counts = self.rows, self.rows.weights * self.rows.trust
+        is_wide = len(self._scales) > len(rows.x) / 10  # so many scales can fit the noise itself
+        folds = self._random.permutation(len(rows.y)) % _FOLDS
+        # The misses of a network, of a new process, and of this one's prior with their variance.
+        errors, rival, kept, expected = np.zeros((4, len(rows.y)))
+        for held in np.equal.outer(range(_FOLDS), folds):
+            seen, x, y = rows._replace(trust=rows.trust * ~held), rows.x[held], rows.y[held]
+            process = self.process.on(seen)
+            kept[held] = y - process.posterior.mean(x)
+            expected[held] = rows.sigma[held] ** 2 + process.posterior.variance(x) / process.level
+            if is_wide or len(rows.x) <= FEW_ROWS:
+                process = self._search.from_scratch(seen)
+            rival[held] = y - process.posterior.mean(x)
+            if trial:
+                member = self._member(trial.sizes, trial.is_picked, seen, process)
+                trial.trainer.train(member, seen, trial.member.steps, process.level)
+            errors[held] = member.residuals[held] if trial else 1.5 * rival[held]
+        if not is_wide:  # a search that lost the curve for want of a few rows says little
+            most = 3 * np.sqrt(kept**2 + expected * np.average(kept**2 / expected, weights=counts))
+            rival = np.clip(rival, -most, most)
+        if self._hidden is None:
+            # Squares hang on a few rows. Networks that miss most rows by more get little share.
+            ratios = (errors**2 + TINY) / ((rival if is_wide else kept) ** 2 + TINY)
+            least = float(expit(2 * np.average(np.log(ratios), weights=counts)))
+            self.share = max(_stacked(errors, rival, rows.precision, 0.0), least)
+        self._calibrate((errors + self.share * (rival - errors)) ** 2 + TINY, expected)
+
+    def _calibrate(self, squares: Array, expected: Array) -> None:
+        """Scale the variances to the squared misses, where the process's are level · `expected`."""
+        rows, counts = self.rows, self.rows.weights * self.rows.trust
+        misfit = rows.precision @ squares
+        for member in self.members:
+            # With next to no noise, the formula for a row left out would be all rounding.
+            member.weigh_evidence(rows, max(member.level, 1e-3 * misfit / counts.sum()))
+            member.level = misfit / (counts @ member.misses(rows).inflation)
+        # The error bars are to hold both where they are widest and for a typical row.
+        typical = np.average(squares / expected, weights=counts)
+        level = max(misfit / (rows.precision @ expected), typical)
+        self.process.posterior = self.process.posterior.widened(level / self.process.level)
+        level += (1 - self.share) * (np.median([member.level for member in self.members]) - level)
+        fitted = np.average(self.noise.std(rows.x, rows.y) ** 2, weights=counts)
+        self.noise = self.noise.widened(level / fitted)
+
     def _misses(self, member: Member) -> Misses:
         """Where one row holds a steep unit in place, the linear guess is wild, so it is capped."""
         errors, inflation = member.misses(self.rows)
-        rival = self._process_misses
+        rival = self.process_misses
         if member.effective_parameters > _INTERPOLATING * self.rows.measurements:
             # A curve through every row leaves no residuals to judge it by, and counts as worse.
             return Misses(1.5 * rival.errors, 1.5**2 * rival.inflation)
@@ -207,7 +303,7 @@ class Committee:
 
     def _settle(self, misses: list[Misses], optimism: float) -> None:
         """Give the process the share with the least error (stacking), and then assess the noise."""
-        errors, rival = np.mean([own.errors for own in misses], axis=0), self._process_misses
+        errors, rival = np.mean([own.errors for own in misses], axis=0), self.process_misses
         inflation = np.median([own.inflation for own in misses], axis=0)
         if self._hidden is None:
             self.share = _stacked(errors, rival.errors, self.rows.precision, optimism / inflation)
@@ -244,7 +340,7 @@ class Committee:
             self._take(self._search.from_nearby(self.rows, self._scales))
 
 
-def _stacked(errors: Array, rival: Array, precision: Array, optimism: Array) -> float:
+def _stacked(errors: Array, rival: Array, precision: Array, optimism: Array | float) -> float:
     """The rival's share in the blend that misses least, drawn toward ½ as far as it is in doubt."""
     apart = errors - rival
     size = precision @ apart**2 + 1e-100

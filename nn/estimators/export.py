@@ -14,7 +14,7 @@ def {name}(x):
     """The fitted value for each row of x, in the units of the training data."""
     import numpy as np
 
-    inf = np.inf  # the scale of an input that never varied
+    inf = np.inf  # the scale of an input that never varied, and the knee of a linear axis
 {constants}
 
     if columns and hasattr(x, "columns") and (given := list(map(str, x.columns))) != columns:
@@ -42,6 +42,9 @@ def {name}(x):
         squares = np.sum(z * z, axis=-1, keepdims=True) + np.sum(centres * centres, axis=1)
         y[..., target] += share * (np.exp(z @ centres.T - squares / 2) @ heights - y[..., target])
     y = y * y_scale + y_mean
+    for target, knee in enumerate(y_knee):
+        if knee < inf:
+            y[..., target] = knee * np.sinh(y[..., target] / knee)
     return y[..., 0] if len(networks) == 1 else y
 '''
 
@@ -52,7 +55,7 @@ def numpy_source(regressor: Any, name: str) -> str:
         raise ValueError(f"name must be a valid name for a Python function, but got {name!r}")
     constants = {
         key: getattr(regressor, f"{key}_").tolist()
-        for key in ("x_mean", "x_scale", "y_mean", "y_scale")
+        for key in ("x_mean", "x_scale", "y_mean", "y_scale", "y_knee")
     }
     constants["networks"] = [
         [

@@ -19,6 +19,7 @@ _STEPS = 8  # tanh steps along each column that the noise depends on
 _OUTLIER_WIDTH = 10.0  # of their Cauchy distribution, in standard deviations of the noise
 _MOST_COLUMNS = 6
 _NEIGHBOURS = 8
+_FINEST = 1e-3  # the least relative variance of given sigmas² about their curve
 _MOST_ENTRIES = 200_000  # of the inputs, that the size of the noise is fitted to
 
 
@@ -40,6 +41,10 @@ class NoiseCurve(NamedTuple):
 
     def std(self, x: Array, prediction: Array) -> Array:
         return np.asarray(np.exp((self.offset + self.steps(x, prediction) @ self.heights) / 2))
+
+    def widened(self, factor: float) -> NoiseCurve:
+        """With this many times the variance."""
+        return self._replace(offset=np.array(self.offset + math.log(factor)))
 
 
 def constant_noise(variance: float) -> NoiseCurve:
@@ -81,12 +86,18 @@ def has_pattern(rows: Rows, errors: Array, scales: Array) -> bool:
 
 
 def assess(
-    rows: Rows, misses: Misses, prediction: Array, scales: Array, leniency: float
+    rows: Rows,
+    misses: Misses,
+    prediction: Array,
+    scales: Array,
+    leniency: float,
+    is_exact: bool = False,
 ) -> tuple[NoiseCurve, Array]:
     """The size of the noise, in units of a known sigma or else of y, and the trust in each row.
 
     The two are found in turn, by expectation-maximisation. `scales` say which rows are neighbours.
-    An outlier is `leniency` times as far off as the noise alone would ask.
+    An outlier is `leniency` times as far off as the noise alone would ask. If `is_exact`, the
+    misses are the sizes of the noise themselves, and not draws from it, so fewer of them tell more.
     """
     scatter = misses.errors / np.sqrt(misses.inflation) / (rows.sigma if rows.known else 1.0)
     squares, counts = scatter**2, np.minimum(rows.weights, rows.copies)
@@ -99,7 +110,9 @@ def assess(
         weights = counts * trust
         curve = constant_noise(max(weights @ squares / weights.sum(), least))
         if not rows.known:
-            curve = _varying(curve, rows.x[some], prediction[some], squares[some], weights[some])
+            curve = _varying(
+                curve, rows.x[some], prediction[some], squares[some], weights[some], is_exact
+            )
         deviations = scatter / curve.std(rows.x, prediction)
         trust = _trust((deviations / leniency) ** 2, counts)
     trust[_shared(rows.x, scales, deviations, trust < 0.5)] = 1.0
@@ -142,19 +155,19 @@ def _steps_along(column: Array) -> tuple[Array, Array]:
 
 
 def _varying(
-    curve: NoiseCurve, x: Array, prediction: Array, squares: Array, weights: Array
+    curve: NoiseCurve, x: Array, prediction: Array, squares: Array, weights: Array, is_exact: bool
 ) -> NoiseCurve:
     """Let the noise depend on one more column, for as long as one clearly explains the scatter."""
     # The prediction for a row left out of a flat curve only mirrors that row's own noise.
     is_flat = prediction.var() < np.exp(curve.offset) / 4
     table = x if is_flat else np.column_stack([x, prediction])
     steps = [_steps_along(column) for column in table.T]
-    for _ in range(_MOST_COLUMNS if weights.sum() >= 20 else 0):
+    for _ in range(_MOST_COLUMNS if weights.sum() >= (6 if is_exact else 20) else 0):
         excess = squares / curve.std(x, prediction) ** 2 - 1
         chances = [
             1.0
             if j in curve.columns
-            else _chance(np.tanh(column[:, None] * a - b), excess, weights)
+            else _chance(np.tanh(column[:, None] * a - b), excess, weights, is_exact)
             for j, (column, (a, b)) in enumerate(zip(table.T, steps, strict=True))
         ]
         if min(chances) > 0.004 / len(chances):
@@ -162,30 +175,37 @@ def _varying(
         j = int(np.argmin(chances))
         more = np.full(_STEPS, j), *steps[j], np.zeros(_STEPS)
         curve = NoiseCurve._make([*map(np.append, curve[:4], more), curve.offset])
-        curve = _most_probable(curve, curve.steps(x, prediction), squares, weights)
+        curve = _most_probable(curve, curve.steps(x, prediction), squares, weights, is_exact)
     return curve
 
 
-def _chance(steps: Array, excess: Array, weights: Array) -> float:
+def _chance(steps: Array, excess: Array, weights: Array, is_exact: bool) -> float:
     """How likely constant noise is to follow the steps' main shapes so well (Koenker's test)."""
     root = np.sqrt(weights)
     steps = (steps - np.average(steps, axis=0, weights=weights)) * root[:, None]
     values, vectors = np.linalg.eigh(steps.T @ steps)
     main = np.flatnonzero(values > 1e-6 * values[-1] + 1e-12)[::-1][:4]
     explained = np.cumsum(((root * excess) @ steps @ vectors[:, main]) ** 2 / values[main])
-    explained /= max(float(np.average(excess**2, weights=weights)), 1.0)
+    scatter = float(np.average(excess**2, weights=weights))
+    explained /= (
+        np.maximum(scatter - explained / weights.sum(), _FINEST) if is_exact else max(scatter, 1.0)
+    )
     return float(chdtrc(np.arange(len(main)) + 1, explained).min(initial=1.0))
 
 
-def _most_probable(curve: NoiseCurve, steps: Array, squares: Array, weights: Array) -> NoiseCurve:
+def _most_probable(
+    curve: NoiseCurve, steps: Array, squares: Array, weights: Array, is_exact: bool
+) -> NoiseCurve:
     """Fisher scoring for the heights, with a prior for each column's that the evidence sets."""
     design = np.column_stack([steps, np.ones(len(steps))])
     gram, heights = design.T * weights / 2 @ design, np.append(curve.heights, curve.offset)
     decays = np.append(np.ones(steps.shape[1]), 0.0)
     for _ in range(25):
         excess = (squares + TINY) * np.exp(-design @ heights) - 1
-        covariance = np.linalg.inv(gram + np.diag(decays))
-        step = covariance @ (weights * excess / 2 @ design - decays * heights)
+        # The squares of Gaussian draws have a variance of 2. Exact sizes may scatter less.
+        scatter = np.clip(np.average(excess**2, weights=weights) / 2, _FINEST, 1) if is_exact else 1
+        covariance = np.linalg.inv(gram / scatter + np.diag(decays))
+        step = covariance @ (weights * excess / 2 / scatter @ design - decays * heights)
         heights = heights + step / max(abs(design @ step).max() / 2, 1.0)
         fixed = (1 - decays * covariance.diagonal())[:-1].reshape(-1, _STEPS).sum(axis=1)
         sizes = np.sum(heights[:-1].reshape(-1, _STEPS) ** 2, axis=1)

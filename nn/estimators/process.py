@@ -7,6 +7,7 @@ A tanh network cannot do that for itself: from a smooth start, it never finds a 
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -19,7 +20,9 @@ from nn.estimators.rows import Misses, Rows, strongest_pattern
 from optim.first_order.local_rates import Rprop
 
 _RUNG = 2.5  # from one starting scale to the next
-_DECAYS = np.exp(np.arange(-25, 8, 0.1))  # noise variance over prior variance, per unit of weight
+_DECAYS = np.exp(np.arange(-30, 8, 0.1))  # noise variance over prior variance, per unit of weight
+_EXACT = _DECAYS[:80]  # those that leave no room for noise
+FEW_ROWS = 150  # up to which a curve without noise can pass for a smoother one with it
 _CROWDING = 0.3  # times parameters² / rows: the prior's doubt of a curve through every row
 _SCALE_SPREAD = 1.5  # the prior's standard deviation of a log scale about the mean of them all
 
@@ -49,6 +52,11 @@ class Process(NamedTuple):
         unreached = np.maximum(1 - squares.sum(axis=1), 0.0)
         return np.asarray(squares @ self.variances + self.prior_variance * unreached)
 
+    def widened(self, factor: float) -> Process:
+        """With this many times the variance."""
+        prior_variance = np.array(factor * self.prior_variance)
+        return self._replace(variances=factor * self.variances, prior_variance=prior_variance)
+
 
 class ProcessFit:
     """The process at given scales, with the most probable height of the prior and level of noise.
@@ -56,8 +64,10 @@ class ProcessFit:
     `cost` is −2 log evidence, up to a constant.
     """
 
-    def __init__(self, rows: Rows, scales: Array, candidates: Array, most_bumps: int) -> None:
-        self.rows, self.scales = rows, scales
+    def __init__(
+        self, rows: Rows, scales: Array, candidates: Array, most_bumps: int, ratios: Array = _DECAYS
+    ) -> None:
+        self.rows, self.scales, self.ratios = rows, scales, ratios
         self.centres, inverse = _centres(candidates * scales, most_bumps)
         precision, pull = rows.precision, np.zeros(len(inverse))
         gram = np.zeros(inverse.shape)
@@ -70,7 +80,7 @@ class ProcessFit:
         values, pull = np.maximum(values, 0.0), pull @ vectors
 
         # In this basis every ratio of noise to prior is a sum, so all are tried at once.
-        decays = precision.sum() * _DECAYS
+        decays = precision.sum() * ratios
         misfits = precision @ rows.y**2 - (pull**2 / (values + decays[:, None])).sum(axis=1)
         levels = rows.level(misfits)
         costs = rows.measurements * np.log(levels) + np.maximum(misfits, 0.0) / levels
@@ -114,11 +124,17 @@ class ProcessFit:
             total -= share.sum(axis=1) @ x**2 + share.sum(axis=0) @ centres**2
         return np.asarray(total)
 
+    def on(self, rows: Rows) -> ProcessFit:
+        """The same prior, given other weights of the rows."""
+        ratio = np.array([self.decay / rows.precision.sum()])
+        return ProcessFit(rows, self.scales, self.centres / self.scales, len(self.centres), ratio)
+
     @property
     def overlap(self) -> float:
         """The share of the rows that a typical bump covers."""
         return float(np.median(np.mean(self._bumps**2, axis=0)))
 
+    @functools.cached_property
     def relevance(self) -> Array:
         """1 for an input along which the curve changes, falling to 0.01 for an idle one."""
         slopes = np.linalg.norm(slopes_of(self.posterior.mean, self.rows.x), axis=0) + 1e-100
@@ -139,7 +155,7 @@ def _centres(x: Array, most: int) -> tuple[Array, Array]:
     halves, left = (x * x).sum(axis=1) / 2, np.ones(len(x))
     factor, picked = np.empty((min(most, len(x)), len(x))), []
     for i, column in enumerate(factor):
-        if left[row := left.argmax()] < 1e-9:
+        if left[row := left.argmax()] < 1e-12:
             break
         picked.append(row)
         column[:] = np.exp(x @ x[row] - halves - halves[row]) - factor[:i, row] @ factor[:i]
@@ -162,7 +178,13 @@ class ScaleSearch:
         """Start from the best scale for all inputs alike, and then for any that hides a pattern."""
         sample, inputs = rows.chosen(self._sample), rows.x.shape[1]
         start = np.full(inputs, 0.25 / math.sqrt(inputs))
-        best = self._climb(self._best_rung(sample, start, np.ones(inputs, bool)), self._steps)
+        every = np.ones(inputs, bool)
+        best = self._climb(self._best_rung(sample, start, every), self._steps)
+        if 3 * inputs < len(sample.x) <= FEW_ROWS:
+            exact = self._climb(
+                self._best_rung(sample._replace(known=False), start, every, _EXACT), self._steps
+            )
+            best = min(best, self._fit(sample, exact.scales), key=lambda fit: fit.cost)
         for _ in range(2 if inputs > 1 else 0):
             errors = best.misses().errors * np.sqrt(sample.precision)
             likeness, raised = strongest_pattern(sample.x, errors)
@@ -180,19 +202,21 @@ class ScaleSearch:
         start = self._fit(rows.chosen(self._sample), scales)
         return self._on_all(rows, self._climb(start, self._steps // 4))
 
-    def _fit(self, rows: Rows, scales: Array) -> ProcessFit:
-        return ProcessFit(rows, scales, self._x, self._most_bumps)
+    def _fit(self, rows: Rows, scales: Array, ratios: Array = _DECAYS) -> ProcessFit:
+        return ProcessFit(rows, scales, self._x, self._most_bumps, ratios)
 
     def _on_all(self, rows: Rows, fit: ProcessFit) -> ProcessFit:
         return fit if len(rows.x) == len(self._x) else self._fit(rows, fit.scales)
 
-    def _best_rung(self, rows: Rows, start: Array, raised: Array) -> ProcessFit:
+    def _best_rung(
+        self, rows: Rows, start: Array, raised: Array, ratios: Array = _DECAYS
+    ) -> ProcessFit:
         """Raise some of the scales step by step, until the bumps no longer cover the rows."""
-        fit = best = self._fit(rows, start)
+        fit = best = self._fit(rows, start, ratios)
         for _ in range(12):
             if fit.overlap * min(len(rows.x) / 1.5, self._most_bumps) < 1:
                 break
-            fit = self._fit(rows, fit.scales * _RUNG**raised)
+            fit = self._fit(rows, fit.scales * _RUNG**raised, ratios)
             best = min(best, fit, key=lambda fit: fit.cost)
         return best
 
@@ -203,7 +227,7 @@ class ScaleSearch:
         for _ in range(steps):
             logs.grad = fit.gradient()
             optimizer.step()
-            fit = self._fit(fit.rows, np.exp(np.clip(logs.data, -9, 9)))
+            fit = self._fit(fit.rows, np.exp(np.clip(logs.data, -9, 9)), fit.ratios)
             best = min(best, fit, key=lambda fit: fit.cost)
             costs.append(best.cost)
             if len(costs) > 5 and costs[-6] - best.cost < 0.3:

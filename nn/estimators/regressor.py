@@ -17,11 +17,9 @@ from nn.data.columns import columns_of, in_order
 from nn.estimators import adam
 from nn.estimators.base import (
     Estimator,
-    in_24_bits,
     in_chunks,
     new_network,
     output_of,
-    rounded,
     size_of_network,
     slopes_of,
 )
@@ -31,8 +29,8 @@ from nn.estimators.export import numpy_source
 from nn.estimators.noise import NoiseCurve
 from nn.estimators.posterior import output_variance, work_of_step
 from nn.estimators.process import Process
-from nn.estimators.rows import Rows, distinct_rows
-from nn.layers.scaling import mean_and_spread
+from nn.estimators.rows import Rows
+from nn.estimators.targets import best_target, expanded, expanded_std
 from nn.training.fit import TrainingWarning
 
 _SMALL = 4e10 / 30  # multiplications in a step of Levenberg-Marquardt, for all the targets
@@ -59,6 +57,7 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     - `reduced_chi2_`: χ² / (rows − effective parameters), near 1 if `sigma` was right.
     - `noise_std_`: the root mean square of the fitted noise, or of `sigma`.
     - `process_share_`: the Gaussian process's share in the blend.
+    - `y_knee_`: the |y| above which it was fitted on a logarithmic axis, or inf.
 
     >>> x = np.linspace(0, 3, 30)[:, None]
     >>> model = Regressor(random_state=0).fit(x, np.sin(x), sigma=0.01)
@@ -73,6 +72,9 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     processes_: Sequence[Process] = ()
     noise_curves_: Sequence[NoiseCurve] = ()
     process_share_: Any = 0.0
+    y_knee_: Any = np.array([np.inf])
+    has_pattern_: Any = False
+    inner_variances_: Sequence[Array] = ()  # under Adam, the process's among the rows
     target_columns_: tuple[str, ...] = ()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, sigma: Any = None) -> Self:
@@ -85,65 +87,67 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         return self._fit_or_keep(X, y, sample_weight, sigma)
 
     def _fit(self, *data: Any) -> None:
-        x, y, sigma, weights, places = self._standardized(*data)
-        known, random = data[-1] is not None, self._random()
+        x, y, sigma, weights, places = self._checked(*data)
+        random = self._random()
         hidden = None if self.hidden_layer_sizes is None else self._hidden(())
-        columns = [
-            distinct_rows(x, *column, weights, known) for column in zip(y.T, sigma.T, strict=True)
+
+        start = functools.partial(Committee, y.shape[1], hidden, self.max_iter)
+        targets = [
+            best_target(x, column, None if sigma is None else sigma[:, j], weights, start, random)
+            for j, column in enumerate(y.T)
         ]
-        fits = [Committee(rows, len(columns), hidden, self.max_iter, random) for rows, _ in columns]
-        self.method_ = self._chosen_method([rows for rows, _ in columns])
+        fits = [target.fit for target in targets]
+        self.method_ = self._chosen_method([fit.rows for fit in fits])
         if self.method_ == "lm":
             for fit in fits:
                 fit.train(self.n_networks)
         else:
-            self._train_by_adam(fits, [inverse for _, inverse in columns], random)
+            self._train_by_adam(fits, [target.places for target in targets], random)
 
-        if any(fit.has_pattern for fit in fits):
+        self.has_pattern_ = np.array([fit.has_pattern for fit in fits])
+        if self.has_pattern_.any():
             warnings.warn(_PATTERN, TrainingWarning, stacklevel=4)
 
         members = [member for fit in fits for member in fit.members]
         self.networks_ = [[member.network for member in fit.members] for fit in fits]
         self.covariances_ = [member.covariance for member in members]
         self.processes_ = [fit.process.posterior for fit in fits if hidden is None]
+        some = fits[0].rows.x[:: 1 + len(fits[0].rows.x) // 2000]
+        self.inner_variances_ = [
+            np.quantile(process.variance(some), [0.9])
+            for process in (self.processes_ if self.method_ == "adam" else ())
+        ]
         self.process_share_ = _per_target(np.array([fit.share for fit in fits]))
-        self.noise_curves_ = [fit.noise for fit in fits if not known]
+        self.noise_curves_ = [fit.noise_of_new_rows() for fit in fits]
+        self.y_knee_, self.y_mean_, self.y_scale_ = np.transpose([t.axis() for t in targets]).copy()
         sizes = [tuple(layer.out_features for layer in g[0][:-1:2]) for g in self.networks_]
         self.hidden_layer_sizes_ = sizes[0] if len(fits) == 1 else tuple(sizes)
         self.n_iter_ = max(member.steps for member in members)
-        trust = [fit.rows.trust[inverse] for fit, (_, inverse) in zip(fits, columns, strict=True)]
+        trust = [target.fit.rows.trust[target.places] for target in targets]
         self.outliers_ = places[np.min(trust, axis=0) < 0.5]
 
         mean, count = self._mean(x), weights.sum()
-        noise = sigma if known else self._noise(x, mean)
+        noise = self._noise(x, mean) if sigma is None else sigma
         effective = np.array([fit.effective_parameters for fit in fits])
-        chi2 = weights @ ((mean - y) / noise) ** 2
+        with np.errstate(over="ignore"):
+            chi2 = weights @ ((self._in_units(mean) - y) / np.where(noise > 0, noise, np.inf)) ** 2
         self.effective_parameters_, self.chi2_ = _per_target(effective), _per_target(chi2)
         self.reduced_chi2_ = _per_target(chi2 / np.maximum(count - effective, 1e-9 * count))
-        self.noise_std_ = _per_target(np.sqrt(weights @ noise**2 / count) * self.y_scale_)
+        self.noise_std_ = _per_target(np.hypot.reduce(noise * np.sqrt(weights / count)[:, None]))
 
-    def _standardized(self, X: Any, y: Any, sample_weight: Any, sigma: Any) -> tuple[Array, ...]:
-        """x, y, sigma and the weights of the rows that have any weight, and those rows' numbers."""
+    def _checked(
+        self, X: Any, y: Any, sample_weight: Any, sigma: Any
+    ) -> tuple[Array, Array, Array | None, Array, Array]:
+        """Scaled x, y, sigma and the weights of the rows that have any, and those rows' numbers."""
         x, weights = self._training_rows(X, y, sample_weight)
         self.target_columns_, given = columns_of(y), unmasked(y, "y")
         y = check_array(as_table(given, "y", np.float64), input_name="y")
         reject_merged_integers(given, y, "y")
-        known = sigma is not None
-        sigma = checked_sigma(sigma if known else 1.0, y.shape, self.target_columns_, False)
         places = np.flatnonzero(weights)
-        x, y, sigma, weights = (part[places] for part in (x, y, sigma, weights))
-
-        # Neither an outlier nor a wild measurement with a huge error bar should set the scale.
-        typical = np.median(np.unique(sigma, axis=0), axis=0)
-        trust = weights[:, None] / np.hypot(1.0, sigma / typical) ** 2
-        tame = np.column_stack([_tamed(column) for column in y.T])
-        self.y_mean_, spread = mean_and_spread(tame, trust)
-        self.y_scale_ = np.maximum(spread, typical * known)
-        scale = np.where(self.y_scale_ > 0, self.y_scale_, 1.0)
-        sigma = in_24_bits(sigma / scale) if known else sigma
-        with np.errstate(over="ignore"):
-            y = rounded(np.clip((y - self.y_mean_) / scale, -1e30, 1e30))
-        return self._fit_scaling(x, weights), y, sigma, weights, places
+        if sigma is not None:
+            sigma = checked_sigma(sigma, y.shape, self.target_columns_, False)[places]
+        weights = weights[places]
+        return self._fit_scaling(x[places], weights), y[places], sigma, weights, places
 
     def _chosen_method(self, columns: list[Rows]) -> str:
         inputs = self.n_features_in_
@@ -192,29 +196,42 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         targets = range(len(self.networks_))
         return in_chunks(lambda x: np.column_stack([self._curve(j, x).data for j in targets]), x)
 
+    def _on_axis(self, mean: Array) -> Array:
+        return np.asarray(self.y_mean_ + self.y_scale_ * mean)
+
+    def _in_units(self, mean: Array) -> Array:
+        return expanded(self._on_axis(mean), self.y_knee_)
+
+    def _steepness(self, mean: Array) -> Array:
+        """The derivative of `_in_units`."""
+        return np.asarray(self.y_scale_ * np.cosh(self._on_axis(mean) / self.y_knee_))
+
     def _noise(self, x: Array, mean: Array) -> Array:
+        """In the units of y."""
         pairs = zip(self.noise_curves_, mean.T, strict=True)
-        return np.column_stack([curve.std(x, prediction) for curve, prediction in pairs])
+        noise = np.column_stack([curve.std(x, prediction) for curve, prediction in pairs])
+        return np.asarray(noise * self._steepness(mean))
 
     def predict(self, X: Any, return_std: bool = False, *, sigma: Any = None) -> Any:
         """The fitted value for each row, and with `return_std` the error bar of a new measurement.
 
         The error bar combines the curve's uncertainty with the measurement's own `sigma`. Unless
-        given, that is the noise fitted there, or `noise_std_` if `fit` had a `sigma`. `sigma=0`
+        given, that is the noise fitted there, or what the `sigma` of `fit` was there. `sigma=0`
         leaves the uncertainty of the curve alone.
         """
         x = self._scaled(X)
         mean = self._mean(x)
-        prediction = self._shaped(self.y_mean_ + self.y_scale_ * mean)
+        prediction = self._shaped(self._in_units(mean))
         if not return_std:
             return prediction
-        if sigma is not None:
-            noise = checked_sigma(sigma, mean.shape, self.target_columns_, True)
-        else:
-            noise = self.y_scale_ * self._noise(x, mean) if self.noise_curves_ else self.noise_std_
+        noise = self._noise(x, mean) if self.noise_curves_ else self.noise_std_
+        if sigma is not None:  # scatter that has a pattern may all be the curve's fault
+            given = checked_sigma(sigma, mean.shape, self.target_columns_, True)
+            noise = np.hypot(given, noise * self.has_pattern_)
         with changed_mode(recording=True):
-            variance = in_chunks(self._variance, x)
-        return prediction, self._shaped(np.hypot(self.y_scale_ * np.sqrt(variance), noise))
+            std = self.y_scale_ * np.sqrt(in_chunks(self._variance, x))
+        std = expanded_std(self._on_axis(mean), std, self.y_knee_)
+        return prediction, self._shaped(np.hypot(std, noise))
 
     def _variance(self, x: Array) -> Array:
         """The curve's variance for each target: within each posterior, and between them."""
@@ -227,7 +244,11 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
             if self.processes_:
                 process, share = self.processes_[target], np.ravel(self.process_share_)[target]
                 apart = process.mean(x) - np.mean(outputs, axis=0)
-                variance = (1 - share) * (variance + share * apart**2) + share * process.variance(x)
+                own = process.variance(x)
+                if self.inner_variances_:
+                    # A last layer's posterior cannot tell when x leaves the data. The process can.
+                    variance += np.maximum(own - self.inner_variances_[target], 0.0)
+                variance = (1 - share) * (variance + share * apart**2) + share * own
             columns.append(variance)
         return np.column_stack(columns)
 
@@ -235,7 +256,8 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         """∂prediction/∂X in the data's units: (rows, inputs), or (rows, targets, inputs)."""
         x, targets = self._scaled(X), range(len(self.networks_))
         slopes = [slopes_of(functools.partial(self._curve, target), x) for target in targets]
-        return self._shaped(np.stack(slopes, axis=1) * self.y_scale_[:, None] / self.x_scale_)
+        steepness = self._steepness(self._mean(x))[..., None]
+        return self._shaped(np.stack(slopes, axis=1) * steepness / self.x_scale_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R²: the share of y's variance that the prediction explains, averaged over the targets."""
@@ -263,12 +285,6 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def _tamed(column: Array) -> Array:
-    """Held within 30 times the range of the middle four fifths of its values."""
-    low, high = np.quantile(np.unique(column), [0.1, 0.9], method="nearest") / 64
-    return np.asarray(64 * np.clip(column / 64, low - 30 * (high - low), high + 30 * (high - low)))
 
 
 def _per_target(numbers: Array) -> Any:

@@ -57,7 +57,7 @@ class Rows(NamedTuple):
 
         `spread` is the fitted curve's variance at each row, over the level.
         """
-        rest = np.maximum(1 - self.precision / self.copies * spread, 1e-6)  # 1 − leverage
+        rest = np.maximum(1 - self.precision / self.copies * spread, 1e-9)  # 1 − leverage
         return Misses(residuals / rest, 1 + spread / rest / self.sigma**2)
 
 
