@@ -25,6 +25,10 @@ FIRST_PIECE = 32  # rows, on which a loss that is no such quotient shows itself 
 ADDITIVE = 0.05  # leaves room for a small further term in the loss, with another denominator
 
 
+class SeveralDenominators(Exception):
+    """Other rows dilute a row's gradient, but not by one sum, so no factor makes up for it."""
+
+
 def denominators(loss: Callable[..., Numeric], output: Array, targets: Rows) -> Array | None:
     """dᵢ over their mean, for `loss(outputs, *targets)`. None if all are equal, or there are none.
 
@@ -50,21 +54,26 @@ def denominators(loss: Callable[..., Numeric], output: Array, targets: Rows) -> 
         return None
     alone = slopes(output, *probe)[0]
 
-    def total(*rows: Numeric, others: Array = output) -> Numeric:
-        """Σ dᵢ / d_probe."""
-        diluted = slopes(others, *map(np.concatenate, zip(probe, rows, strict=True)))[0]
-        return (alone @ alone) / (diluted @ alone) - 1
+    def diluted(*rows: Numeric, others: Array = output) -> Numeric:
+        return slopes(others, *map(np.concatenate, zip(probe, rows, strict=True)))[0]
+
+    def total(slope: Numeric) -> Numeric:
+        """Σ dᵢ / d_probe, for the rows that have diluted the probe's gradient to this."""
+        return (alone @ alone) / (slope @ alone) - 1
 
     shares = np.ones(count)
     for rows in pieces:
         parts = np.array_split(rows, [len(rows) // 3 or 1])
         # With other outputs, since a denominator that depends on them cannot be known beforehand.
-        totals = [total(*taken(part), others=1 - output) for part in parts]
-        if np.allclose(totals, [len(part) for part in parts], rtol=1e-9, atol=0):
+        found = [diluted(*taken(part), others=1 - output) for part in parts]
+        if np.allclose([*map(total, found)], [*map(len, parts)], rtol=1e-9, atol=0):
             continue
-        shares[rows] = _each(total, taken(rows[:, None]))
-        if not np.allclose(totals, [shares[part].sum() for part in parts], ADDITIVE, 1e-9):
-            return None
+        shares[rows] = _each(lambda *row: total(diluted(*row)), taken(rows[:, None]))
+        restored = [x * (1 + shares[part].sum()) for x, part in zip(found, parts, strict=True)]
+        if not np.allclose(restored, alone, 0, ADDITIVE * abs(alone).max()):
+            if np.allclose(found, [diluted(*taken(part)) for part in parts], 1e-9, 0):
+                raise SeveralDenominators
+            return None  # its rows affect each other, as in a root mean square or a ranking
     is_uneven = shares.min() > -1e-9 and np.ptp(shares) > 1e-6 * max(shares.max(), 1)
     return shares.clip(0) / shares.mean() if is_uneven else None
 

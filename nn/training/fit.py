@@ -36,6 +36,12 @@ from optim.second_order.newton import Newton
 Callback = Callable[[History], Any]
 Metric = Callable[[Any, Any], Any]
 
+BIASED = (
+    "the loss divides by numbers that differ from batch to batch, and not by one sum of weights, "
+    "so small batches lead to another minimum than all rows do; divide by constants, or pass "
+    "batch_size='full'"
+)
+
 
 class TrainingWarning(UserWarning):
     """`fit` ended early, by Ctrl-C or an overflow, or the model is not being trained as meant."""
@@ -120,6 +126,8 @@ def fit(
         for finding in filter(None, (audit.left_out, audit.mismatch)):
             warnings.warn(finding, TrainingWarning, stacklevel=2)
         run = _run(objective, optimizer, batches, max_grad_norm, bool(watchers), compile)
+        if objective.is_biased:
+            warnings.warn(BIASED, TrainingWarning, stacklevel=2)
         _train(run, watcher, epochs, progress)
         if history.epochs and (unused := audit.unused()):
             warnings.warn(unused, TrainingWarning, stacklevel=2)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
@@ -21,7 +20,7 @@ from nn.data.tables import as_inputs, paired
 from nn.layers.module import Module
 from nn.losses.modules import settings_of
 from nn.training.batches import Rows
-from nn.training.denominator import denominators
+from nn.training.denominator import SeveralDenominators, denominators
 from nn.training.evaluation import CHUNK_ENTRIES, inputs_for, outputs, predict
 
 
@@ -36,6 +35,7 @@ class TrainingLoss:
     ) -> None:
         self.model, self.loss, self.penalty = model, loss, penalty
         self.is_balanced = False  # whether each batch ends with the shares that `balanced` adds
+        self.is_biased = False  # whether no such shares make the batches add up to the whole
 
     def __call__(self, x: Numeric, y: Numeric, *extras: Numeric) -> Numeric:
         if self.is_balanced:
@@ -123,11 +123,15 @@ class TrainingLoss:
             ignores = "ignore_index" in settings and (rows[1] == settings["ignore_index"]).any()
             if len(rows) == 2 and settings.get("weight") is None and not ignores:
                 return rows
-        # A loss that takes only batches of some sizes is no sum over rows.
-        with random.rewound(), contextlib.suppress(Exception):
-            output = predict(self.model, rows[0][:2])[0]
-            if (shares := denominators(self.compare, output, rows[1:])) is not None:
-                self.is_balanced, rows = True, (*rows, shares.astype(self.model.dtype))
+        try:
+            with random.rewound():
+                shares = denominators(self.compare, predict(self.model, rows[0][:2])[0], rows[1:])
+        except SeveralDenominators:
+            shares, self.is_biased = None, True
+        except Exception:  # a loss that takes only batches of some sizes is no sum over rows
+            shares = None
+        if shares is not None:
+            self.is_balanced, rows = True, (*rows, shares.astype(self.model.dtype))
         return rows
 
     def held_out(

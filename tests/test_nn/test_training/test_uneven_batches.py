@@ -72,17 +72,29 @@ def test_a_rare_class_keeps_its_weight(extra):
     "loss",
     [
         lambda z, y: nn.mse_loss(z, y) ** 0.5,
-        lambda z, y: nn.mse_loss(z, y) / y.var(),
         lambda z, y: ((z - y) ** 2 * (y > 0)).sum(),
         lambda z, y: ((z - y) ** 2).sum() / (abs(z - y) > 0.2).sum(),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_a_loss_that_is_no_mean_over_rows_is_taken_as_it_stands(loss):
     model = nn.Linear(2, 3, init="zeros")
     batches = [loss(np.zeros((3, 3)), y) for y in np.split(TARGETS, 30)]
     opt = optim.SGD(model.parameters(), lr=1e-12)
     history = nn.fit(model, X, TARGETS, opt, loss, 1, 3, shuffle=False, progress=False)
     assert history.loss[0] == pytest.approx(np.mean(batches))
+
+
+@pytest.mark.parametrize(
+    "loss, y",
+    [
+        (lambda z, y: nn.mse_loss(z, y) / (y.var() + 0.1), TARGETS),
+        (lambda z, y: nn.cross_entropy(z, y, weight=[1, 1, 99]) + ((z - 2) ** 2).mean(), LABELS),
+    ],
+)
+def test_batches_that_no_factor_can_balance_are_named(loss, y):
+    with pytest.warns(nn.TrainingWarning, match="differ from batch to batch"):
+        nn.fit(nn.Linear(2, 3, init="zeros"), X, y, loss=loss, epochs=1, progress=False)
 
 
 @pytest.mark.parametrize("method", [optim.LBFGS, optim.LevenbergMarquardt])
