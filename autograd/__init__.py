@@ -5,6 +5,8 @@ import importlib
 from autograd import random as random
 from autograd.base.foreign import missing
 from autograd.base.mode import no_grad
+from autograd.base.pickling import register as _register
+from autograd.base.pickling import unpickled as unpickled
 from autograd.diagnose.gradcheck import GradcheckError, gradcheck
 from autograd.graph.node import Node
 from autograd.graph.signatures import abs as abs
@@ -188,6 +190,7 @@ __all__ = [
     "while_loop",
 ]
 # fmt: on
+_register(__name__)
 
 
 def __getattr__(name: str) -> object:

@@ -6,6 +6,7 @@ from optim import installation as _installation  # noqa: F401
 
 # isort: split
 from autograd.base.foreign import missing
+from autograd.base.pickling import register as _register
 from nn import augment, data, datasets, evolve, functional, init
 from nn.layers.activations import (
     GELU,
@@ -85,6 +86,7 @@ __all__ = [
     "save", "sse_loss",
 ]
 # fmt: on
+_register(__name__)
 
 
 def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ from optim import installation as _installation  # noqa: F401
 
 # isort: split
 from autograd.base.foreign import missing
+from autograd.base.pickling import register as _register
 from optim.first_order import schedules as lr_scheduler
 from optim.first_order.adaptive import Adagrad, Adam, AdamW, RMSprop
 from optim.first_order.clipping import clip_grad_norm_, clip_grad_value_
@@ -32,6 +33,7 @@ __all__ = [
     "clip_grad_value_", "curve_fit", "least_squares", "lr_scheduler", "minimize",
 ]
 # fmt: on
+_register(__name__)
 
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

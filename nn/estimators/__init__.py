@@ -8,10 +8,12 @@ from typing import Any
 if importlib.util.find_spec("sklearn") is None:
     raise ImportError("nn.Regressor and nn.Classifier need scikit-learn: pip install scikit-learn")
 
+from autograd.base.pickling import register
 from nn.estimators.classifier import Classifier
 from nn.estimators.regressor import Regressor
 
 __all__ = ["Classifier", "Regressor"]
+register(__name__)
 
 
 def from_file(networks: Any, header: dict[str, Any], arrays: dict[str, Any]) -> Any:

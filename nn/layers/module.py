@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from autograd.base.foreign import SPELLINGS
 from autograd.base.inputs import as_array
 from autograd.base.mode import changed_mode, current_mode
+from autograd.base.pickling import Attributes
 from autograd.base.primitive import shape_of
 from autograd.base.tree import tree_map
 from autograd.graph.calls import note_call
@@ -64,12 +65,13 @@ class Module:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the numbers of what `forward` kept, without their graph."""
-        return {
+        state = {
             name: tree_map(members.without_graph, item)
             if any(node.op for node in members.nodes_in(item))
             else item
             for name, item in vars(self).items()
         }
+        return Attributes(state)  # for the functions that a user's own class holds
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output."""

@@ -13,7 +13,7 @@ from nn.data import Array
 
 Path: TypeAlias = "str | os.PathLike[str]"
 
-VERSION = 1
+VERSION = 2  # the newest that can be read. A file has the oldest that is able to read it
 _KEY = "stepgrad"
 
 
@@ -24,7 +24,7 @@ def write(path: Path, header: dict[str, Any], arrays: Mapping[str, Array]) -> No
 
     from safetensors.numpy import save
 
-    metadata = {_KEY: json.dumps({"version": VERSION} | header, default=_plain)}
+    metadata = {_KEY: json.dumps({"version": 1} | header, default=_plain)}
     # safetensors takes an array's memory as it lies, so a transposed one would be scrambled.
     content = save({name: np.asarray(a, order="C") for name, a in arrays.items()}, metadata)
     target = os.path.realpath(path)

@@ -42,6 +42,8 @@ def save(
     extras: dict[str, dict[str, Array]] = {}
     if hasattr(model, "_to_file"):
         model, header["estimator"], extras["estimator"] = model._to_file()
+        if np.isfinite(extras["estimator"].get("y_knee_", np.inf)).any():
+            header["version"] = 2  # version 1 would give the logarithms for predictions
     if not isinstance(model, Module):
         raise TypeError(f"save(model, path) takes a module or an estimator, but got {model!r:.60}")
     for role, part in (("optimizer", optimizer), ("schedule", schedule)):

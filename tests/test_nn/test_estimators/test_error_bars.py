@@ -61,6 +61,7 @@ def test_all_that_a_logarithmic_fit_gives_is_in_the_units_of_y(tmp_path):
     y, sigma = np.column_stack([y, np.sin(4 * x)]), np.column_stack([sigma, np.full(40, 0.01)])
     nn.save(fitted(x, y, sigma), tmp_path / "model")
     model = nn.load(tmp_path / "model")
+    assert rb"\"version\": 2" in (tmp_path / "model").read_bytes()  # which older code refuses
     assert np.isfinite(model.y_knee_).tolist() == [True, False]
     slopes = (model.predict(GRID + 1e-4) - model.predict(GRID - 1e-4)) / 2e-4
     np.testing.assert_allclose(model.predict_gradient(GRID)[..., 0], slopes, 1e-4, 1e-4)

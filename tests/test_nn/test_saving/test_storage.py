@@ -139,7 +139,7 @@ def save_other(path, index, layer):
         (lambda path: path.write_bytes(path.read_bytes()[:-1]), "cut short"),
         (lambda path: path.write_bytes(path.read_bytes()[:20]), "cut short"),
         (lambda path: path.write_bytes(b""), "cut short"),
-        (lambda path: rewrite_header(path, version=2), "version 2.*upgrade"),
+        (lambda path: rewrite_header(path, version=3), "version 3.*upgrade"),
         (lambda path: rewrite_header(path, version="new"), "damaged"),
         (lambda path: rewrite_header(path, optimizer="AdamW"), "AdamW, not Adam"),
         (lambda path: save_other(path, 5, nn.Linear(4, 2)), r"'5.weight' has shape \(2, 4\)"),
