@@ -1,15 +1,17 @@
-"""Is a claimed slope right? Central differences on a ladder of steps, with an error estimate.
+"""Slopes from central differences on a ladder of steps, with an estimate of their error.
 
 No single step suits every function: a large one misses a steep or narrow feature, and a small one
 drowns in rounding. So the step is halved again and again, every three neighbouring steps give one
 estimate, and the estimates tell by their own disagreement how far each can be trusted.
 
-Every quantity here is a vector, with one entry for each upstream gradient that is being tried.
+`ladder` gives the estimates. `measure` takes the best of them, for the solvers, and `compare`
+weighs them all against a claimed slope, for `gradcheck`. Every quantity is a vector.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -43,6 +45,78 @@ class Extrapolation(NamedTuple):
     truncation: Array
     rounding: Array
     movement: Array  # how much the function changed
+    central: Array  # the plain central difference over `step`
+
+
+class Measurement(NamedTuple):
+    """A slope, and the length of its error."""
+
+    slope: Array
+    miss: float
+    step: float  # the best for a single central difference
+    error: float  # the relative error of that difference
+    noise: float = 0.0  # the root mean square error of the function's own values
+
+
+def ladder(
+    sides: Callable[[float], tuple[Array, Array, Array]], step: float, last_step: float
+) -> Iterator[Extrapolation]:
+    """`sides(h)` gives F(h) − F(0), F(−h) − F(0), and a bound on their rounding error."""
+    rungs = []
+    while step >= last_step:
+        right, left, error = sides(step)
+        rungs.append((np.full(len(right), step), right, left, error))
+        if len(rungs) >= 3:
+            yield _extrapolate(*map(np.array, zip(*rungs[-3:], strict=True)))
+        step /= 2
+
+
+def length(x: Array) -> float:
+    """The Euclidean norm, also where its square would overflow."""
+    largest = float(abs(x).max())
+    return largest * float(np.linalg.norm(x / largest)) if 0 < largest < math.inf else largest
+
+
+def both_sides(change: Callable[[float], Array], step: float) -> tuple[Array, Array]:
+    """change(step) and change(−step). A parabola supplies one that is outside the domain."""
+    right, left = change(step), change(-step)
+    if np.isfinite(right).all() and not np.isfinite(left).all():
+        left = 3 * right - 8 * change(step / 2)
+    elif np.isfinite(left).all() and not np.isfinite(right).all():
+        right = 3 * left - 8 * change(-step / 2)
+    return right, left
+
+
+def measure(
+    change: Callable[[float], Array], step: float, last_step: float, enough: float
+) -> Measurement | None:
+    """The slope of change(t) = F(t) − F(0) at 0, or None if no step shows one.
+
+    It goes down the ladder until the relative error is `enough`, or until noise makes it grow, as
+    an adaptive integrator's does long before rounding would.
+    """
+
+    def sides(step: float) -> tuple[Array, Array, Array]:
+        right, left = both_sides(change, step)
+        return right, left, EPSILON * (abs(right) + abs(left))
+
+    best = None
+    for new in ladder(sides, step, last_step):
+        step = float(new.step[0])
+        scale = length(new.movement) / (8 * step)  # a slope, which is not 0 at a minimum
+        miss = length(new.truncation) + length(new.bend) / 5 + length(new.rounding)
+        if scale == 0:
+            break
+        if best is not None and not miss < 3 * best.miss:
+            return best._replace(noise=miss * step / math.sqrt(len(new.slope)))
+        if miss < min(0.03 * scale, best.miss if best else math.inf):  # or the step is too long
+            # A single difference errs by `coarse`, which falls as h², and by noise, as 1 / h.
+            coarse = length(new.central - new.slope)
+            shorter = min((miss / (coarse or miss)) ** (1 / 3), 1.0)
+            best = Measurement(new.slope, miss, shorter * step, miss / shorter / scale)
+            if miss < enough * scale:
+                break
+    return best
 
 
 def compare(
@@ -60,18 +134,17 @@ def compare(
     """
     if (plain := _plain_agreement(change, upstream, claimed, noise)) is not None:
         return plain
-    rungs, estimates, doubted = [], [], False
-    step = FIRST_STEP
-    while step >= last_step:
+
+    def sides(step: float) -> tuple[Array, Array, Array]:
+        nonlocal grain
         right, left = change(step), change(-step)
         moved = abs(upstream) @ (abs(right) + abs(left))
         grain = np.where(moved > 0, np.minimum(grain, moved), grain)  # this much did register
-        error = noise + EPSILON * moved
-        rungs.append((np.full(len(claimed), step), upstream @ right, upstream @ left, error))
-        step /= 2
-        if len(rungs) < 3:
-            continue
-        estimates.append(new := _extrapolate(*map(np.array, zip(*rungs[-3:], strict=True))))
+        return upstream @ right, upstream @ left, noise + EPSILON * moved
+
+    estimates, doubted = [], False
+    for new in ladder(sides, FIRST_STEP, last_step):
+        estimates.append(new)
         gap, close = abs(claimed - new.slope), new.rounding + 1e-11 * abs(new.slope)
         doubted |= bool(np.any(gap > SAFETY * (new.truncation + abs(new.bend)) + close))
         # Agreement to within rounding is no accident, unless by now rounding hides everything.
@@ -81,8 +154,8 @@ def compare(
             return Verdict(new.slope, close, no, no, no)
         if not doubted and last_step > 1e-20 and _is_steady(estimates):
             break  # exactly on a kink; only a tiny input could still be merely beside one
-    ladder = Extrapolation(*map(np.array, zip(*estimates, strict=True)))
-    return _weigh(ladder._replace(rounding=ladder.rounding + 4 * grain / ladder.step), claimed)
+    stack = Extrapolation(*map(np.array, zip(*estimates, strict=True)))
+    return _weigh(stack._replace(rounding=stack.rounding + 4 * grain / stack.step), claimed)
 
 
 def _plain_agreement(
@@ -121,17 +194,18 @@ def _extrapolate(step: Array, right: Array, left: Array, error: Array) -> Extrap
         truncation=abs(slope - (4 * central[2] - central[1]) / 3),
         rounding=4 * error[2] / step[2],
         movement=abs(right[0]) + abs(left[0]),
+        central=central[2],
     )
 
 
-def _weigh(ladder: Extrapolation, claimed: Array) -> Verdict:
+def _weigh(stack: Extrapolation, claimed: Array) -> Verdict:
     """Weigh the evidence of all the estimates, which are stacked along the first axis."""
-    drift = abs(np.diff(ladder.slope, axis=0)) + abs(np.diff(ladder.bend, axis=0))
+    drift = abs(np.diff(stack.slope, axis=0)) + abs(np.diff(stack.bend, axis=0))
     # Errors in units of the function. One alone can be small by luck, so take the worst of four.
     # This also measures noise that the graph does not show, such as that of an iterative solver.
-    residuals = (drift + ladder.truncation[:-1]) * ladder.step[:-1]
+    residuals = (drift + stack.truncation[:-1]) * stack.step[:-1]
     residual = sliding_window_view(residuals, 4, axis=0).max(axis=-1)
-    step, slope, bend, _, rounding, movement = (field[: len(residual)] for field in ladder)
+    step, slope, bend, _, rounding, movement, _ = (field[: len(residual)] for field in stack)
     movement = np.fmax.accumulate(np.where(np.isfinite(movement), movement, 0))
 
     slack = SAFETY * residual / step + rounding + 1e-10 * abs(slope)

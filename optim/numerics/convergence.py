@@ -72,15 +72,16 @@ def judge(model: Curvature, may_step: bool = True) -> Outcome:
 def _search(model: Curvature, may_step: bool) -> Outcome:
     ground = model.ground
     (step, gain), (slope, is_jammed) = model.newton(model.gradient), idle_slope(model)
-    # Among several kinks, ever smaller gains can be had for ever.
-    goal = ground.loss - max(model.target / 4, 1e-3 * abs(ground.loss) * is_jammed)
+    # Among kinks and along edges, ever smaller gains can be had for ever.
+    clearly_lower = ground.loss - model.target - 1e-3 * abs(ground.loss)
+    goal = clearly_lower if is_jammed else ground.loss - model.target / 4
     if not may_step:
         goal, gain = goal - 2 * gain, 0.0
 
     def go_on(step: Array) -> Outcome:
         return Outcome(model, lower=ground.box.trial(ground.point, step))
 
-    if not is_jammed and (found := _step_down(model, step, gain)) is not None:
+    if not is_jammed and (found := _step_down(model, step, gain, 1e-3)) is not None:
         return go_on(found)
     rises = []
     for way in sorted(model.idle, key=lambda way: way.rise)[:MOST_WALKS]:
@@ -90,11 +91,14 @@ def _search(model: Curvature, may_step: bool) -> Outcome:
             if found is not None:
                 return go_on(found)
             rises.append(rise / model.target)
-    if slope + gain > model.target / 10:
-        return Outcome(model, Status.STALLED)
-    for found in _across_jumps(model, goal):
+    is_stalled = slope + gain > model.target / 10
+    for found in _across_jumps(model, min(goal, clearly_lower) if is_stalled else goal):
         if found is not None:
             return go_on(found)
+    if not is_jammed and (found := _step_down(model, step, gain, 1e-12)) is not None:
+        return go_on(found)  # last, since such short steps may only creep up to a cliff
+    if is_stalled:
+        return Outcome(model, Status.STALLED)
     is_held = model.held is not None and model.held.any()
     responds = len(model.bowl) or is_held or max(rises, default=0) > 1
     status = Status.CONVERGED if responds else Status.FLAT
@@ -113,20 +117,22 @@ def idle_slope(model: Curvature) -> tuple[float, bool]:
     return slope, kinks > 0 and slope > model.target / 10
 
 
-def _step_down(model: Curvature, step: Array, gain: float) -> Array | None:
-    """Newton's step, shortened until it lowers the loss."""
+def _step_down(model: Curvature, step: Array, gain: float, least: float) -> Array | None:
+    """Newton's step, shortened down to the share `least` until it lowers the loss."""
     ground, share = model.ground, 1.0
-    while share * gain > 2 * model.rounding and share > 1e-12:
+    while share * gain > 2 * model.rounding and share > least:
         if -math.inf < ground.loss_after(share * step) < ground.loss - model.rounding:
             return share * step
         share /= 4
     return None
 
 
-def _walk(model: Curvature, step: Array, goal: float) -> tuple[Array | None, float]:
+def _walk(
+    model: Curvature, step: Array, goal: float, first: float = 1e-3
+) -> tuple[Array | None, float]:
     """Double a step for as long as it gains. Returns the best below `goal`, and the most rise."""
     ground, size = model.ground, model.extent(step)
-    step, best, rise = step * min(1e-3 / size, 1), None, 0.0
+    step, best, rise = step * min(first / size, 1), None, 0.0
     for _ in range(100):
         loss = ground.loss_after(step)
         rise = max(rise, loss - ground.loss)
@@ -179,8 +185,8 @@ def _up_the_parabola(model: Curvature, way: Way, goal: float) -> Array | None:
         rise = 0.0
         while rise < abs(ground.loss):
             loss = ground.loss_after(step)
-            if -math.inf < loss < goal:
-                return step
+            if loss < ground.loss and (found := _walk(model, step, goal, math.inf)[0]) is not None:
+                return found
             if not loss - ground.loss > 3 * rise:
                 break
             step, rise = 2 * step, loss - ground.loss

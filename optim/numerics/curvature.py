@@ -123,7 +123,8 @@ class Curvature:
         self.axes = ways = [self._sized(way) for way in self._first]
         self.idle: list[Way] = []
         for turns in range(7):
-            curved, self.is_turned = [], turns > 0
+            curved: list[Way] = []
+            self.is_turned = turns > 0
             for way in ways:
                 is_parabola = self.is_curved(way) and not (turns and self._is_bent(way))
                 (curved if is_parabola else self.idle).append(way)

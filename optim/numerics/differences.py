@@ -1,160 +1,122 @@
-"""Derivatives from differences of values, with steps that suit the function's noise.
-
-A long step errs by the function's curvature, and a short one by its noise, which for an adaptive
-integrator is far above rounding. So each parameter tries a ladder of steps from long to short, and
-keeps the one at which neighbouring rungs agree best. What they still differ by is the noise.
-"""
+"""Jacobians from differences of values, with steps that suit the function's shape and noise."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
+from autograd.diagnose.differences import Measurement, both_sides, length, measure
 from optim.numerics.box import Box
+from optim.numerics.curvature import patternless
 from optim.numerics.linear_algebra import EPS, Array
 
-RUNG = 6.0  # the ratio of neighbouring steps
-
-
-class Parabola(NamedTuple):
-    """Through three values along one parameter: the first and second derivative."""
-
-    slope: Array
-    bend: Array
-
-
-class Rung(NamedTuple):
-    """A step, the slope over it, and what that differs by from the last rung's, also relatively."""
-
-    step: float
-    slope: Array
-    miss: float
-    error: float
-    noise: float = 0.0
-
-
-def _norm(x: Array) -> float:
-    largest = float(abs(x).max())
-    return largest * float(np.linalg.norm(x / largest)) if 0 < largest < math.inf else largest
+FORWARD_STEP = 1e-7  # as a share of the parameter
 
 
 class Differences:
-    """`error` is the derivatives' relative error, and `noise` the values' root mean square one."""
+    """Differences of `values_at` around a point, where its values are `here`."""
 
-    def __init__(self, values_at: Callable[[Array], Array], box: Box, size: int) -> None:
-        self._values_at, self._box = values_at, box
-        self.steps, self._errors, self._noises = np.zeros((3, size))
+    def __init__(
+        self, values_at: Callable[[Array], Array], box: Box, point: Array, here: Array
+    ) -> None:
+        self._values_at, self._box, self._point, self._here = values_at, box, point, here
+        self._sizes = np.where(point, abs(point), 1.0)
 
-    @property
-    def error(self) -> float:
-        return float(self._errors.max())
-
-    @property
-    def noise(self) -> float:
-        return float(self._noises.max())
-
-    def _secant(self, point: Array, here: Array, i: int, step: float) -> tuple[float, Array] | None:
-        """The step that rounding leaves, and the slope over it. None outside the domain."""
-        move = np.zeros(point.size)
-        move[i] = step
-        near = self._box.trial(point, move)
-        if near[i] != point[i] + step or near[i] == point[i]:
-            return None
+    def change(self, move: Array) -> Array:
+        """What a move does to the values that are finite here. NaN beyond a bound or the domain."""
         try:
-            change = self._values_at(near) - here
+            if self._box.allows(self._point, move):
+                change = self._values_at(self._point + move) - self._here
+                return np.where(np.isfinite(self._here), change, 0.0)
         except (ArithmeticError, ValueError):
-            return None
-        usable = np.isfinite(here)
-        change = np.where(usable, change, 0.0)
-        return (step := near[i] - point[i], change / step) if np.isfinite(change).all() else None
+            pass
+        return np.full(self._here.size, np.nan)
 
-    def parabola(self, point: Array, here: Array, i: int, step: float) -> Parabola | None:
-        """From a step to each side, or from two to one side at the edge of the domain."""
-        first, second = (self._secant(point, here, i, s) for s in (step, -step))
-        if (first := first or second) is None:
-            return None
-        if second is None or second is first:
-            second = self._secant(point, here, i, first[0] / 2)
-        if second is None or second[0] == first[0]:
-            return None
-        half = (first[1] - second[1]) / (first[0] - second[0])
-        return Parabola(first[1] - half * first[0], 2 * half)
+    def _along(self, i: int, side: int = 0) -> Callable[[float], Array]:
+        """The change for a step of parameter i, to either side or only to that of this sign."""
 
-    def best_rung(self, point: Array, here: Array, i: int, enough: float = 1e-10) -> Rung:
-        """The derivatives in parameter i, at the best step or one with the error `enough`."""
-        size = abs(point[i]) or 1.0
-        best = self._ladder(point, here, i, 0.03 * size, enough)
-        for top in (1e3 * size, max(1e8 * size, 1.0)):  # it may be near zero only by chance
-            if best.error > max(enough, 1e-6) and best.step > 1e-3 * size:
-                best = min(best, self._ladder(point, here, i, top, enough), key=lambda x: x.miss)
-        return best
+        def change(step: float) -> Array:
+            move = np.zeros(self._point.size)
+            move[i] = (self._point[i] + step) - self._point[i]  # what rounding leaves of it
+            return self.change(move) * (step / move[i]) if step * side >= 0 else self._here * np.nan
 
-    def _ladder(self, point: Array, here: Array, i: int, step: float, enough: float) -> Rung:
-        best, longer = Rung(step / RUNG, np.zeros(here.size), math.inf, math.inf), None
-        for _ in range(20):
-            found = self.parabola(point, here, i, step)
-            if found is not None and longer is not None:
-                scale = _norm(found.slope) + step * _norm(found.bend)
-                if not scale and (best.miss < math.inf or not longer.slope.any()):
-                    break  # the function no longer responds
-                miss = _norm(found.slope - longer.slope) + step * _norm(found.bend - longer.bend)
-                miss += EPS * scale
-                if miss >= best.miss:  # from here on it is noise, of this size
-                    return best._replace(noise=miss * step / math.sqrt(8 * here.size))
-                if miss < 0.1 * scale:  # or else the step is too long to see the function's shape
-                    best = Rung(step, found.slope, miss, miss / scale)
-                    if miss < enough * _norm(found.slope):
-                        break
-                elif best.miss == math.inf and _norm(found.slope - longer.slope) < 0.1 * scale:
-                    best = best._replace(
-                        step=step, slope=found.slope
-                    )  # the best there is at a kink
-            longer, step = found, step / RUNG
-            if step < 4 * EPS * abs(point[i]):
-                break
-        return best
+        return change
 
-    def _keep(self, i: int, rung: Rung) -> Array:
-        self.steps[i], self._noises[i] = rung.step, rung.noise
-        self._errors[i] = rung.error if rung.error < math.inf else 0.0
-        return rung.slope
+    def measured(self, i: int, enough: float = 1e-9) -> Measurement:
+        """Column i, from a ladder of steps. Its `step` is 0 if none shows a slope."""
+        size, last = self._sizes[i], 4 * EPS * abs(self._point[i])
 
-    def central(self, point: Array, here: Array) -> Array:
-        """The Jacobian, with the steps that were chosen, wherever they still suit."""
-        columns = []
-        for i, step in enumerate(self.steps):
-            found = self.parabola(point, here, i, step) if step else None
-            if found is not None:
-                slope, bend = _norm(found.slope), step * _norm(found.bend)
-                if bend < slope or (bend and here.size == 1):  # a scalar's slope ends at 0
-                    columns.append(found.slope)
-                    continue
-            rung = self.best_rung(point, here, i, 1e-5)
-            columns.append(rung.slope if step else self._keep(i, rung))
-        return np.column_stack(columns)
+        def from_step(top: float, side: int = 0) -> Measurement | None:
+            return measure(self._along(i, side), top, max(last, 1e-14 * top), enough)
 
-    def calibrated(self, point: Array, here: Array) -> Array:
-        """The Jacobian, with steps chosen anew for this point."""
-        rungs = [self.best_rung(point, here, i) for i in range(point.size)]
-        return np.column_stack([self._keep(i, rung) for i, rung in enumerate(rungs)])
+        # On a kink or a jump, one side has to serve.
+        best = from_step(top := 0.06 * size) or from_step(top, 1) or from_step(top, -1)
+        for longer in (1e3 * size, max(1e8 * size, 1.0)):  # it may be near 0 only by chance
+            is_vague = best is None or best.error > max(enough, 1e-6)
+            if is_vague and length(self._along(i)(top)) < 1e-4 * length(self._here) + 1e-300:
+                found = from_step(top := longer)
+                best = found if found and (best is None or found.miss < best.miss) else best
+        return best or Measurement(np.zeros(self._here.size), math.inf, 0.0, 0.0)
 
-    def is_smooth(self, point: Array, here: Array) -> bool:
+    def central(self, i: int, earlier: Measurement) -> Array | None:
+        """Column i, for two calls. None if the step of the earlier measurement is unfit here."""
+        right, left = both_sides(self._along(i), earlier.step)
+        slope, bend = length(right - left), length(right + left)
+        is_straight = bend < (0.02 + 10 * earlier.error) * slope
+        is_minimum = right.size == 1 and 0 < bend < math.inf  # of a loss, whose slope ends at 0
+        return (right - left) / (2 * earlier.step) if is_straight or is_minimum else None
+
+    def across(self, i: int, step: float) -> Array:
+        """Column i, from this step to each side."""
+        right, left = both_sides(self._along(i), step)
+        return np.asarray(np.nan_to_num((right - left) / (2 * step)))
+
+    def forward(self, i: int) -> Array:
+        """Column i roughly, for one call."""
+        for step in FORWARD_STEP * self._sizes[i] * np.array([1, -1]):
+            if np.isfinite(change := self._along(i)(step)).all():
+                return change / float(step)
+        return np.zeros(self._here.size)
+
+    def is_smooth(self) -> bool:
         """Whether the function is a straight line over the steps that `forward` takes."""
-        for i, step in enumerate(1e-7 * np.where(point, abs(point), 1.0)):
-            found = self.parabola(point, here, i, step)
-            if found is None or step * _norm(found.bend) > 1e-3 * _norm(found.slope):
-                return False
-        return True
+        way = self._inwards(FORWARD_STEP * self._sizes)
+        half, whole = self.change(way / 2), self.change(way)
+        return length(whole - 2 * half) <= 1e-4 * length(whole)
 
-    def forward(self, point: Array, here: Array) -> Array | None:
-        """A rough Jacobian for one evaluation a column. None if a column needs more care."""
-        columns = []
-        for i, step in enumerate(1e-7 * np.where(point, abs(point), 1.0)):
-            found = self._secant(point, here, i, step) or self._secant(point, here, i, -step)
-            if found is None or not found[1].any():
-                return None
-            columns.append(found[1])
-        return np.column_stack(columns)
+    def _inwards(self, lengths: Array) -> Array:
+        """A move of every parameter, away from any bound that is close."""
+        way = patternless(lengths.size) * lengths
+        return np.where(self._box.trial(self._point, way) == self._point + way, way, -way)
+
+    def confirm(self, jacobian: Array, sizes: Array) -> bool:
+        """Whether the values change along one direction as the Jacobian says. `sizes` scale it."""
+        point, usable = self._point, np.isfinite(self._here) & np.isfinite(jacobian).all(axis=1)
+        values, jacobian = self._here[usable], jacobian[usable]
+        if not usable.any():
+            return True
+        sizes = np.where(sizes > 0, sizes, np.where(point, 1e-3 * abs(point), 1.0))
+        if len(values) > 1:  # give each parameter the same say, whatever its offset
+            effects = np.linalg.norm(jacobian, axis=0) * sizes
+            # A fit that began at its answer has shown no sizes, so the residuals set the least.
+            say = max(np.sort(effects)[len(effects) // 2], 10 * np.linalg.norm(values))
+            longest = np.maximum(1e3 * sizes, abs(point))
+            sizes = np.minimum(np.where(effects > 0, sizes * say / effects, sizes), longest)
+        way = self._inwards(np.maximum(1e-4 * sizes, 1e3 * EPS * abs(point)))
+        expected = jacobian @ way
+        rounding = 100 * EPS * length(abs(values) + abs(jacobian) @ abs(point))
+
+        def change(t: float) -> Array:
+            move = (point + t * way) - point
+            return self.change(move)[usable] + jacobian @ (t * way - move)
+
+        right, left = both_sides(change, 1.0)
+        slack = 1e-4 * length(expected) + rounding
+        if len(values) == 1:  # near its minimum, a loss is mostly curvature
+            slack += length(right + left)
+        if length((right - left) / 2 - expected) <= slack:
+            return True
+        found = measure(change, 256.0, 1 / 64, 1e-6)  # noise or curvature may be the cause
+        return found is None or length(found.slope - expected) <= 5 * found.miss + slack

@@ -37,7 +37,7 @@ class GradientMethod(ClosureOptimizer):
 
     def _curvature_at(self, point: Array) -> Curvature:
         here = point, self.loss, self._gradient
-        return self._curvature(*here, self._loss_at, self._evaluate, self._objective.noise)
+        return self._curvature(*here, self._loss_at, self._evaluate, self._objective.accuracy.noise)
 
     def _conclude(self, point: Array, outcome: Outcome) -> Array:
         """Stop here, or go on from the lower point that the test has found."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,16 +21,24 @@ from optim.second_order.derivatives import Derive
 MOST_MENDED = 100  # entries of a gradient; each costs about ten evaluations
 
 
+class Accuracy(NamedTuple):
+    """How good a function's values and derivatives are. By default, exact but for rounding."""
+
+    noise: float = 0.0  # the root mean square of the error in each value
+    error: float = 0.0  # the relative error of the derivatives
+    precision: float = EPS  # the share of the loss that they can still lead a step to gain
+    is_rough: bool = False  # whether better ones can be had for the last steps
+    may_stand: bool = False  # whether those cost so much that these stand, if probes bear them out
+
+
+EXACT = Accuracy()
+
+
 class Evaluator:
     """A function of the flat parameter vector. `move` chooses the point, and the rest is there."""
 
     box = Box()
     unit = 1.0  # multiplies a function of extreme size, so that its squares exist
-    noise = 0.0  # the root mean square of the error in each value, beyond rounding
-    error = 0.0  # the relative error of the derivatives, beyond rounding
-    precision = EPS  # the share of the loss that the derivatives can still lead a step to gain
-    is_rough = False  # whether better derivatives can be had for the last steps
-    is_long = False  # whether those cost so much that rough ones stand, if probes bear them out
     is_steady = True  # whether the next step sees the same function as this one
     start: Array
     at: Array
@@ -39,6 +47,10 @@ class Evaluator:
     def __init__(self, parameters: Parameters) -> None:
         self.parameters, self.evaluations = parameters, 0
         self.eps = EPS  # the rounding error of the coarsest parameter
+
+    @property
+    def accuracy(self) -> Accuracy:
+        return EXACT
 
     def begin(self, closure: Any, data: tuple[Any, ...]) -> None:
         """Start a step from where the parameters are."""
@@ -74,7 +86,8 @@ class Evaluator:
 
     def is_noise(self, gain: float, loss: float) -> bool:
         """Whether a gain is too small for inexact derivatives to have aimed at it."""
-        return self.precision > EPS and gain <= EPS * abs(loss) + self.noise
+        accuracy = self.accuracy
+        return accuracy.precision > EPS and gain <= EPS * abs(loss) + accuracy.noise
 
     def values(self, data: tuple[Any, ...]) -> Any:
         return self.evaluate(derivatives.values, data)
@@ -114,9 +127,12 @@ class Evaluator:
             self.move(near)
             return np.ravel(self.values(data))[usable]
 
-        mended, differences = jacobian.copy(), Differences(values_at, self.box, point.size)
+        mended, differences = (
+            jacobian.copy(),
+            Differences(values_at, self.box, point, values[usable]),
+        )
         for column in np.flatnonzero(broken.any(axis=0)).tolist():
-            slopes = differences.best_rung(point, values[usable], column).slope
+            slopes = differences.measured(column).slope
             mended[usable, column] = np.where(
                 broken[usable, column], slopes, mended[usable, column]
             )

@@ -102,7 +102,8 @@ class Linearization(LinearModel):
         )
         self.largest = float(self.columns.max())
         objective, self.size = residuals.objective, residuals.size
-        self.eps, self.precision, self.noise = objective.eps, objective.precision, objective.noise
+        self.eps, accuracy = objective.eps, objective.accuracy
+        self.precision, self.noise = accuracy.precision, accuracy.noise
         self.miss: float | None = None  # set it to 0 to learn how far trials differ from r + Jv
         self.decay, self.total, self.slope = 0.0, self.loss, self.gradient
 
@@ -253,7 +254,7 @@ class Linearization(LinearModel):
         if decay:
             rows = np.vstack([self._triangle[:, :-1], np.sqrt(decay) * np.eye(size)])
             return Spread(invert_upper(triangle_of(rows))), self.effective_parameters(decay)
-        error = min(max(3 * self.residuals.objective.error, 1e-14), 1e-3)
+        error = min(max(3 * self.residuals.objective.accuracy.error, 1e-14), 1e-3)
         (_, values, directions), rank = self._singular, self.rank(error)
         ways = directions.T / self._units[:, None]
         return Spread(

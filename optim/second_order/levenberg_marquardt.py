@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from optim.checks import number
-from optim.numerics.box import either
+from optim.numerics.box import either, without
 from optim.numerics.convergence import Status, judge
 from optim.numerics.linear_algebra import Array
 from optim.numerics.robust import Robust
@@ -48,6 +48,7 @@ class LevenbergMarquardt(ClosureOptimizer):
     max_weights = 100_000  # above 5,000 only with few residuals
     fastest = 1 / 3  # a good step multiplies μ by this
     robust: Robust | None = None
+    _creeps = 0  # how many steps in a row have gained next to nothing
 
     def __init__(
         self,
@@ -74,7 +75,7 @@ class LevenbergMarquardt(ClosureOptimizer):
     def reset(self) -> None:
         self.mu = 0.0  # set by the next step
         self._units = np.ones(self._free.size)  # μI is really μ · diag(units)
-        self._rescaled = False
+        self._rescaled, self._creeps = False, 0
         self._aimed = 1e300
 
     def _remembered(self) -> list[str]:
@@ -158,9 +159,9 @@ class LevenbergMarquardt(ClosureOptimizer):
         point, moved = self._search(model, self.geodesic)
         if moved:
             return point
-        if settled and (self._objective.is_rough or self._objective.is_long):
+        if settled and (accuracy := self._objective.accuracy).is_rough:
             model.miss = 0.0
-            is_sure = self._objective.is_long and self._is_clear(model) and model.miss < 5e-3
+            is_sure = accuracy.may_stand and self._is_clear(model) and model.miss < 5e-3
             self.status = Status.CONVERGED if is_sure else Status.STALLED  # for better derivatives
         elif settled and self._is_clear(model):
             self.status = Status.CONVERGED
@@ -196,7 +197,13 @@ class LevenbergMarquardt(ClosureOptimizer):
                 break
         self.mu, self._aimed = float(min(damping.mu, 1e300)), float(damping.aimed)
         self.loss = model.tried if is_taken else model.loss
-        return point, not is_last and self._is_visible(point - start, point, model.loss - self.loss)
+        gain = model.loss - self.loss
+        # Against a cliff, steps can creep for ever, though one parameter alone would gain far more.
+        is_slow = not model.decay and gain < 1e-4 * model.loss
+        is_creep = is_slow and (without(held, model.slope) ** 2 > 30 * gain * model.columns).any()
+        self._creeps = self._creeps + 1 if is_creep else 0
+        goes_on = not is_last and self._creeps < 10
+        return point, goes_on and self._is_visible(point - start, point, gain)
 
     def _is_clear(self, model: Linearization) -> bool:
         box = self._objective.box

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import traceback
 from collections.abc import Callable, Sequence
@@ -16,7 +17,9 @@ from autograd.base.mode import changed_mode
 from autograd.base.primitive import shape_of
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
+from autograd.jit import jit
 from autograd.ops.shapes import size_of
+from autograd.per_sample import Graph
 from autograd.transforms.tangents import Dual
 from optim.numerics.linear_algebra import Array, Mask
 from optim.second_order.derivatives import Derive, joined, numbers_of, require_residuals
@@ -59,6 +62,10 @@ def derived_forward(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...
     return numbers_of(outputs[0]), np.concatenate(columns, axis=1)
 
 
+def _result(f: Callable[..., Any], layout: Layout, pieces: Sequence[Any], args: Any) -> Any:
+    return f(layout.built(pieces), *args)
+
+
 def widened(data: Any) -> Any:
     """float32 arrays as float64, so that a fit is as precise as its data allow."""
     return data.astype(float) if getattr(data, "dtype", None) == np.float32 else data
@@ -85,7 +92,7 @@ def place_of(error: BaseException) -> str:
 
 
 class Calls:
-    """f(x, *args) of the free entries of x. The latest plain results are remembered."""
+    """f(x, *args) of the free entries of x."""
 
     def __init__(self, f: Callable[..., Any], layout: Layout, args: Any) -> None:
         if not callable(f):
@@ -94,7 +101,6 @@ class Calls:
         self.args = tuple(map(widened, args if isinstance(args, tuple) else (args,)))
         self.needs_nodes = self.is_wide = False
         self.shape: tuple[int, ...] | None = None  # of the first result
-        self.known: dict[bytes, Array] = {}
         self.escape: Exception | None = None  # the latest error that was taken for a NaN
         self._mask: Mask | None = None
 
@@ -123,12 +129,20 @@ class Calls:
         self.shape = found.shape
         return found
 
-    def plain(self, point: Array) -> Array:
+    def compiled(self, point: Array) -> Array:
+        """`plain` under `jit`, with no derivatives."""
+        return self.plain(point, self._program)
+
+    @functools.cached_property
+    def _program(self) -> Callable[..., Any]:
+        return jit(_result, quiet=True)
+
+    def plain(self, point: Array, call: Callable[..., Any] = _result) -> Array:
         pieces = self.layout.pieces(point.copy())
         if self.needs_nodes:
             pieces = [Tensor(x, requires_grad=False) for x in pieces]
         try:
-            result = self.f(self.layout.built(pieces), *self.args)
+            result = call(self.f, self.layout, pieces, self.args)
         except OUT_OF_DOMAIN as error:
             if self.shape is None:
                 raise
@@ -151,3 +165,23 @@ class Calls:
             else weights
         )
         return np.broadcast_to(per_row, self._mask.shape)[~self._mask]
+
+
+def first_gap(calls: Calls, point: Array, result: Array, has_graph: bool) -> str | None:
+    """Which row is inf or NaN: of the data if the graph shows it, and else of the result."""
+    arrays = [("the result", result)]
+    if has_graph:
+        with np.errstate(all="ignore"):
+            output, leaves = recorded(*calls.at(point))
+        inputs = (x for node in Graph([output], leaves).order for x in node.inputs)
+        arrays[:0] = [
+            ("the data", x) for x in inputs if type(x) is np.ndarray and np.isnan(x).any()
+        ]
+    for name, array in arrays:
+        if array.size > 1 and (gaps := np.argwhere(~np.isfinite(array))).size:
+            advice = "leave that row out" + ", or try another start" * (name == "the result")
+            return (
+                f"row {gaps[0][0]} of {name} is {array[tuple(gaps[0])]} "
+                f"({len(gaps)} of its {array.size} entries are not finite); {advice}"
+            )
+    return None

@@ -32,7 +32,7 @@ def _is_real(
     """Whether the slope in parameter i changes as the curvature says, which may be rounding."""
     if bend == 0 or abs(bend) * point[i] ** 2 >= 1e-4 * abs(loss):
         return bend != 0
-    length = math.sqrt(1e4 * (EPS * abs(loss) + function.noise) / abs(bend))
+    length = math.sqrt(1e4 * (EPS * abs(loss) + function.accuracy.noise) / abs(bend))
     for step in (length, -length):
         function.move(near := function.box.trial(point, step * (np.arange(point.size) == i)))
         if 0.25 < (function.gradient()[1][i] - gradient[i]) / (near[i] - point[i]) / bend < 4:

@@ -58,7 +58,7 @@ def _acting(opt: ClosureOptimizer, function: Function, point: Array, free: Mask)
     if (inert := opt.inert(point, loss, gradient, columns)) is not None:
         free = free & ~inert
     # A loose tolerance, so that a borderline rank does not count as a change.
-    tolerance = max(1e-7, 10 * function.precision**0.5)
+    tolerance = max(1e-3, 10 * function.accuracy.error) if function.reason else 1e-7
     return int(free.sum()) if there is None else there.rank(tolerance, free)
 
 

@@ -128,6 +128,8 @@ def _follow(
                 with np.errstate(all="ignore"):
                     if function.was_misleading(best, status):
                         return None
+            if len(history) == SLOW and function.accuracy.is_rough:
+                function.reconsider(point)
             if is_over:
                 break
         status = descent.opt.status or Status.MAX_ITER

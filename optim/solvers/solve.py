@@ -34,6 +34,7 @@ from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.second_order.newton import Newton
 from optim.second_order.quasi_newton import BFGS, DFP, LBFGS
 from optim.second_order.residuals import Residuals, checked_weights
+from optim.solvers.calls import first_gap
 from optim.solvers.covariance import covariance_at
 from optim.solvers.function import Function
 from optim.solvers.layout import laid_out, limits_of, starting_values
@@ -143,6 +144,7 @@ def minimize(
         function.move(ending.point)
         with np.errstate(all="ignore"):
             there, gradient = function.values(()), function.gradient()[1]
+        result.fun = float(np.sum(there)) / function.unit if function.has_loop else result.fun
         result.jac, result._inverse = (
             layout.shaped(layout.widened(gradient / function.unit)),
             inverse_hessian,
@@ -227,7 +229,8 @@ def _result(kind: type[Kind], function: Function, ending: Ending) -> Kind:
         layout.placed(point), loss, status, *counts, history, layout, function.box, reason
     )
     if status is Status.NOT_FINITE:
-        result.cause = function.first_gap(point)
+        function.move(point)
+        result.cause = first_gap(function.calls, point, function.values(()), reason is None)
     return result
 
 
@@ -270,6 +273,10 @@ def fitted(
         )
         function.move(ending.point)
         fit.fun = np.array(function.values(()), ndmin=1) / function.unit
+        if function.has_loop:  # the values of a plain call, which may take other steps
+            fit.cost = (
+                mean * float(np.sum((model.residuals.at(ending.point) / function.unit) ** 2)) / 2
+            )
         fit.jac = model.given[1] / function.unit
         if robust is not None:
             model = model.stiffened()

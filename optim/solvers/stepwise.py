@@ -43,10 +43,10 @@ class Stepwise(GradientMethod):
     def _is_near(self, model: Curvature) -> bool:
         """Whether the model's minimum is within the tolerance, in place and in loss."""
         (step, gain), size, share = model.newton(model.gradient), abs(self.loss), self.tolerance
-        is_close = (abs(step) <= share * self._way).all()
+        is_close = bool((abs(step) <= share * self._way).all())
         is_close = is_close and gain <= share * max(size, min(self._highest, 1.0))
         is_low = gain <= max(share**2 * size, model.target / 10)
-        return bool(is_close or is_low) and idle_slope(model)[0] <= model.target / 10
+        return (is_close or is_low) and idle_slope(model)[0] <= model.target / 10
 
     def _advance(self, objective: Evaluator, resumed: bool) -> tuple[float, Array]:
         start = objective.start

@@ -51,7 +51,7 @@ def chi2_of(way, model, y, start):
     return fit.chi2, fit.success
 
 
-@pytest.mark.parametrize("way", ["single", "batched", "minimize"])
+@pytest.mark.parametrize("way", ["single", "by differences", "batched", "minimize"])
 @pytest.mark.parametrize("name", JUMPS)
 def test_the_time_of_a_jump_is_moved_from_sample_to_sample(name, way):
     model, truth, start = JUMPS[name]
