@@ -13,6 +13,7 @@ from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric
 from autograd.graph.node import Node
 from autograd.graph.state import assign_all, fields_of
+from autograd.graph.updates import mark_as_parameter, refuse_former_weight
 from autograd.graph.value import Value
 from autograd.ops.kernels import sum_of_squares
 from autograd.ops.shapes import astype, to_scalar
@@ -54,6 +55,7 @@ def distinct_leaves(params: Any) -> list[Any]:
                 f"parameter {place} is a {type(node).__name__}; wrap it in a Value or a Tensor"
             )
         if node.op is not None:
+            refuse_former_weight(node)
             raise ValueError(
                 f"parameter {place} is the result of '{node.op.name}', and only leaves can be "
                 "optimized; pass the Value or Tensor that it was computed from"
@@ -76,6 +78,8 @@ class Parameters:
 
     def __init__(self, params: Any) -> None:
         self.nodes: list[Any] = distinct_leaves(params)
+        for node in self.nodes:
+            mark_as_parameter(node)
         self.shapes = [node.shape for node in self.nodes]
         self.sizes = [node.size for node in self.nodes]
         ends = list(accumulate(self.sizes))

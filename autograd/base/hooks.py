@@ -7,7 +7,6 @@ stand-ins for the node's numbers and keeps what is written, so the node itself i
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, Protocol, TypeVar, cast
@@ -15,11 +14,11 @@ from typing import Any, Literal, Protocol, TypeVar, cast
 import numpy as np
 
 from autograd.base.mode import USUAL, current_mode, quiet
+from autograd.base.mode import next_serial as next_serial
 from autograd.base.symbolic import Numeric
 
 Field = Literal["_current", "_grad"]
 Pass = TypeVar("Pass", bound=Callable[..., Any])
-next_serial = itertools.count(1).__next__  # numbers nodes in the order in which they are made
 
 
 class Tracer(Protocol):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.base.symbolic import Numeric, Symbolic
+from autograd.base.symbolic import Numeric, Symbolic, shape_of
 
 MASKED = "a masked array would lose its mask; use data.filled(...) or .compressed()"
 
@@ -35,6 +35,13 @@ def as_operand(data: Any) -> Numeric:
     # All that NumPy can make of np.array([x, y]) is an array of objects.
     items = data.tolist() if isinstance(data, np.ndarray) else data
     return items._settled() if items is node else node._stack(items)
+
+
+def private(x: Any) -> Any:
+    """An argument for a user's function, which may change it in place. An array is copied."""
+    if type(x) is np.ndarray or hasattr(type(x), "_content"):
+        return x.copy("K")
+    return x._settled()._frozen(weak=False) if isinstance(x, Symbolic) and shape_of(x) else x
 
 
 def holds_nodes(data: Any) -> bool:

@@ -7,6 +7,7 @@ Axes count from the end, so that an op is not disturbed by a batch axis in front
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -123,7 +124,7 @@ class View(Moves):
     def __call__(self, *operands: Numeric, **params: Any) -> Numeric:
         result = super().__call__(*operands, **params)
         if len(operands) == 1 and hasattr(type(operands[0]), "_viewed") and result.shape:
-            return operands[0]._viewed(result, self, params)
+            return operands[0]._viewed(result, partial(self, **params))
         return result
 
 

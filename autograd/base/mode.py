@@ -5,13 +5,16 @@ The mode lives in a `ContextVar`, so every thread and every asyncio task has its
 
 from __future__ import annotations
 
+import itertools
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import Context, ContextVar, copy_context
 from typing import Any, NamedTuple
 
 import numpy as np
+
+next_serial = itertools.count(1).__next__  # numbers nodes in the order in which they are made
 
 
 class Settings(NamedTuple):
@@ -23,6 +26,7 @@ class Settings(NamedTuple):
     on_node: Callable[[Any], None] | None = None  # is called with every new result
     on_write: Callable[[Any], None] | None = None  # and with a node whose data is about to change
     tracer: Any = None  # stands between nodes and tended numbers; see hooks.py
+    starts: Mapping[float, int] = {}  # for each level, the serial number at which it began
 
 
 class Mode:
@@ -33,7 +37,7 @@ class Mode:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.recording, self.updating, self.differentiating, self.level = settings[:4]
-        self.batches, self.on_node, self.on_write, self.tracer = settings[4:]
+        self.batches, self.on_node, self.on_write, self.tracer, self.starts = settings[4:]
         self.plain = self.tracer is None and not self.level  # nodes hold floats and arrays
         # The modes of the `no_grad()` blocks that ended inside this one, and live on in tasks.
         self.ended_inside: weakref.WeakSet[Mode] | None = None
@@ -50,6 +54,8 @@ def changed_mode(**changes: Any) -> Iterator[None]:
     before = current_mode()
     if "recording" in changes:
         changes.setdefault("updating", False)
+    if changes.get("level"):
+        changes["starts"] = {**before.starts, changes["level"]: next_serial()}
     mode, is_abandoned = Mode(before.settings._replace(**changes)), False
     try:
         _mode.set(mode)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from autograd.base.inputs import as_operand
 from autograd.base.mode import quiet
 from autograd.base.symbolic import Numeric as Numeric
-from autograd.base.symbolic import Shape
+from autograd.base.symbolic import Shape, settled
 from autograd.base.symbolic import Symbolic as Symbolic
 from autograd.base.symbolic import shape_of as shape_of
 
@@ -84,6 +85,12 @@ class Primitive:
         self.is_derived = composite and not rules and not discrete
         self.rules: tuple[Any, ...] = (self._derived_rule,) if self.is_derived else rules
         self.variadic, self.composite = variadic or self.is_derived, composite
+        # The positions of the inputs to which a gradient flows.
+        self.with_rules: Container[int] = (
+            range(sys.maxsize)
+            if self.variadic
+            else {i for i, rule in enumerate(rules) if rule is not None}
+        )
         self.moves, self.discrete = moves or self.moves, discrete
         self.overflows, self.annulled_by, self.kink = overflows, annulled_by, kink
         self.numpy = [*numpy.split(), *([array.__name__] if isinstance(array, np.ufunc) else [])]
@@ -94,15 +101,16 @@ class Primitive:
 
     def __call__(self, *operands: Numeric, **params: Any) -> Numeric:
         """Apply the operation: nodes give a node, and plain numbers give a plain number."""
-        leader, settled, has_ints = None, None, False
+        leader, level, has_ints = None, -math.inf, False
         for x in operands:
             kind = type(x)
-            if kind is settled or kind is float or (kind is _ARRAY and not x.dtype.hasobject):
+            if kind is float or (kind is _ARRAY and not x.dtype.hasobject):
                 continue
             if isinstance(x, Symbolic):
-                if leader is None or x._level > leader._level:
-                    leader = x
-                    settled = type(x) if x._level <= 0 else None  # such a class has a single level
+                if x._aliasing is not None and x._settled() is not x:
+                    return self(*map(settled, operands), **params)
+                if (own := x._level) > level:
+                    leader, level = x, own
             elif kind is int:
                 has_ints = True
             elif kind is not bool and not isinstance(x, np.generic):
@@ -143,7 +151,7 @@ class Primitive:
 
     def has_rule(self, position: int) -> bool:
         """Whether a gradient flows to the input at this position."""
-        return self.variadic or (position < len(self.rules) and self.rules[position] is not None)
+        return position in self.with_rules
 
     def batch(self, operands: Sequence[Any], batched: Sequence[bool], **params: Any) -> Numeric:
         """The results for many examples, which lie along the first axis of `batched` operands."""

@@ -32,6 +32,7 @@ class Symbolic:
     __slots__ = ()
     _level: float = 0
     _is_float = False  # it stands for a Python float, and not for an array
+    _aliasing: Any = None  # what an array with views or assignments keeps; see graph/assignment
     requires_grad = False  # a derivative flows through it, at its own level or below
 
     def _apply(self, op: Any, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
@@ -48,11 +49,11 @@ class Symbolic:
 
     def _numbers(self, how: str) -> Any:
         """The plain numbers, on their way out of the engine through `how`."""
-        inner = self._without_level()
+        inner = self._settled()._without_level()
         return inner._numbers(how) if isinstance(inner, Symbolic) else inner
 
     def _settled(self) -> Numeric:
-        """Itself. Asking for this is a use, which completes any pending assignment."""
+        """See `settled`."""
         return self
 
     def _detached(self) -> Numeric:
@@ -66,6 +67,11 @@ class Symbolic:
     def _stack(self, items: Sequence[Any]) -> Numeric:
         """Nested lists that hold this one, as a single array."""
         raise NotImplementedError
+
+
+def settled(x: Numeric) -> Numeric:
+    """`x` with any assignments to it completed, or the array that it has come to stand for."""
+    return x._settled() if isinstance(x, Symbolic) else x
 
 
 def shape_of(x: Numeric) -> Shape:

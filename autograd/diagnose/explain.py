@@ -17,7 +17,7 @@ from autograd.graph.node import Node
 from autograd.graph.rehearsal import rehearsal
 from autograd.graph.sources import record_sources, source_of
 from autograd.ops.shapes import concatenate
-from autograd.transforms.arguments import as_variables
+from autograd.transforms.arguments import as_variables, call_on_copies
 from autograd.transforms.functional import as_output
 
 _LONGEST_PATH = 12
@@ -172,7 +172,7 @@ def output_of(node: Node | Callable[..., Any], /, *args: Any) -> Node:
     result: Any = node
     if callable(node):
         with rehearsal(), record_sources():
-            result = node(*as_variables(node, args))
+            result = call_on_copies(node, as_variables(node, args))
     elif args:
         raise TypeError("explain takes arguments only after a function: explain(f, *args)")
     if isinstance(result, list | tuple | dict):

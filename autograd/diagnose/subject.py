@@ -15,7 +15,13 @@ from autograd.graph.node import Node
 from autograd.graph.rehearsal import rehearsal
 from autograd.graph.state import assign, is_tracked
 from autograd.ops.shapes import concatenate
-from autograd.transforms.arguments import as_variables, captured, is_module, named_leaves
+from autograd.transforms.arguments import (
+    as_variables,
+    call_on_copies,
+    captured,
+    is_module,
+    named_leaves,
+)
 from autograd.transforms.functional import as_output
 
 
@@ -49,7 +55,7 @@ class Subject:
 
     def program(self) -> Numeric:
         """Call the function, and join several results into one vector."""
-        outputs = [as_output(output) for output in leaves_of(self.f(*self.args))]
+        outputs = [as_output(output) for output in leaves_of(call_on_copies(self.f, self.args))]
         return outputs[0] if len(outputs) == 1 else concatenate(outputs, axis=None)
 
 

@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.mode import current_mode
+from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, dtype_of, has_derivative, is_float
 from autograd.graph.assignment import filling  # noqa: F401 - np.zeros_like and its kin
 from autograd.graph.assignment.versions import enlist, hand_over
-from autograd.graph.assignment.writable import Writable, in_place, unsettle_views
-from autograd.graph.node import Node
-from autograd.graph.notes import noted
+from autograd.graph.assignment.views import owner_of
+from autograd.graph.assignment.writable import Operator, Writable
+from autograd.graph.fields import NO_PARAMS
+from autograd.graph.node import Node, Sources
+from autograd.graph.notes import NO_NOTES, note, noted
 from autograd.graph.operators import ArrayOperators
-from autograd.graph.updates import AUGMENTED, Updates
+from autograd.graph.recording import origin_of
+from autograd.graph.updates import is_an_update, refuse_former_weight
 from autograd.graph.value import Value, record
 from autograd.ops import shapes
 from autograd.ops.elementwise import identity
@@ -25,18 +28,24 @@ from autograd.ops.elementwise import identity
 class ArrayNode(Writable, ArrayOperators, Node):
     """A node that holds an array. After `y[i] = v` the same object is a new node."""
 
-    __slots__ = ("_consumers", "_lent_current", "_ties", "out")
-    __iadd__, __isub__, __imul__ = Updates.__iadd__, Updates.__isub__, Updates.__imul__
-    __itruediv__, __ipow__ = Updates.__itruediv__, Updates.__ipow__
+    __slots__ = ("_aliasing", "_consumers", "_lent_current", "out")
 
-    def _fill(self, out: Numeric, *how: Any) -> None:
-        Node._fill(self, out, *how)
-        self._lent_current = self._lent_grad = None
-        self._consumers = {} if not how or getattr(out, "shape", None) else None
+    def _fill(
+        self,
+        out: Numeric,
+        op: Primitive | None = None,
+        sources: Sources = (),
+        values: tuple[Numeric, ...] = (),
+        params: dict[str, Any] = NO_PARAMS,
+    ) -> None:
+        Node._fill(self, out, op, sources, values, params)
+        self._lent_current = self._lent_grad = self._aliasing = None
+        self._notes = NO_NOTES
+        self._consumers = {} if op is None or getattr(out, "shape", None) else None
 
     def _on_entries(self, op: Primitive, operands: Sequence[Numeric]) -> Node | None:
         """An op on single entries, as in `x[0] * x[1]`, computed on floats. For others, None."""
-        if not op.is_arithmetic or current_mode().tracer is not None:
+        if type(self._current) is not np.float64 or not op.is_arithmetic or current_mode().tracer:
             return None
         sources, values = [], []
         for x in operands:
@@ -62,55 +71,76 @@ class ArrayNode(Writable, ArrayOperators, Node):
         extras += "" if self.requires_grad else ", requires_grad=False"
         return f"Tensor({numbers}{extras})"
 
-    @property
-    def _is_parameter(self) -> bool:
-        return bool(noted(self, "parameter"))
-
-    def _retired(self) -> Any:
-        old = Writable._retired(self)
-        hand_over(self, old)
+    def _retired(self) -> ArrayNode:
+        old: ArrayNode = super()._retired()
+        if self._consumers is not None:
+            hand_over(self, old)
         return old
 
     def _frozen(self, weak: bool = True) -> Numeric:
-        return self if self._is_parameter or not self.shape else identity(self)
+        return self if not self.shape or (weak and noted(self, "parameter")) else identity(self)
 
     def _become(self, other: Numeric) -> None:
-        label = self.label
+        aliasing = self._aliasing
+        label, was_weight = self.label, self._is_weight or noted(self, "was_weight")
         if isinstance(other, Node) and other._level == self._level:
-            self._fill(other._current, other.op, other.sources, other.values, other.params)
+            how = (other.op, other.sources, other.values, other.params) if other.op else ()
+            self._fill(other._current, *how)
+            self._origin = other._origin
             enlist(self)
         else:
             self._fill(other)
-        self.label = label
+        self.label, self._aliasing = label, aliasing
+        note(self, source=noted(other, "source"), was_weight=was_weight and self.op is not None)
 
-    def _augmented(self, op: Any, other: Numeric) -> Numeric:
-        return in_place(op)(self, other) if hasattr(self, "_ties") else op(self, other)
+    @property
+    def _is_weight(self) -> bool:
+        """Whether it is a leaf that `no_grad()` lets the user change, and stays the same leaf."""
+        if self.op is not None or self._level or noted(self, "variable"):
+            return False
+        return self.requires_grad or bool(noted(self, "parameter"))
 
-    def _updated(self, op: Any, step: Numeric) -> None:
-        self.data = AUGMENTED[op](self.data, step)
-        unsettle_views(self)
+    def _augment(self, compute: Operator, sign: str, other: Numeric) -> Numeric:
+        if not is_an_update(self, sign, other):
+            if noted(self, "parameter"):  # a sum may start at a bias
+                return compute(self, other)
+            if current_mode().updating and self._is_weight:  # or at any other leaf
+                with changed_mode(updating=False):
+                    return super()._augment(compute, sign, other)
+        elif not self.shape:
+            self.data[...] = compute(self, other)._detached()
+            return self
+        return super()._augment(compute, sign, other)
 
-    def _check_assignment(self, value: Numeric) -> None:
-        if not self.shape:
-            raise TypeError("a single number has no entries to assign to; write y = v")
-        super()._check_assignment(value)
-
-    def _buffer(self, value: Numeric) -> Any:
-        """A leaf's own numbers change inside `no_grad()`, and if no gradient is involved."""
-        if self.op is not None or self._level:
-            return None
-        if noted(self, "detached"):
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if noted(owner_of(self)[0]._as_it_was(), "detached"):
             raise RuntimeError(
                 "PyTorch's p.detach() shares the memory of p, and ours does not. To change p, "
                 "assign to p.data[...]. For an array of its own, write p.detach().copy()."
             )
-        is_weight = self._is_parameter or (self.requires_grad and not noted(self, "variable"))
-        if current_mode().updating and is_weight:
+        super().__setitem__(key, value)
+
+    def _check_assignment(self, value: Numeric) -> None:
+        if self._consumers is None or not self.shape:
+            raise TypeError("a single number has no entries to assign to; write y = v")
+        if current_mode().updating:
+            refuse_former_weight(self)
+        super()._check_assignment(value)
+
+    def _buffer(self, value: Numeric) -> Numeric:
+        """A leaf's own numbers change inside `no_grad()`, and if no gradient is involved."""
+        if self.op is not None or self._level:
+            return None
+        if current_mode().updating and self._is_weight:
             return self.data
-        if self._is_parameter:
+        if noted(self, "parameter"):
             raise RuntimeError(
                 "assigning into a parameter would leave a result in its place, which never trains. "
                 "To change it, do so inside `with no_grad():`. Otherwise assign into p.copy()."
             )
-        is_constant = not (self.requires_grad or has_derivative(value))
-        return self.data if is_constant and getattr(value, "_level", 0) <= 0 else None
+        is_tracked = current_mode().recording and has_derivative(value)
+        if self.requires_grad or is_tracked or getattr(value, "_level", 0) > 0:
+            return None
+        if isinstance(value, Node) and not self.label:  # what has a name is a buffer, and no sum
+            self._origin = origin_of([self, value])
+        return self.data

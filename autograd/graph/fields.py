@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,20 +10,24 @@ from autograd.base.hooks import Field, lend, read, write
 from autograd.base.inputs import as_float_array, as_operand
 from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative, is_float, shape_of
+from autograd.graph.assignment.writable import Augmented, Operator
+from autograd.graph.notes import noted
 from autograd.graph.operators import Operators
-from autograd.graph.updates import Updates
+from autograd.graph.updates import is_an_update, refuse_former_weight
 from autograd.ops.shapes import to_scalar
 
 NO_PARAMS: dict[str, Any] = {}
 
 
-class Fields(Updates, Operators):
+class Fields(Augmented, Operators):
     """The fine print of a `Node`, as it is for a single number. arrays.py has that for arrays."""
 
     __slots__ = (
         *("op", "sources", "values", "params", "requires_grad", "label", "_current", "_grad"),
         *("_serial", "_lent_grad", "_call", "_origin", "_notes", "__weakref__"),
     )
+    _for_floats: ClassVar[Any]  # Value
+    _for_arrays: ClassVar[Any]  # Tensor
     op: Any
     sources: tuple[Any, ...]
     values: tuple[Numeric, ...]
@@ -39,6 +43,11 @@ class Fields(Updates, Operators):
     _call: Any  # the module call that returned this node; see calls.py
     _origin: int | None  # inside no_grad(), the tracked node that it comes from; see updates.py
     _notes: dict[str, Any]  # what few nodes have, such as a source line; unset on the rest
+
+    def _new(self, out: Numeric) -> Any:
+        """An empty node of this one's graph, of the class that holds such a number."""
+        is_array = type(out) is np.ndarray or not is_float(out)
+        return object.__new__(self._for_arrays if is_array else self._for_floats)
 
     def _leaf_data(self, data: Any, label: Any) -> Numeric:
         """What a user gives for a new leaf, as its numbers."""
@@ -79,6 +88,13 @@ class Fields(Updates, Operators):
 
     _detached = _inner
 
+    def _augment(self, compute: Operator, sign: str, other: Numeric) -> Numeric:
+        """A single number gives a new node, as a float gives a new float, unless it is a weight."""
+        if self.op is not None or not is_an_update(self, sign, other):
+            return compute(self, other)
+        self.data = compute(self, other)._detached()
+        return self
+
     @property
     def inputs(self) -> tuple[Numeric, ...]:
         """The op's inputs, in order: nodes, and plain numbers or arrays for constants."""
@@ -97,6 +113,9 @@ class Fields(Updates, Operators):
                 f"this node is the result of '{self.op.name}', so its data cannot be set; "
                 "change the leaves and compute it again"
             )
+        if self.op is not None and noted(self, "was_weight"):
+            self._current = self.out  # `p.data -= step` has changed a copy by now
+            refuse_former_weight(self)
         if type(data) is float and self._is_float:
             write(self, "_current", data)
         elif not self._is_lent("_current", data):
@@ -131,12 +150,14 @@ class Fields(Updates, Operators):
         if seed is None:
             if self._is_float:
                 return 1.0
+            if not self.shape:
+                return self.dtype.type(1)
             if self.size != 1:
                 raise ValueError(
                     f"a gradient needs a single number to start from, but this result has shape "
                     f"{self.shape}; reduce it first, as with .sum(), or pass a seed of that shape"
                 )
-            return np.ones(self.shape, self.dtype) if self.shape else self.dtype.type(1)
+            return np.ones(self.shape, self.dtype)
         seed = as_operand(seed)
         if shape_of(seed) != self.shape:
             raise ValueError(

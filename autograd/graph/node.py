@@ -6,7 +6,7 @@ Read value.py first: it makes a node from floats. `_record`, below, does the sam
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from autograd.base.hooks import read, write_grads
 from autograd.base.inputs import keeping_integers
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
-from autograd.base.symbolic import Numeric, is_float
+from autograd.base.symbolic import Numeric
 from autograd.graph.backward import plain_pass, youngest_first
 from autograd.graph.fields import NO_PARAMS, Fields
 from autograd.graph.passes import careful_pass
@@ -32,8 +32,6 @@ class Node(Fields):
     """
 
     __slots__ = ()
-    _for_floats: ClassVar[type[Node]]  # Value
-    _for_arrays: ClassVar[type[Node]]  # Tensor
 
     def _fill(
         self,
@@ -54,12 +52,6 @@ class Node(Fields):
         self._grad = self._call = self._origin = None
         self.label = ""
 
-    def _result(self, out: Numeric, *how: Any) -> Node:
-        """A new node for the number `out`. `how` is (op, sources, values, params), if tracked."""
-        node = object.__new__(self._for_floats if is_float(out) else self._for_arrays)
-        node._fill(out, *how)
-        return node
-
     def _apply(self, op: Primitive, operands: Sequence[Numeric], params: dict[str, Any]) -> Numeric:
         if (tracer := current_mode().tracer) is not None:  # `jit` is writing the ops down
             return tracer.record(self, op, operands, params)
@@ -67,33 +59,38 @@ class Node(Fields):
 
     def _record(self, op: Primitive, operands: Sequence[Numeric], params: Any) -> Numeric:
         """Compute the op on the operands' numbers, and make the node that remembers how."""
-        mode = current_mode()
+        mode, level = current_mode(), self._level
         sources, values, tracked = [], [], False
-        lent = []  # the positions of the arrays that the user could still write to
+        lent = []  # the positions of the arrays that the user can write to
         if not self.requires_grad:  # as in NumPy, x.astype(int) + 1 holds integers
             operands = keeping_integers(operands)
         for position, x in enumerate(operands):
-            if isinstance(x, Node) and x._level == self._level:
+            if x is self or (isinstance(x, Node) and x._level == level):
                 value = x._current if mode.tracer is None else read(x, "_current")
-                source = x if op.has_rule(position) else None  # an index or a condition has none
+                # An index or a condition has no rule, and so counts as a constant.
+                source = x if position in op.with_rules else None
                 tracked = tracked or (source is not None and x.requires_grad)
-                is_lent = value is x._lent_current
+                if value is x._lent_current:
+                    lent.append(position)
             else:
                 source, value = None, x if type(x) is float else as_constant(x)
-                is_lent = type(value) is np.ndarray
+                if type(value) is np.ndarray:
+                    lent.append(position)
             sources.append(source)
             values.append(value)
-            if is_lent:
-                lent.append(position)
-        is_plain = mode.plain and not self._level  # or the row hands the values a level down
+        is_plain = mode.plain and not level  # or else the row hands the values a level down
         out = op.compute(values, params) if is_plain else op(*values, **params)
         if op.discrete:  # a comparison gives plain booleans
             return out
         tracked = tracked and mode.recording
         if lent:
             out = unshared(op, out, values, lent, tracked)
-        how = (op, tuple(sources), tuple(values), params) if tracked else ()
-        return finish(self._result(out, *how), op, operands)
+        node = self._new(out)  # a Value for a float, and a Tensor for an array
+        if tracked:
+            node._fill(out, op, tuple(sources), tuple(values), params)
+        else:
+            node._fill(out)
+        return finish(node, op, operands, mode)
 
     def backward(self, seed: Any = None) -> None:
         """Add ∂self/∂leaf to the `.grad` of every leaf, and set `.grad` on the nodes between.

@@ -45,7 +45,7 @@ def record_of(node: Any, as_nodes: bool = False, careful: bool = False) -> Recor
 
 def _unchanged(source: Any, value: Any) -> Numeric:
     """An input as a node. It must still hold what was recorded."""
-    if source is None:
+    if source is None or not source.requires_grad:
         return value
     now = read(source, "_current")
     if getattr(now, "term", now) is not getattr(value, "term", value) and (

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.inputs import as_array
-from autograd.base.mode import current_mode
+from autograd.base.mode import Mode, current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric, Symbolic, dtype_of
 from autograd.graph.assignment.versions import enlist
@@ -75,10 +75,9 @@ def origin_of(operands: Iterable[Any]) -> int | None:
     return found
 
 
-def finish(node: Any, op: Primitive, operands: Sequence[Numeric]) -> Numeric:
+def finish(node: Any, op: Primitive, operands: Sequence[Numeric], mode: Mode) -> Numeric:
     """Tell its inputs and any watcher about a new result, and split it if it is several."""
-    mode = current_mode()
-    if node.op is not None:
+    if node.requires_grad:
         enlist(node)
     elif op is detach:
         if operands[0].op is None and operands[0].requires_grad:
@@ -117,6 +116,8 @@ def parts_of(whole: Any) -> tuple[Numeric, ...]:
         if dtype_of(out).kind != "f" or type(out) in (bool, int):
             return out
         record = (part, (whole,), (EMPTY,), {"place": place, "count": len(whole.out)})
-        return finish(whole._result(out, *record[: 4 * whole.requires_grad]), part, ())
+        node = whole._new(out)
+        node._fill(out, *(record if whole.requires_grad else ()))
+        return finish(node, part, (), current_mode())
 
     return tuple(one(place, out) for place, out in enumerate(whole.out))

@@ -21,7 +21,7 @@ _GETTERS = {field: attrgetter(field) for field in ("_current", "_grad")}
 
 def data_of(x: Numeric) -> Numeric:
     """The numbers of a node, read-only and with no derivative. Plain numbers stay as they are."""
-    return x._detached() if isinstance(x, Symbolic) else x
+    return x._settled()._detached() if isinstance(x, Symbolic) else x
 
 
 def grad_of(node: Node) -> Numeric:

@@ -13,11 +13,12 @@ import numpy as np
 from autograd.base.hooks import Field
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
-from autograd.base.symbolic import Numeric, dtype_of, is_float, shape_of
+from autograd.base.symbolic import Numeric, shape_of
 from autograd.graph.arrays import ArrayNode
 from autograd.graph.node import Node
 from autograd.interop.pytorch import refusing_foreign_names
 from autograd.ops import shapes
+from autograd.ops.unbroadcast import fitted
 
 
 @refusing_foreign_names
@@ -39,7 +40,9 @@ class Tensor(ArrayNode):
         self.label, self.requires_grad = label, requires_grad
 
     def _apply(self, op: Primitive, operands: Sequence[Numeric], params: dict[str, Any]) -> Numeric:
-        node = self._on_entries(op, operands) if type(self._current) is np.float64 else None
+        if type(self._current) is np.ndarray and current_mode().tracer is None:
+            return self._record(op, operands, params)
+        node = self._on_entries(op, operands)  # as for x[0] * x[1], which is done on floats
         return Node._apply(self, op, operands, params) if node is None else node
 
     def _lend(self, field: Field) -> Any:
@@ -56,20 +59,22 @@ class Tensor(ArrayNode):
 
     def _like(self, numbers: Numeric) -> Numeric:
         """These numbers in the shape and precision of the node, as its gradient has them."""
-        if shape_of(numbers) != self.shape:
-            numbers = shapes.broadcast_to(numbers, self.shape)
-        fits = not is_float(numbers) and dtype_of(numbers) == self.dtype
-        return numbers if fits else shapes.astype(numbers, self.dtype)
+        data = self._current
+        if type(numbers) is np.ndarray and numbers.shape == data.shape:
+            return numbers if numbers.dtype is data.dtype else numbers.astype(data.dtype)
+        if shape_of(numbers) != data.shape:
+            numbers = shapes.broadcast_to(numbers, data.shape)
+        return fitted(numbers, data)
 
     @property
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
         """The length of each axis."""
-        return self._current.shape  # type: ignore[no-any-return]
+        return self._as_it_was()._current.shape  # type: ignore[no-any-return]
 
     @property
     def dtype(self) -> np.dtype[Any]:  # type: ignore[override]
         """float64 or float32."""
-        return self._current.dtype  # type: ignore[no-any-return]
+        return self._as_it_was()._current.dtype  # type: ignore[no-any-return]
 
 
 Node._for_arrays = Tensor

@@ -1,36 +1,22 @@
-"""`p -= step` and its kin on a node.
+"""Whether `p -= step` updates a weight, and so changes a leaf that stays the same leaf.
 
-They make a new node, as they do for a float, except on a leaf inside the user's `no_grad()`, which
-they change in place. Python spells an update of a weight and the start of a sum (`total = bias;
-total += w * x`) alike, so where the two cannot be told apart there is an error.
+It does inside the user's `no_grad()`. Python spells an update of a weight and the start of a sum
+(`total = bias; total += w * x`) alike, so where the two cannot be told apart there is an error.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
 from autograd.base.hooks import read
-from autograd.base.inputs import as_operand
 from autograd.base.mode import current_mode
-from autograd.base.primitive import Primitive
-from autograd.base.symbolic import Numeric, Symbolic
+from autograd.base.symbolic import Numeric
 from autograd.graph.backward import youngest_first
 from autograd.graph.notes import note, noted
-from autograd.ops import elementwise as ops
-from autograd.ops.products import matmul
-
-# fmt: off
-AUGMENTED: dict[Primitive, Callable[[Any, Any], Any]] = {
-    ops.add: operator.iadd, ops.subtract: operator.isub, ops.multiply: operator.imul,
-    ops.divide: operator.itruediv, ops.power: operator.ipow, matmul: operator.imatmul,
-}
-# fmt: on
 
 
 def mark_as_parameter(leaf: Any) -> None:
-    """Note that a module owns this leaf, so that no assignment may turn it into a result."""
+    """Note that a module or an optimizer has this leaf, so no assignment may make it a result."""
     if not noted(leaf, "parameter"):
         note(leaf, parameter=True)
         if leaf._consumers is not None:  # nothing will ever take its place
@@ -39,14 +25,17 @@ def mark_as_parameter(leaf: Any) -> None:
 
 def _involves_others(leaf: Any, step: Numeric) -> bool:
     """Whether `step` was computed from a tracked node other than the leaf."""
-    if not isinstance(step, Updates):
+    if not hasattr(step, "sources"):
         return False
     if not step.requires_grad:
         return step._origin not in (None, leaf._serial)
     return any(x.requires_grad and x is not leaf for x in youngest_first([step])[1])
 
 
-def _is_an_update(leaf: Any, sign: str, step: Any) -> bool:
+def is_an_update(leaf: Any, sign: str, step: Numeric) -> bool:
+    """Whether `leaf += step`, with this sign, moves a weight."""
+    if leaf.op is not None or leaf._level:
+        return False
     mode, is_parameter = current_mode(), noted(leaf, "parameter")
     if mode.updating and (leaf.requires_grad or is_parameter) and not noted(leaf, "variable"):
         if not _involves_others(leaf, step):
@@ -68,32 +57,11 @@ def _is_an_update(leaf: Any, sign: str, step: Any) -> bool:
     return False
 
 
-def _augmenting(op: Primitive, sign: str) -> Callable[[Any, Numeric], Numeric]:
-    def method(self: Any, other: Numeric) -> Numeric:
-        if self.op is not None or self._level or not _is_an_update(self, sign, other):
-            return self._augmented(op, other)
-        step = as_operand(other)
-        step = step._detached() if isinstance(step, Symbolic) else step
-        if self._is_float:
-            self.data = op(self, step)._detached()
-        else:
-            self._updated(op, step)
-        return self
-
-    return method
-
-
-class Updates:
-    """The augmented assignments of a node."""
-
-    __slots__ = ()
-    requires_grad: bool
-    _origin: int | None
-
-    __iadd__, __isub__ = _augmenting(ops.add, "+"), _augmenting(ops.subtract, "-")
-    __imul__, __itruediv__ = _augmenting(ops.multiply, "*"), _augmenting(ops.divide, "/")
-    __ipow__, __imatmul__ = _augmenting(ops.power, "**"), _augmenting(matmul, "@")
-
-    def _augmented(self, op: Primitive, other: Numeric) -> Numeric:
-        """What the name stands for after `x += other`, where that updates no weight."""
-        return op(self, other)
+def refuse_former_weight(node: Any) -> None:
+    """Raise if the node was a tracked leaf, until an assignment made it a result."""
+    if noted(node, "was_weight"):
+        raise RuntimeError(
+            "this array was a leaf, but `p *= c`, `p[i] = v` or the like outside no_grad() made it "
+            f"the result of '{node.op.name}', so it cannot be updated as a weight. Make that "
+            "change inside `with no_grad():`, or to p.data. If it is no weight, write `p = p * c`."
+        )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from autograd.base.inputs import holds_nodes
-from autograd.base.symbolic import Numeric
+from autograd.base.symbolic import Numeric, shape_of
 from autograd.interop.table import (
     FUNCTIONS,
     Function,
@@ -69,7 +69,9 @@ def reshape(a: Numeric, shape: Any, order: str = "C") -> Numeric:
 
 @implements(np.ravel)
 def ravel(a: Numeric, order: str = "C") -> Numeric:
-    return shapes.ravel(a if _is_row_major(order) else shapes.transpose(a))
+    a = a if _is_row_major(order) else shapes.transpose(a)
+    has_gaps = getattr(a, "_aliasing", None) is not None and not a._is_contiguous()
+    return shapes.ravel(a).copy() if has_gaps else shapes.ravel(a)  # where `reshape` gives a view
 
 
 def _is_row_major(order: str | None) -> bool:
@@ -106,6 +108,14 @@ def _at_least(function: Function) -> Function:
         return results[0] if len(results) == 1 else results
 
     return padded
+
+
+@implements(np.broadcast_to)
+def broadcast_to(array: Numeric, shape: Any) -> Numeric:
+    """As in NumPy, a view that cannot be written to."""
+    found = shapes.broadcast_to(array, shape)
+    is_view = hasattr(type(array), "_viewed") and shape_of(array) and found.shape
+    return array._viewed(found, lambda x: np.broadcast_to(x, shape)) if is_view else found
 
 
 @implements(np.broadcast_arrays)
@@ -309,7 +319,6 @@ FUNCTIONS.update({
     np.linalg.matrix_transpose: lambda x: shapes.swapaxes(x, -1, -2),
     np.squeeze: lambda a, axis=None: shapes.squeeze(a, axis),
     np.expand_dims: lambda a, axis: shapes.expand_dims(a, axis),
-    np.broadcast_to: lambda array, shape: shapes.broadcast_to(array, shape),
     np.atleast_1d: _at_least(np.atleast_1d), np.atleast_2d: _at_least(np.atleast_2d),
     np.atleast_3d: _at_least(np.atleast_3d),
     np.fliplr: lambda m: flip(m, 1), np.flipud: lambda m: flip(m, 0),

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
+import opcode
 import sys
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -101,6 +103,12 @@ def _asker() -> Any:
 def is_asked_by_a_library() -> bool:
     """Whether one of the usual libraries asks, none of which can use an array of nodes."""
     return (frame := _asker()) and _package(frame) in ("matplotlib", "sklearn", "PIL", "scipy")
+
+
+def is_shuffling(frame: FrameType) -> bool:
+    """Whether this frame is in a call of a compiled `shuffle`, which has no frame of its own."""
+    code = frame.f_code
+    return "shuffle" in code.co_names and "CALL" in opcode.opname[code.co_code[frame.f_lasti]]
 
 
 def _called_in_scipy() -> tuple[str, str] | None:

@@ -275,12 +275,11 @@ class ArrayMethods:
         """A new node with the same numbers, through which the gradient flows."""
         return ops.identity(self)
 
-    conj = copy
-
-    @property
-    def real(self) -> Numeric:
+    def conj(self) -> Numeric:
         """Itself, since every entry is real."""
         return self
+
+    real = property(conj)
 
     @property
     def at(self) -> At:

@@ -139,7 +139,7 @@ def average(
         a, weights = cast(a, dtype), _spread_over(a, cast(weights, dtype), axis)
         total = np.sum(weights, axis, keepdims=keepdims)
         result = np.sum(a * weights, axis, keepdims=keepdims) / total
-    return (result, np.broadcast_to(total, result.shape)) if returned else result
+    return (result, np.broadcast_to(total, result.shape).copy()) if returned else result
 
 
 def _spread_over(a: Numeric, weights: Numeric, axis: Any) -> Numeric:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.inputs import as_operand, holds_nodes
-from autograd.graph.assignment.assignable import unwrapped
+from autograd.graph.assignment.assignable import Assignable, unwrapped
 from autograd.interop.dispatch import call_function
 from autograd.interop.table import FUNCTIONS, Function
 
@@ -47,6 +47,8 @@ def _taking_lists(function: Function) -> Function:
         given = (*args, *kwargs.values())
         if not any(map(holds_nodes, given)) or (args and function is np.fill_diagonal):
             return function(*args, **kwargs)
+        if args and type(args[0]) is Assignable:  # its views are to follow it
+            return args[0]._tied(lambda x: call(x, *args[1:], **kwargs))
         if args and function not in _JOINING and isinstance(args[0], list | tuple | np.ndarray):
             args = (as_operand(args[0]), *args[1:])
         args = tuple(map(unwrapped, args))

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from typing import Any
 
-from autograd.base.inputs import as_array
-from autograd.base.tree import rebuilt
+from autograd.base.inputs import as_array, private
+from autograd.base.tree import leaves_of, rebuilt
+from autograd.graph.assignment.versions import Pinned, redirect
 from autograd.graph.node import Node
+from autograd.graph.state import is_tracked
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 
@@ -60,6 +62,18 @@ def as_variables(f: Callable[..., Any], args: Sequence[Any]) -> list[Any]:
     kinds = "f" if has_floats else "iu"
     leaves = [_leaf(x, name) if _kind(x) in kinds else x for name, x in given]
     return list(rebuilt(list(args), leaves))
+
+
+def call_on_copies(f: Callable[..., Any], args: Sequence[Any]) -> Any:
+    """`f(*args)`, which may change its arrays in place. Its graph starts at the given leaves."""
+    given = leaves_of(list(args))
+    copies = list(map(private, given))
+    pairs = [(a, b) for a, b in zip(copies, given, strict=True) if a is not b and is_tracked(a)]
+    untouched = Pinned(copy for copy, _ in pairs)
+    result = f(*rebuilt(list(args), copies))
+    for copy, (_, leaf) in zip(untouched.sources, pairs, strict=True):
+        redirect(copy, leaf)
+    return result
 
 
 def _as_floats(x: Any) -> Any:

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from autograd.base.inputs import as_operand, keeping_integers
-from autograd.base.mode import current_mode, new_level
+from autograd.base.inputs import as_operand, keeping_integers, private
+from autograd.base.mode import current_mode, new_level, next_serial
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric, has_derivative, shape_of
 from autograd.base.tree import leaves_of, tree_map
 from autograd.graph.assignment.assignable import Assignable
 from autograd.graph.assignment.writable import Writable
-from autograd.graph.node import Node
 from autograd.graph.operators import ArrayOperators
 from autograd.graph.state import data_of
 from autograd.ops.indexing import take
@@ -27,15 +26,15 @@ from autograd.transforms.draws import no_shared_draws
 class Batched(Writable, ArrayOperators):
     """One example, to the function. `examples` holds all of them, along its first axis."""
 
-    __slots__ = ("__weakref__", "_level", "_ties", "dtype", "examples", "shape")
+    __slots__ = ("__weakref__", "_aliasing", "_level", "_serial", "dtype", "examples", "shape")
 
     def __init__(self, examples: Numeric, level: float) -> None:
         self.examples, self._level = examples, level
         self.shape, self.dtype = examples.shape[1:], examples.dtype
+        self._aliasing, self._serial = None, next_serial()
 
     requires_grad = property(lambda self: has_derivative(self.examples))
     _is_float = property(lambda self: not self.shape and self.dtype == FLOAT)
-    _is_shared = property(lambda self: bool(self.shape) and not isinstance(self.examples, Node))
     _stays_inside = property(lambda self: self.dtype.kind == "f")
     data = property(data_of)
 
@@ -150,7 +149,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
 
         def enter(x: Any, axis: int | None) -> Any:
             if axis is None or x is None:
-                return x
+                return private(x)
             if not -len(shape := shape_of(x := as_operand(x))) <= axis < len(shape):
                 raise ValueError(
                     f"vmap cannot map axis {axis} of an argument of shape {shape}; "

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.inputs import as_array, as_operand
+from autograd.base.inputs import as_array, as_operand, private
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric, Primitive, Rule, shape_of
 from autograd.base.symbolic import FORMULAS, Symbolic, has_derivative
@@ -103,7 +103,7 @@ def _protected(x: Any) -> Any:
     if isinstance(x, np.ndarray):
         x = x.view()
         x.flags.writeable = False
-    return x
+    return private(x) if isinstance(x, Symbolic) else x
 
 
 @functools.lru_cache(maxsize=256)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.inputs import as_float_array, as_operand
+from autograd.base.inputs import as_float_array, as_operand, private
 from autograd.base.mode import changed_mode, current_mode
-from autograd.base.symbolic import Numeric, Symbolic, is_float, shape_of, zeros_like
+from autograd.base.symbolic import Numeric, Symbolic, is_float, settled, shape_of, zeros_like
 from autograd.base.tree import leaves_of, rebuilt, tree_map
 from autograd.graph.assignment.versions import Pinned
 from autograd.graph.backward import Grads, Step, chain_rule, youngest_first
@@ -26,6 +26,7 @@ from autograd.ops.unbroadcast import fitted
 from autograd.transforms.nested import Nested
 
 ArgNums = int | Sequence[int]
+MOST_COPIED = 1 << 20  # entries
 
 
 def chosen_arguments(
@@ -41,9 +42,16 @@ def chosen_arguments(
 
     def of_chosen(chosen: Any) -> Any:
         given = dict(zip(places, [chosen] if isinstance(argnums, int) else chosen, strict=True))
-        return f(*(given.get(place, arg) for place, arg in enumerate(args)), **kwargs)
+        return f(*(given[i] if i in given else _other(arg) for i, arg in enumerate(args)), **kwargs)
 
     return of_chosen, args[argnums] if isinstance(argnums, int) else tuple(args[i] for i in places)
+
+
+def _other(x: Any) -> Any:
+    """An argument that is not differentiated. A whole data set is not copied for every step."""
+    if type(x) is np.ndarray and x.size > MOST_COPIED:
+        return np.broadcast_to(x, x.shape)  # a view that cannot be written to
+    return private(x)
 
 
 class Recording:
@@ -162,7 +170,8 @@ def value_and_grad(
         value = call.result(value if is_float(value) else to_scalar(value))
         slopes = rebuilt(call.structure, map(call.result, call.gradient(output)))
         if has_aux:
-            call.prepare(leaves_of(aux := call.output[1]))
+            aux = tree_map(settled, call.output[1])
+            call.prepare(leaves_of(aux))
             value = value, tree_map(lambda x: call.result(x) if isinstance(x, Node) else x, aux)
         return value, slopes
 

@@ -18,7 +18,6 @@ from autograd.base.symbolic import Numeric, Symbolic, dtype_of, is_float, shape_
 from autograd.graph.arrays import ArrayNode
 from autograd.graph.assignment.versions import Pinned
 from autograd.graph.backward import Grads, walk, youngest_first
-from autograd.graph.node import Node
 from autograd.graph.state import data_of
 from autograd.ops.unbroadcast import fitted
 
@@ -32,14 +31,13 @@ class Nested(ArrayNode):
         self._fill(numbers)
         self._level, self.requires_grad = level, True
 
-    shape = property(lambda self: shape_of(self._current))
-    dtype = property(lambda self: dtype_of(self._current))
+    shape = property(lambda self: shape_of(self._as_it_was()._current))
+    dtype = property(lambda self: dtype_of(self._as_it_was()._current))
     _is_float = property(lambda self: is_float(self._current))
     data = property(data_of)
 
-    def _result(self, out: Any, *how: Any) -> Node:
+    def _new(self, out: Numeric) -> Nested:
         node = object.__new__(Nested)
-        node._fill(out, *how)
         node._level = self._level
         return node
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from autograd.base.hooks import runs_rules
 from autograd.base.kinds import Elementwise, Product
-from autograd.base.mode import changed_mode, current_mode
+from autograd.base.mode import changed_mode, current_mode, next_serial
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import (
     Numeric,
@@ -23,6 +23,7 @@ from autograd.base.symbolic import (
     has_derivative,
     innermost,
     is_float,
+    settled,
     shape_of,
     zeros_like,
 )
@@ -47,13 +48,14 @@ SMALL = 2.0**-48
 class Dual(Writable, ArrayOperators):
     """A number and its tangent, which is None for a constant."""
 
-    __slots__ = ("__weakref__", "_level", "_ties", "primal", "tangent")
+    __slots__ = ("__weakref__", "_aliasing", "_level", "_serial", "primal", "tangent")
 
     def __init__(self, primal: Numeric, tangent: Numeric, level: float) -> None:
         self.primal, self.tangent, self._level = primal, tangent, level
+        self._aliasing, self._serial = None, next_serial()
 
-    shape = property(lambda self: shape_of(self.primal))
-    dtype = property(lambda self: dtype_of(self.primal))
+    shape = property(lambda self: shape_of(self._as_it_was().primal))
+    dtype = property(lambda self: dtype_of(self._as_it_was().primal))
     _is_float = property(lambda self: is_float(self.primal))
     requires_grad = property(lambda self: self.tangent is not None)
     data = property(data_of)
@@ -90,7 +92,7 @@ class Dual(Writable, ArrayOperators):
 
 def split(x: Numeric, level: float) -> tuple[Numeric, Numeric]:
     """The primal and the tangent that `x` has at this level."""
-    if type(x) is Dual and x._level == level:
+    if type(x := settled(x)) is Dual and x._level == level:
         return x.primal, x.tangent
     return float(x) if type(x) is int else x, None
 

@@ -150,6 +150,13 @@ def check_replacement(owner: object, name: str, old: Any, new: Any) -> None:
         )
 
 
+def mark_parameters(item: Any) -> None:
+    """Keep `total = bias; total += x` from changing the weights in an attribute."""
+    for leaf in leaves_in(item):
+        if leaf.requires_grad or leaf.label:  # a frozen `Parameter` has a label
+            mark_as_parameter(leaf)
+
+
 def admitted(module: Any, name: str, old: Any, new: Any) -> Any:
     """A buffer stays a buffer and a parameter a parameter, and an activation is neither."""
     if name in module._buffer_names:
@@ -163,8 +170,7 @@ def admitted(module: Any, name: str, old: Any, new: Any) -> Any:
         check_replacement(module, name, old, new)
     elif isinstance(new, Node) and new.op and not comes_from_weights(new, module):
         refuse_results(module, name, new)  # a loss may be kept, but this is a new weight
-    if isinstance(new, Node) and new.op is None and new.requires_grad:
-        mark_as_parameter(new)
+    mark_parameters(new)
     if isinstance(new, Node) and new.label == UNNAMED:
         new.label = name
     return new
@@ -179,6 +185,7 @@ def checked(build: Callable[..., None]) -> Any:
         for name, item in list(vars(self).items()):
             if name not in self._set_in_forward:
                 refuse_results(self, name, item)
+                mark_parameters(None if name in self._buffer_names else item)
                 if not isinstance(item, Node) and holds_trainable(item):
                     self._listed = tuple(dict.fromkeys((*self._listed, name)))
 

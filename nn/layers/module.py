@@ -73,6 +73,11 @@ class Module:
         }
         return Attributes(state)  # for the functions that a user's own class holds
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for name in state.keys() - {*self._buffer_names, *self._set_in_forward}:
+            members.mark_parameters(state[name])
+
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Compute the output."""
         raise NotImplementedError(f"{type(self).__name__} needs a method forward(self, x)")

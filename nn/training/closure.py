@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.inputs import private
 from autograd.base.primitive import Numeric
 from nn.losses import residuals_of
 from nn.training.batches import Batches, Rows
@@ -30,7 +31,7 @@ class ClosureRun:
         self.steps: Iterator[float] | None = None
         if self.on_residuals:
             model = objective.model
-            self.closure = lambda x, y: model(x) - y
+            self.closure = lambda x, y: model(private(x)) - y
             self.averaged = _is_mean_of_squares(objective, type(optimizer).__name__)
 
     def advance(self, most: int, losses: list[float]) -> Ending | None:

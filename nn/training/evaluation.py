@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.inputs import as_operand
+from autograd.base.inputs import as_operand, private
 from autograd.base.mode import changed_mode
 from autograd.graph.node import Node
 from autograd.graph.state import data_of
@@ -62,7 +62,7 @@ def outputs(model: Callable[[Array], Any], x: Array) -> Array:
         rows = min(CHUNK_ROWS, max(64, CHUNK_ENTRIES // x[0].size))
         parts = []
         for start in range(0, len(x), rows):
-            if (part := model(x[start : start + rows])) is None:
+            if (part := model(private(x[start : start + rows]))) is None:
                 raise TypeError("the model returned None; end its forward with a return")
             parts.append(plain(part))
         return np.concatenate(parts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from autograd.base.inputs import private
 from autograd.base.primitive import Numeric
 from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node
@@ -42,13 +43,13 @@ class PiecewiseLoss(TrainingLoss):
 
     def data_loss(self, x: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
         output = Tensor(outputs(self.model, x))
-        loss = self.compare(output, y, weights)
+        loss = self.compare(private(output), private(y), weights)
         (arriving,) = _gradients(loss, None, [output])
         free = Parameters(self.model).trainable()
         slope = np.zeros(free.size)
         for start in range(0, len(x), CHUNK_ROWS):
             piece = slice(start, start + CHUNK_ROWS)
-            shares = _gradients(self.model(x[piece]), arriving[piece], free.nodes)
+            shares = _gradients(self.model(private(x[piece])), arriving[piece], free.nodes)
             slope += free.join_gradients(shares)
         w = concatenate(free.nodes, None)
         return loss + to_scalar((w - detach(w)) @ slope)  # adds nothing but the slope

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autograd import random
+from autograd.base.inputs import private
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric
 from autograd.graph.state import is_tracked
@@ -46,7 +47,7 @@ class TrainingLoss:
 
     def data_loss(self, x: Numeric, y: Numeric, weights: Numeric = None) -> Numeric:
         """The loss without the penalty."""
-        return self.compare(self.model(x), y, weights)
+        return self.compare(self.model(private(x)), private(y), weights)
 
     def overflow(self, x: Array, y: Array, *extras: Array) -> str | None:
         """Where the loss or its gradient first becomes inf or NaN, if it does. Changes nothing."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from autograd import random
-from autograd.base.inputs import as_operand
+from autograd.base.inputs import as_operand, private
 from autograd.graph.node import Node, next_serial
 from autograd.graph.state import data_of
 from nn.layers.members import leaves_behind
@@ -46,7 +46,7 @@ class Audit:
         self.names = {node: name for name, node in objective.model.named_parameters()}
         start = next_serial()
         with random.rewound():
-            output = as_operand(objective.model(rows[0][:2]))
+            output = as_operand(objective.model(private(rows[0][:2])))
         used = leaves_behind(output)
         last, loss = getattr(getattr(output, "op", None), "name", ""), loss_name(objective.loss)
         self.mismatch = ""

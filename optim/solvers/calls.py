@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from autograd import IntegrationError, jacfwd
-from autograd.base.inputs import as_array
+from autograd.base.inputs import as_array, private
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import shape_of
+from autograd.graph.assignment.versions import Pinned
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.jit import jit
@@ -37,8 +38,9 @@ def recorded(
 ) -> tuple[Any, list[Any]]:
     """The result with its graph, and the leaves. A `Value` gives way to float32; a Tensor not."""
     leaves = [Tensor(x) if is_wide or shape_of(x) else Value(x) for x in pieces]
+    given = Pinned(leaves)  # whatever `f` assigns to them
     with changed_mode(recording=True):
-        return joined(f(layout.built(leaves), *args)), leaves
+        return joined(f(layout.built(leaves), *map(private, args))), list(given.sources)
 
 
 def derived(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
@@ -51,7 +53,7 @@ def derived_forward(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...
     leaves, outputs = [Tensor(x) for x in pieces], []
 
     def residuals(variables: list[Any]) -> Any:
-        output = joined(f(layout.built(variables), *args))
+        output = joined(f(layout.built(variables), *map(private, args)))
         outputs.append(output.primal if type(output) is Dual else output)
         return output
 
@@ -63,7 +65,7 @@ def derived_forward(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...
 
 
 def _result(f: Callable[..., Any], layout: Layout, pieces: Sequence[Any], args: Any) -> Any:
-    return f(layout.built(pieces), *args)
+    return f(layout.built(pieces), *map(private, args))
 
 
 def widened(data: Any) -> Any:

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from autograd.base.hooks import next_serial
-from autograd.base.inputs import as_operand, holds_nodes
+from autograd.base.inputs import as_operand, holds_nodes, private
 from autograd.base.symbolic import Numeric, Symbolic, dtype_of, has_derivative, shape_of
 from autograd.base.tree import tree_map
-from autograd.graph.assignment.writable import Writable, root_of, through
+from autograd.graph.assignment.views import Aliasing, owner_of, through
+from autograd.graph.assignment.writable import Operator, Writable
 from autograd.graph.operators import ArrayOperators
 from autograd.interop.arranging import add_at
+from autograd.interop.dispatch import is_shuffling
 from autograd.interop.methods import At
 from autograd.interop.table import FUNCTIONS
 from autograd.ops import shapes
-from autograd.ops.indexing import index
 
 
 def unwrapped(x: Any) -> Any:
@@ -36,22 +38,28 @@ class Assignable(Writable):
     6.0
     """
 
-    __slots__ = ("__weakref__", "_content", "_serial", "_ties")
-    _level, _is_shared = float("inf"), True
+    __slots__ = ("__weakref__", "_aliasing", "_content", "_serial")
+    _level, _is_number = float("inf"), False
     __array_priority__ = __pandas_priority__ = 5000
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, content: Numeric) -> None:
-        self._content, self._serial = content, next_serial()
+        self._content, self._serial, self._aliasing = content, next_serial(), None
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
         """So that `isinstance(y, np.ndarray)` holds while the numbers are plain."""
-        return np.ndarray if type(self._content) is np.ndarray else Assignable
+        return np.ndarray if self._is_plain else Assignable
+
+    @property
+    def _is_plain(self) -> bool:
+        return self._as_it_was() is self and type(self._content) is np.ndarray
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and not name.startswith("__array"):
-            raise AttributeError(name)
+            return super().__getattr__(name)  # type: ignore[misc]
+        if name in ("shape", "dtype", "ndim", "size"):
+            return getattr(self._as_it_was()._content, name)
         if name.startswith("_") or not callable(getattr(self._content, name)):
             return self._tied(lambda x: getattr(x, name))
         return lambda *args, **kwargs: self._tied(
@@ -69,9 +77,9 @@ class Assignable(Writable):
                 is_view = (
                     isinstance(x, Writable)
                     and isinstance(content, Writable)
-                    and root_of(x)[0] is root_of(content)[0]
+                    and owner_of(x)[0] is owner_of(content)[0]
                 )
-            return self._viewed(x, again, {}) if is_view and x.shape else x
+            return self._viewed(x, again) if is_view and x.shape else x
 
         if type(found) not in (list, tuple) or not found or not shape_of(found[0]):
             return tied(found, function)
@@ -98,19 +106,29 @@ class Assignable(Writable):
         if self.dtype.kind != "f" and has_derivative(value):
             raise TypeError(f"an array of {self.dtype} would cut the gradient; make it with floats")
 
-    def _after_assignment(self, root: Any, steps: Any, key: Any) -> None:
+    def _after_assignment(self, owner: Writable, path: list[Aliasing], key: Any) -> None:
         if type(self._content) is np.ndarray and self.dtype.kind == "f":
-            through(steps, self._content)[key] = np.nan  # for whoever still shares this memory
+            through(path, self._content)[key] = np.nan  # for whoever still shares this memory
 
-    def _viewed(self, view: Any, op: Any, params: dict[str, Any]) -> Numeric:
-        return super()._viewed(Assignable(unwrapped(view)), op, params)
+    def _viewed(self, view: Any, take: Callable[[Numeric], Numeric]) -> Numeric:
+        return super()._viewed(Assignable(unwrapped(view)), take)
 
     def __getitem__(self, key: Any) -> Numeric:
         key = tuple(map(unwrapped, key)) if type(key) is tuple else unwrapped(key)
-        if type(key) is int and type(self._content) is np.ndarray and self.ndim == 1:
+        if type(key) is int and self._is_plain and self._content.ndim == 1:
             return self._content[key]
-        found = index(self, key)
-        return Assignable(found) if type(found) is np.ndarray and found.ndim else found
+        found = super().__getitem__(key)
+        if shape_of(found) and is_shuffling(sys._getframe(1)):
+            return found.copy()
+        if type(found) is np.ndarray:
+            return Assignable(found) if found.ndim else found[()]
+        return found
+
+    def _augment(self, compute: Operator, sign: str, other: Numeric) -> Numeric:
+        if holds_nodes([self._content, other := unwrapped(other)]):
+            return super()._augment(compute, sign, as_operand(other))
+        getattr(operator, f"i{compute.__name__.rstrip('_')}")(self._content, other)
+        return self
 
     def __iter__(self) -> Iterator[Numeric]:
         return (self[i] for i in range(len(self)))
@@ -118,8 +136,8 @@ class Assignable(Writable):
     def __len__(self) -> int:
         return self.shape[0]
 
-    def copy(self) -> Assignable:
-        return Assignable(self._content.copy())
+    def copy(self, order: str = "C") -> Assignable:
+        return Assignable(self._content.copy() if order == "C" else private(self._content))
 
     reshape, ravel = ArrayOperators.reshape, ArrayOperators.ravel
 
@@ -151,22 +169,11 @@ def _forwarded(function: Callable[..., Any], swapped: bool = False) -> Callable[
     return method
 
 
-def _in_place(name: str) -> Callable[[Assignable, Any], Any]:
-    def method(self: Assignable, other: Any) -> Assignable:
-        if holds_nodes([self._content, other := unwrapped(other)]):
-            self[...] = getattr(operator, f"__{name}__")(self._content, as_operand(other))
-        else:
-            getattr(operator, f"__i{name}__")(self._content, other)
-        return self
-
-    return method
-
-
+Sequence.register(Assignable)  # or NumPy's shuffle warns
 for _name in "add sub mul truediv floordiv mod pow matmul and or xor".split():  # noqa: SIM905
     _function = getattr(operator, f"__{_name}__")
     setattr(Assignable, f"__{_name}__", _forwarded(_function))
     setattr(Assignable, f"__r{_name}__", _forwarded(_function, swapped=True))
-    setattr(Assignable, f"__i{_name}__", _in_place(_name))
 for _name in "lt le gt ge eq ne neg pos abs invert index contains".split():  # noqa: SIM905
     setattr(Assignable, f"__{_name}__", _forwarded(getattr(operator, f"__{_name}__")))
 for _function in (bool, float, int, repr, str, format):

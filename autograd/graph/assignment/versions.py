@@ -18,7 +18,9 @@ def enlist(consumer: Any) -> None:
     key = id(consumer)
     for source in consumer.sources:
         if source is not None and (consumers := source._consumers) is not None:
-            consumers[key] = weakref.ref(consumer, partial(consumers.pop, key))
+            # A consumer that dies is forgotten. Most arrays have just one, which need not be.
+            forget = partial(consumers.pop, key) if consumers else None
+            consumers[key] = weakref.ref(consumer, forget)
 
 
 def hand_over(node: Any, successor: Any) -> None:
@@ -27,10 +29,15 @@ def hand_over(node: Any, successor: Any) -> None:
         if source is not None and source._consumers:
             source._consumers.pop(id(node), None)
     enlist(successor)
+    redirect(node, successor)
+    successor._consumers, node._consumers = node._consumers, {}
+
+
+def redirect(node: Any, successor: Any) -> None:
+    """Have what was computed from `node` count as computed from `successor`."""
     for reference in list(node._consumers.values()):
         if (consumer := reference()) is not None:
             consumer.sources = tuple([successor if x is node else x for x in consumer.sources])
-    successor._consumers, node._consumers = node._consumers, {}
 
 
 class Pinned:

@@ -1,279 +1,305 @@
-"""Assignment to the entries of an array that intercepts ops, with NumPy's views.
+"""`y[i] = v` and `y *= c`, as NumPy means them, on any array that intercepts ops.
 
-Nothing is ever written to. The object gets a `Patchwork`, and *becomes* the result when it is next
-used whole. Its views become views of that result in the same way. Until then each is *unsettled*:
-it is of a subclass that catches every use, so other arrays pay nothing for any of this.
+No numbers are overwritten. The object that the user holds *becomes* the new array, so every name
+for it sees the change. After a write to some entries that waits until the array is next used whole,
+which lets a loop fill it in linear time, and its views wait likewise. Meanwhile such an array is
+*stale*: its slots are empty, so any use ends up in `__getattr__`, which brings it up to date.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import weakref
+import operator
+import sys
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from autograd.base.hooks import about_to_change, is_from_outside
 from autograd.base.inputs import as_operand, holds_nodes
-from autograd.base.mode import changed_mode, current_mode
-from autograd.base.primitive import Primitive
-from autograd.base.symbolic import Numeric, Symbolic, dtype_of, innermost, shape_of
+from autograd.base.mode import changed_mode, current_mode, next_serial
+from autograd.base.symbolic import Numeric, Symbolic, dtype_of, shape_of
 from autograd.graph.assignment.patchwork import Patchwork, assigned
-from autograd.graph.operators import BINARY_OPERATORS
-from autograd.ops.indexing import index, split_key, take
-from autograd.ops.shapes import astype
+from autograd.graph.assignment.views import (
+    Aliasing,
+    add_view,
+    aliasing_of,
+    layout_of,
+    owner_of,
+    through,
+)
+from autograd.interop.dispatch import is_shuffling
+from autograd.ops.elementwise import identity
+from autograd.ops.indexing import index, split_key
+from autograd.ops.shapes import astype, ravel, reshape
 
-_set_class = object.__dict__["__class__"].__set__
-_look = object.__getattribute__
-
-
-class Ties:
-    """What an array has to do with others. Most have none."""
-
-    base: Any = None  # the array that it is a view of, by `op` with `params`
-    op: Any = None
-    params: ClassVar[dict[str, Any]] = {}
-    is_recorded = True
-    patchwork: Patchwork | None = None
-    replacements = seen = (
-        0  # how often `y += ...` has replaced it; how often its base, by its birth
-    )
-    layout: Any = None
-    old: Any = None  # while it is unsettled, the array as it was
-    room = 8
-
-    def __init__(self) -> None:
-        self.views: list[weakref.ref[Any]] = []
-        self.versions: list[Any] = []
+Operator = Callable[[Numeric, Numeric], Numeric]
 
 
-class Writable:
-    """A subclass has the slots `_ties` and `__weakref__`, and says how it becomes another array."""
+def augmented(compute: Operator, sign: str) -> Operator:
+    """The method for `y += x` or one of its kin, given `operator.add` and "+"."""
+    return lambda self, other: self._augment(compute, sign, other)
+
+
+class Augmented:
+    """Python's augmented assignments, all of which come to `_augment`."""
 
     __slots__ = ()
+    __iadd__, __isub__ = augmented(operator.add, "+"), augmented(operator.sub, "-")
+    __imul__, __itruediv__ = augmented(operator.mul, "*"), augmented(operator.truediv, "/")
+    __ipow__, __imatmul__ = augmented(operator.pow, "**"), augmented(operator.matmul, "@")
+    __ifloordiv__, __imod__ = augmented(operator.floordiv, "//"), augmented(operator.mod, "%")
+    __iand__, __ior__ = augmented(operator.and_, "&"), augmented(operator.or_, "|")
+
+
+class Writable(Augmented):
+    """A subclass has the slots `_aliasing` and `__weakref__`, and defines `_become`."""
+
+    __slots__ = ()
+    _aliasing: Aliasing | None
     _level: float
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    _is_shared = False  # `y += 1` changes the object itself, as it does a NumPy array
+    _slots: ClassVar[set[str]]  # those that hold the numbers and their history
+
+    def __init_subclass__(cls) -> None:
+        names = {name for base in cls.__mro__ for name in vars(base).get("__slots__", ())}
+        cls._slots = names - {"_aliasing", "__weakref__"}
 
     def _become(self, other: Numeric) -> None:
-        """Take on the numbers, and the history, of an array of this shape that nobody else has."""
+        """Take on the numbers, and the history, of an array of this shape and no higher level."""
         raise NotImplementedError
 
-    def _retired(self) -> Any:
-        """The array as it is now, in an object of its own."""
-        old = object.__new__(type(self))
-        for owner in type(self).__mro__:
-            for slot in {*vars(owner).get("__slots__", ())} - {"_ties", "__weakref__"}:
-                with contextlib.suppress(AttributeError):
-                    setattr(old, slot, getattr(self, slot))
-        return old
-
-    def _frozen(self, weak: bool = True) -> Numeric:
-        return self._retired()
-
-    def _entries(self, found: Numeric) -> Numeric:
-        """Entries that a patchwork gave, in an object of this array's class and precision."""
-        found = astype(found, self.dtype)
-        if type(found) is type(self) and found._level == self._level:
-            return found
-        new = Writable._retired(self)
-        new._become(found)
-        return new
-
-    def _buffer(self, value: Numeric) -> Any:
-        """An array of plain numbers that can take this value directly, if there is one."""
+    def _buffer(self, value: Numeric) -> Numeric:
+        """An array of numbers that can take this value directly, or None."""
         return None
 
-    def _viewed(self, view: Any, op: Any, params: dict[str, Any]) -> Numeric:
-        """Note that `view` shares this array's memory, as far as NumPy is concerned."""
-        ties, own = ties_of(view), ties_of(self)
-        ties.base, ties.op, ties.params = self, op, params  # type: ignore[misc]
-        ties.is_recorded, ties.seen = current_mode().recording, own.replacements
-        if len(own.views) >= own.room:
-            own.views = [ref for ref in own.views if ref() is not None]
-            own.room = 8 + 2 * len(own.views)
-        own.views.append(weakref.ref(view))
-        return view
+    def _after_assignment(self, owner: Writable, path: list[Aliasing], key: Any) -> None:
+        """Is called on the array as it was."""
+
+    @property
+    def _is_number(self) -> bool:
+        """Whether it behaves as a float does, so that `y += x` gives a new one."""
+        return not self.shape
+
+    def _augment(self, compute: Operator, sign: str, other: Numeric) -> Numeric:
+        result = compute(self, other)
+        if self._is_number:
+            return result
+        remedy = f"For a new array, write `y = y {sign} x`."
+        if shape_of(result) != self.shape:
+            raise ValueError(
+                f"`y {sign}= x` keeps the shape {self.shape} of y, as in NumPy, but the result has "
+                f"shape {shape_of(result)}. {remedy}"
+            )
+        if not np.can_cast(dtype_of(result), self.dtype, "same_kind"):
+            raise TypeError(
+                f"`y {sign}= x` keeps the dtype {self.dtype} of y, as in NumPy, but the result is "
+                f"{dtype_of(result)}. {remedy}"
+            )
+        self._assign(..., result, is_fresh=True)
+        return self
 
     def __setitem__(self, key: Any, value: Any) -> None:
         value = as_operand(value)
         if holds_nodes(key):
-            self[...] = assigned(as_operand(self), key, value)
+            self._assign(..., assigned(as_operand(self), key, value), is_fresh=True)
+        elif key is ... and isinstance(value, Symbolic) and shape_of(value) == self.shape:
+            self._assign(..., identity(value), is_fresh=True)
+        else:
+            self._assign(key, value)
+
+    def _assign(self, key: Any, value: Numeric, is_fresh: bool = False) -> None:
+        """`self[key] = value`. A fresh value has all the entries, and nobody else has it."""
+        owner, path = owner_of(self)
+        aliasing = aliasing_of(owner)
+        is_waiting = aliasing.patchwork is not None
+        if not is_waiting and (buffer := owner._buffer(value)) is not None:
+            numbers = value._detached() if isinstance(value, Symbolic) else value
+            _write(buffer, layout_of(owner) if path else None, path, key, numbers)
+            if buffer is not getattr(owner, "_content", None):  # else its views are NumPy's own
+                outdate_views(owner)
             return
-        root, steps = root_of(self)
-        ties = ties_of(root)
-        if ties.patchwork is None and (buffer := root._buffer(value)) is not None:
-            through(steps, buffer)[key] = (
-                value._detached() if isinstance(value, Symbolic) else value
-            )
-            if not root._is_shared:
-                unsettle_views(root)
-            return
-        old = ties.old if ties.patchwork else root
-        old._check_assignment(value)
-        if not current_mode().recording and isinstance(value, Symbolic):
+        owner._as_it_was()._check_assignment(value)
+        if not is_waiting:
+            about_to_change(owner)
+            layout = layout_of(owner)  # which the new entries keep
+        if not current_mode().recording and isinstance(value, Symbolic) and not is_fresh:
             value = value._detached()
-        with (
-            changed_mode(recording=True)
-            if not current_mode().recording
-            else contextlib.nullcontext()
-        ):
-            if ties.patchwork is None:
-                about_to_change(root)
-                patchwork = Patchwork(as_operand(root), _layout(root))
-                patchwork.write(through(steps, patchwork.places), key, value)
-                _unsettle(root).patchwork = patchwork
+        is_whole = is_fresh and not path and not is_waiting
+        with _recording(True):
+            if not is_whole:
+                patchwork = aliasing.patchwork or Patchwork(as_operand(owner), layout)
+                patchwork.write(through(path, patchwork.places), key, value)
+                aliasing.patchwork = patchwork
+            outdate_views(owner)
+            if is_whole:
+                old = owner._retired()
+                owner._move_on(value if value.dtype == old.dtype else astype(value, old.dtype))
             else:
-                ties.patchwork.write(through(steps, ties.patchwork.places), key, value)
-        unsettle_views(root)
-        ties.old._after_assignment(root, steps, key)
+                old = aliasing.old if is_waiting else owner._make_stale()
+        old._after_assignment(owner, path, key)
 
     def _check_assignment(self, value: Numeric) -> None:
-        if getattr(value, "_level", -1) > self._level:
-            raise TypeError(
-                "this array was made outside the grad, vmap or jvp that the value belongs to, so "
-                "it cannot hold it. Assign to a copy made with autograd.numpy.array(y)."
-            )
+        level = getattr(value, "_level", -1)
+        if level > self._level:
+            start = current_mode().starts.get(level, 0)
+            if getattr(self, "_serial", start) < start:
+                raise TypeError(
+                    "this array was made outside the grad, vmap or jvp that the value belongs to, "
+                    "so it cannot hold it. Write `y = y + x`, or change y.copy()."
+                )
 
-    def _after_assignment(self, root: Any, steps: Any, key: Any) -> None:
-        pass
+    def __getitem__(self, key: Any) -> Numeric:
+        aliasing = self._aliasing
+        if aliasing is None or aliasing.patchwork is None or holds_nodes(key):
+            found = index(self, key)
+        else:  # only these entries are put together
+            found = aliasing.old._entries(aliasing.patchwork.read(aliasing.patchwork.places[key]))
+            items, arrays = split_key(key)
+            if shape_of(found) and not arrays:
+                found = self._viewed(found, operator.itemgetter(items))
+        # NumPy's shuffle swaps what is no ndarray by `x[i], x[j] = x[j], x[i]`, which needs copies.
+        return found.copy() if shape_of(found) and is_shuffling(sys._getframe(1)) else found
+
+    def _entries(self, found: Numeric) -> Numeric:
+        """Entries that a patchwork gave, in an object of this array's class and precision."""
+        found = astype(found, self.dtype)
+        if getattr(found, "_level", -1) >= self._level:
+            return found
+        new = Writable._frozen(self)
+        new._become(found)
+        return new
+
+    def _viewed(self, view: Numeric, take: Callable[[Numeric], Numeric]) -> Numeric:
+        """Note that `view`, which is `take(self)`, would share this array's memory in NumPy."""
+        if not self._as_it_was()._is_number:
+            aliasing = aliasing_of(view)
+            aliasing.base, aliasing.take = self, take
+            aliasing.is_recorded = current_mode().recording
+            add_view(self, view)
+        return view
+
+    def copy(self) -> Numeric:
+        """A new array with the same numbers, through which the gradient flows."""
+        is_by_rows = len(self.shape) < 2 or self._is_contiguous()  # as NumPy's copy is
+        return identity(self if is_by_rows else reshape(ravel(self), self.shape))
+
+    def _is_contiguous(self) -> bool:
+        """Whether NumPy would have its entries row by row, with no gaps."""
+        owner, path = owner_of(self)
+        return bool(through(path, layout_of(owner)).flags.c_contiguous)
+
+    def _retired(self) -> Any:
+        """The array as it is now, in an object of its own, which takes its place in any graph."""
+        return _copied(self)
+
+    def _frozen(self, weak: bool = True) -> Numeric:
+        new = _copied(self._settled())
+        if "_serial" in new._slots:
+            new._serial = next_serial()
+        return new
+
+    def _as_it_was(self) -> Any:
+        """What to ask for the shape and dtype, so that a stale array can stay so."""
+        aliasing = self._aliasing
+        return self if aliasing is None or aliasing.old is None else aliasing.old
+
+    def _make_stale(self) -> Any:
+        old = aliasing_of(self).old = self._retired()
+        for slot in self._slots - {"shape", "dtype", "label"}:
+            with contextlib.suppress(AttributeError):
+                delattr(self, slot)
+        return old
+
+    def _move_on(self, new: Numeric) -> None:
+        """Become `new`. If that is of a higher level, which we cannot hold, stand for it."""
+        if getattr(new, "_level", -1) <= self._level:
+            self._become(new)
+        else:
+            self._make_stale()
+            aliasing, theirs = aliasing_of(self), aliasing_of(new)
+            aliasing.target, theirs.layout = new, aliasing.layout
+
+    def _settled(self) -> Numeric:
+        aliasing = self._aliasing
+        if aliasing is None or aliasing.old is None:
+            return self
+        if aliasing.target is not None:
+            return aliasing.target._settled()
+        with _recording(aliasing.is_recorded or aliasing.patchwork is not None):
+            if aliasing.patchwork is not None:
+                new = astype(aliasing.patchwork.read(aliasing.patchwork.places), aliasing.old.dtype)
+            else:
+                new = as_operand(aliasing.take(aliasing.base))
+            set_meanwhile = _contents(self)
+            _restore(self, _contents(aliasing.old))
+            aliasing.old = aliasing.patchwork = None
+            self._move_on(new)
+            _restore(self, set_meanwhile)
+        if aliasing.base is not None and aliasing.target is None:
+            add_view(aliasing.base, self)
+        return self._settled()
+
+    if not TYPE_CHECKING:  # or any name would pass for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            """Python asks this only for what is missing, as all is that a stale array holds."""
+            if name == "_aliasing":
+                self._aliasing = None
+            elif self._as_it_was() is not self:
+                return getattr(self._settled(), name)
+            return object.__getattribute__(self, name)
 
 
-def ties_of(x: Any) -> Ties:
-    if (ties := getattr(x, "_ties", None)) is None:
-        ties = x._ties = Ties()
-    return ties
-
-
-def _layout(x: Any) -> Any:
-    """An array that takes no time to make, and lies in memory as NumPy's `x` would."""
-    if (ties := ties_of(x)).layout is None:
-        numbers = innermost(as_operand(x))
-        numbers = np.asarray(getattr(numbers, "value", numbers))
-        one = numbers[(0,) * (numbers.ndim - x.ndim) + (...,)] if numbers.size else numbers
-        ties.layout = np.empty_like(one, np.int8, shape=x.shape)
-    return ties.layout
-
-
-def through(steps: list[Ties], array: Any) -> Any:
-    for step in steps:
-        array = step.op(array, **step.params)
-    return array
-
-
-def root_of(x: Any) -> tuple[Any, list[Ties]]:
-    """The array that owns the memory of `x`, and the steps from there to `x`."""
-    chain = [x]
-    while (base := ties_of(chain[-1]).base) is not None:
-        chain.append(base)
-    root, steps = chain.pop(), list[Ties]()
-    layout = _layout(root) if chain else None
-    for view in reversed(chain):
-        _refuse_if_replaced(view._ties)
-        seen = through([view._ties], layout)
-        if np.may_share_memory(seen, layout) or not seen.size:
-            steps.append(view._ties)
-        else:  # NumPy had to copy, as for the ravel of a transpose
-            root, steps, view._ties.base = view, [], None
-        layout = seen
-    return root, steps
-
-
-def unsettle_views(x: Any) -> None:
-    """After a write to `x`, its views show the new entries when they are next used."""
-    ties = ties_of(x)
-    views, ties.views = [ref() for ref in ties.views], []
-    for view in views:
-        if view is None or ties_of(view).base is not x or is_from_outside(view):
+def outdate_views(x: Numeric) -> None:
+    """After a write to `x`, its views are stale."""
+    aliasing = aliasing_of(x)
+    aliasing.version += 1
+    for key, reference in list(aliasing.views.items()):
+        if (view := reference()) is None or is_from_outside(view):  # a trace leaves no mark
             continue
-        if view._ties.old is None and root_of(view)[0] is not view:
-            unsettle_views(view)
-            _unsettle(view)
+        del aliasing.views[key]
+        if view._aliasing.old is None and owner_of(view)[0] is not view:
+            outdate_views(view)
+            view._make_stale()
 
 
-def _unsettle(x: Any) -> Ties:
-    ties = ties_of(x)
-    ties.old = x._retired()
-    kind: Any = type(x)
-    _set_class(x, _unsettled(kind))
-    return ties
+def _write(buffer: Numeric, layout: Any, path: list[Aliasing], key: Any, value: Numeric) -> None:
+    """Write through a path of views, which need the array to lie in memory as `layout` does."""
+    if type(buffer) is np.ndarray and path and not layout.flags.c_contiguous:
+        numbers = np.empty_like(layout, buffer.dtype)
+        numbers[...] = buffer
+        through(path, numbers)[key] = value
+        buffer[...] = numbers
+    else:
+        through(path, buffer)[key] = value
 
 
-def _refuse_if_replaced(ties: Ties) -> None:
-    if ties.base is not None and ties.seen != ties.base._ties.replacements:
-        raise RuntimeError(
-            "this is a view, such as y[0] or y.T, of an array that has since had `y += ...` or the "
-            "like. NumPy would show the new entries here, but on a node that makes a new array. "
-            "Take the view again for the new entries, or keep y[0].copy() for the old ones."
-        )
+def _recording(recording: bool) -> contextlib.AbstractContextManager[None]:
+    is_so = current_mode().recording == recording
+    return contextlib.nullcontext() if is_so else changed_mode(recording=recording)
 
 
-def _settle(x: Any) -> None:
-    _refuse_if_replaced(ties := x._ties)
-    with changed_mode(recording=ties.is_recorded or ties.patchwork is not None):
-        if ties.patchwork is not None:
-            new = astype(ties.patchwork.read(ties.patchwork.places), x.dtype)
-        elif ties.op is take:
-            new = as_operand(ties.base[ties.params["key"]])
-        else:
-            new = as_operand(ties.op(ties.base, **ties.params))
-        _set_class(x, type(ties.old))
-        ties.old = ties.patchwork = None
-        x._become(new)
-    if ties.base is not None:
-        ties_of(ties.base).views.append(weakref.ref(x))
+def _contents(x: Writable) -> dict[str, Any]:
+    """The slots that are filled."""
+    found = {}
+    for slot in x._slots:
+        try:  # noqa: SIM105 - it is several times quicker
+            found[slot] = object.__getattribute__(x, slot)
+        except AttributeError:
+            pass
+    return found
 
 
-@functools.cache
-def _unsettled(kind: Any) -> type:
-    def __getattribute__(self: Any, name: str) -> Any:
-        if name in ("shape", "dtype", "ndim", "size", "_is_float", "_is_shared", "__class__"):
-            return getattr(_look(self, "_ties").old, name)
-        if name not in ("_ties", "_serial", "_viewed", "__getitem__", "__setitem__"):
-            _settle(self)
-        return _look(self, name)
-
-    def __getitem__(self: Any, key: Any) -> Numeric:
-        ties = self._ties
-        if ties.patchwork is None or holds_nodes(key):
-            return index(self, key)
-        found = ties.old._entries(ties.patchwork.read(ties.patchwork.places[key]))
-        items, arrays = split_key(key)
-        is_view = not arrays and shape_of(found)
-        return self._viewed(found, take, {"key": items}) if is_view else found
-
-    methods = {"__getattribute__": __getattribute__, "__getitem__": __getitem__}
-    return type(f"Unsettled{kind.__name__}", (kind,), {"__slots__": (), **methods})
+def _restore(x: Writable, contents: dict[str, Any]) -> None:
+    for slot, value in contents.items():
+        setattr(x, slot, value)
 
 
-def in_place(op: Primitive) -> Callable[[Any, Numeric], Numeric]:
-    """`y += x` and its kin. On a node that is no view they make a new one, as on a float."""
-
-    def method(self: Any, other: Numeric) -> Numeric:
-        result, ties = op(self, other), getattr(self, "_ties", None)
-        if ties is None and not self._is_shared:
-            return result
-        fits = shape_of(result) == self.shape and np.can_cast(
-            dtype_of(result), self.dtype, "same_kind"
-        )
-        fits = fits and getattr(result, "_level", -1) <= self._level
-        if fits and self._is_shared and ties is None:
-            about_to_change(self)
-            self._become(astype(result, self.dtype))
-        elif fits and (self._is_shared or root_of(self)[1]):
-            self[...] = result
-        else:
-            if not getattr(self, "_is_parameter", False):
-                unsettle_views(self)
-                self._ties.replacements += 1
-            return result
-        return self
-
-    return method
-
-
-for _name, _op in BINARY_OPERATORS.items():
-    setattr(Writable, f"__i{_name}__", in_place(_op))
+def _copied(x: Writable) -> Any:
+    new: Any = object.__new__(type(x))
+    _restore(new, _contents(x))
+    new._aliasing = None
+    return new

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+import numpy as np
+
 from autograd.base.symbolic import Numeric, Symbolic, innermost, shape_of
 from autograd.graph.zeros.masks import any_of
 from autograd.ops import logic
@@ -15,11 +17,13 @@ def has_nan(numbers: Iterable[Numeric]) -> bool:
     """Whether there is a NaN, in any example of a batch. Under `jit` the answer is one guard."""
     unknown = []
     for x in numbers:
+        if type(x) is not float and type(x) is not np.ndarray:
+            x = innermost(x)
         if type(x) is float:
             if x != x:
                 return True
-        elif isinstance(x := innermost(x), Symbolic):
+        elif type(x) is not np.ndarray and isinstance(x, Symbolic):
             unknown.append(logic.any_true(logic.isnan(x)) if shape_of(x) else logic.isnan(x))
-        elif x is not None and math.isnan(x if type(x) is float else sum_of_squares(x)):
+        elif x is not None and math.isnan(sum_of_squares(x)):
             return True  # a sum of squares is NaN only if an entry is, and takes one pass
     return bool(unknown and any_of(unknown))

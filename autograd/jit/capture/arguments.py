@@ -71,7 +71,8 @@ class Arguments:
                 guards.require(f"{local} is {self.locals[id(self.doubles[x])]}")
                 return self.doubles[x]
             guards.require(f"{local}.op is None and {local}.shape == {np.shape(x)}")
-            new = self.doubles[x] = x._result(x._current)
+            new = self.doubles[x] = x._new(x._current)
+            new._fill(x._current)
             new._grad, new._serial = x._grad, x._serial
             new.label, new.requires_grad = x.label, x.requires_grad
             if isinstance(new, Tensor):

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.mode import next_serial
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric
 from autograd.graph.assignment.writable import Writable
@@ -122,12 +123,13 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
     field) whose `.data` or `.grad` it is.
     """
 
-    __slots__ = ("__weakref__", "_ties", "dtype", "is_aliased", "lender", "shape")
+    __slots__ = ("__weakref__", "_aliasing", "_serial", "dtype", "is_aliased", "lender", "shape")
 
     def __init__(self, value: Any, term: Term, trace: Any) -> None:
         self.value, self.term, self.tracer = value, term, trace
         self.shape, self.dtype = value.shape, value.dtype
         self.is_aliased, self.lender = False, None
+        self._aliasing, self._serial = None, next_serial()
 
     def _frozen(self, weak: bool = True) -> Numeric:
         if weak and isinstance(self.value, np.number):
@@ -135,8 +137,8 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
         return ArrayStandIn(self.value, self.term, self.tracer)
 
     @property
-    def _is_shared(self) -> bool:  # type: ignore[override]
-        return type(self.value) is np.ndarray
+    def _is_number(self) -> bool:
+        return type(self.value) is not np.ndarray
 
     def _become(self, other: Numeric) -> None:
         self.value, self.term, self.shape = concrete(other), self.tracer.term(other), other.shape
@@ -145,12 +147,14 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
 
     def _entries(self, found: Numeric) -> Numeric:
         found = astype(found, self.dtype)
+        if getattr(found, "_level", -1) >= 0:
+            return found
         found = found if found.shape else found[()]
         return self.tracer.stand_in(concrete(found), self.tracer.term(found))
 
-    def _after_assignment(self, root: Any, steps: Any, key: Any) -> None:
-        if self.lender is not None:
-            root._settled()  # its node must know at once
+    def _after_assignment(self, owner: Writable, path: Any, key: Any) -> None:
+        if self.lender is not None and owner._settled() is not owner:  # its node must know at once
+            raise self.tracer.refusal("it stores a node in the .data or .grad of another")
 
 
 def _as_in_python(name: str, swapped: bool) -> Callable[[StandIn, Numeric], Numeric]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd import random
-from autograd.base.inputs import keeping_integers
+from autograd.base.inputs import keeping_integers, private
 from autograd.base.kinds import Elementwise
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Primitive
@@ -165,8 +165,8 @@ class Staged(Writable, ArrayOperators):
 
     __slots__ = (
         "__weakref__",
+        "_aliasing",
         "_level",
-        "_ties",
         "is_pythons",
         "place",
         "requires_grad",
@@ -178,6 +178,7 @@ class Staged(Writable, ArrayOperators):
         self.stage, self.value, self._level = stage, example, stage.level
         self.requires_grad = requires_grad and is_real(example)
         self.place, self.is_pythons = Place(len(stage.examples)), False
+        self._aliasing = None
         stage.examples.append(example)
 
     shape = property(lambda self: shape_of(self.value))
@@ -261,7 +262,7 @@ class Stage:
         self.start, self.is_open = next_serial(), True
         self.lines: list[BodyLine] = []
         self.examples: list[Any] = []
-        self.captured: dict[int, tuple[Numeric, Place]] = {}
+        self.captured: dict[tuple[int, int], tuple[Numeric, Numeric, Place]] = {}
         self.draws: list[tuple[Primitive, Staged]] = []
         self.refusal = self.tracer.refusal
 
@@ -285,9 +286,11 @@ class Stage:
             return x.place
         if type(x) is Staged and not x.stage.is_open:
             x._numbers("a variable outside it")
-        if id(x) not in self.captured:
-            self.captured[id(x)] = x, Staged(self, example_of(x), False).place
-        return self.captured[id(x)][1]
+        key = id(x), getattr(getattr(x, "_aliasing", None), "version", 0)
+        if key not in self.captured:
+            with changed_mode(recording=self.recording):  # the body may go on to change x in place
+                self.captured[key] = x, private(x), Staged(self, example_of(x), False).place
+        return self.captured[key][2]
 
     def add(self, function: Any, args: Any, params: Any, out: Any, recording: bool) -> Numeric:
         if not self.is_open:
@@ -318,7 +321,7 @@ class Stage:
             if is_check or not needed.isdisjoint(line.results):
                 needed.update(x for x in line.args if type(x) is Place)
                 lines.append(line)
-        captured = [pair for pair in self.captured.values() if pair[1] in needed]
+        captured = [(x, place) for _, x, place in self.captured.values() if place in needed]
         inputs = [x.place for x in given] + [place for _, place in captured]
         return Body(inputs, lines[::-1], outputs, self.examples, []), [x for x, _ in captured]
 

@@ -5,20 +5,21 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from autograd.base.inputs import as_operand
+from autograd.base.inputs import as_operand, private
 from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric, Symbolic, shape_of
 from autograd.base.tree import leaves_of, rebuilt, tree_map
-from autograd.graph.node import Node
+from autograd.graph.assignment.assignable import Assignable
 from autograd.graph.rehearsal import rehearsal
 from autograd.ops import logic, shapes
-from autograd.ops.elementwise import identity, where
+from autograd.ops.elementwise import where
 from autograd.transforms.batching import lists_as_arrays
-from autograd.transforms.loops.body import anywhere, dtype_in
+from autograd.transforms.loops.body import anywhere, dtype_in, is_real
 from autograd.transforms.loops.row import Extent, Turn, numbers_in, refilled, traced_loop
 
 ENDLESS = 2**52  # turns
@@ -46,11 +47,11 @@ def scan(
             f"scan needs one length, but got the shapes {[shape_of(x) for x in numbers_in(xs)]} in "
             f"xs and length={length}; give arrays whose first axes agree, or just a length"
         )
-    init = tree_map(_as_number, init)
+    given, init = _for_body(init), tree_map(_as_number, init)
     ys: list[Any] = []
 
     def turn(carry: Any, x: Any) -> tuple[Any, Any]:
-        result = called(body, carry, x)
+        result = called(body, *given((carry, x)))
         if not (type(result) in (tuple, list) and len(result) == 2):
             raise TypeError(
                 "the body of scan must return a pair (carry, y); return (carry, None) to keep no y"
@@ -76,7 +77,7 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
     >>> while_loop(lambda x: x < 100, lambda x: 2 * x, 3.0)
     192.0
     """
-    init = tree_map(_as_number, init)
+    given, init = _for_body(init), tree_map(_as_number, init)
     # The examples that still run share a Python int, so it stays one. Here is where each left it.
     ended: dict[int, Numeric] = {}
 
@@ -99,7 +100,7 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
         return anywhere(holds), holds, carry
 
     def turn(old: Any, _: None) -> tuple[Any, None]:
-        new = _checked(called(body, old[2]), init, "while_loop's carry")
+        new = _checked(called(body, given(old[2])), init, "while_loop's carry")
         if isinstance(running := old[1], Symbolic):  # some examples of a batch may have ended
             pairs = enumerate(zip(numbers_in(new), numbers_in(old[2]), strict=True))
             new = refilled(init, [kept(running, i, *pair) for i, pair in pairs])
@@ -124,7 +125,7 @@ def run_loop(turn: Turn, init: Any, xs: Any, turns: Numeric, extent: Extent) -> 
             break
         carry, y = turn(carry, xs if xs is None else refilled(xs, [x[i] for x in sliced]))
         if y is not None:
-            rows.append([x.copy() if type(x) is np.ndarray else x for x in numbers_in(y)])
+            rows.append(list(map(private, numbers_in(y))))
     columns = zip(*(rows[::-1] if extent.reverse else rows), strict=True)
     return carry, refilled(y, map(_stacked, columns))
 
@@ -163,12 +164,13 @@ class _Shown:
 
 def called(function: Callable[..., Any], *args: Any) -> Any:
     """A call that cannot change its arguments, and under `jit` has changed nothing else."""
-    args = tree_map(_own, args)
+    args = tree_map(private, args)
     tracer = current_mode().tracer
     return function(*args) if tracer is None else tracer.watch.call_body(function, args)
 
 
-def _own(x: Numeric) -> Numeric:
-    if isinstance(x, Symbolic) and shape_of(x):
-        return identity(x) if isinstance(x, Node) else x._frozen(weak=False)
-    return x.copy() if type(x) is np.ndarray else x
+def _for_body(init: Any) -> Callable[[Any], Any]:
+    """How a body gets its arrays. Where a node may be added to one, they are `Assignable`."""
+    if not (current_mode().differentiating or Assignable in map(type, leaves_of(init))):
+        return lambda tree: tree
+    return partial(tree_map, lambda x: Assignable(x) if type(x) is np.ndarray and is_real(x) else x)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.base.inputs import as_array, as_operand
+from autograd.base.inputs import as_array, as_operand, private
 from autograd.base.primitive import shape_of
 from optim.numerics.linear_algebra import Array, Mask
 
@@ -80,7 +80,7 @@ def residuals(
     kept: NDArray[np.intp] | None = None,
 ) -> Any:
     """The misfits of `model(x, *p)`, in units of their errors."""
-    curve = model(x, *p.values())
+    curve = model(private(x), *p.values())
     if curve is None:
         raise TypeError("the model returned None; it must return a value for each y")
     if type(curve) is not np.ndarray or curve.dtype != float:

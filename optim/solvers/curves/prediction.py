@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.inputs import as_operand
+from autograd.base.inputs import as_operand, private
 from autograd.base.primitive import Numeric
 from autograd.base.tree import leaves_of
 from optim.numerics.linear_algebra import Array
@@ -38,7 +38,7 @@ class FittedCurve:
             return functools.partial(model, x)
         if (merged := self._among_the_data(x)) is not None:
             grid, pick = merged
-            return lambda *p: pick(as_operand(model(grid, *p)))
+            return lambda *p: pick(as_operand(model(private(grid), *p)))
         raise ValueError(
             "the model's value at a point depends on the other points of x, as on the first or on "
             "their spacing, so this x would give another curve than the fitted one. Write the "

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.inputs import private
 from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array
 from optim.solvers.calls import Calls
@@ -117,7 +118,7 @@ class CurveFit(Fit):
         assert data is not None
 
         def at(x: Any) -> Array:
-            return Calls(lambda p: model(x, *p.values()), self.layout, ()).first(point)
+            return Calls(lambda p: model(private(x), *p.values()), self.layout, ()).first(point)
 
         def misfit(whitener: Array | None) -> Any:
             return residuals({}, lambda _: values, None, data.y, whitener, data.kept)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.inputs import private
 from optim.numerics.linear_algebra import Array, Mask
 from optim.solvers.curves.lockstep import Task
 from optim.solvers.curves.measurements import floats, inputs, is_covariance, whitening_matrix
@@ -77,7 +78,7 @@ class Table:
             return False
         try:
             with np.errstate(all="ignore"):
-                curve = self.request.model(inputs(x)[0], *flattened(self.layout.start))
+                curve = self.request.model(private(inputs(x)[0]), *flattened(self.layout.start))
         except Exception:
             return False
         return np.size(curve) == self.points and self.count > 1

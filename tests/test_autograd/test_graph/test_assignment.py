@@ -138,13 +138,11 @@ def test_a_loop_that_fills_an_array_is_linear(make):
     assert peaks[1] < 5 * peaks[0]
 
 
-def test_a_view_of_an_array_that_was_replaced_raises():
+def test_a_view_shows_arithmetic_in_place():
     y = Tensor(np.ones((2, 2))) * 1
     row, kept = y[0], y[0].copy()
     y += 1
-    with pytest.raises(RuntimeError, match="copy"):
-        row * 2
-    assert kept.tolist() == [1, 1]
+    assert (row.tolist(), kept.tolist()) == ([2, 2], [1, 1])
 
 
 def test_parameters():
@@ -233,13 +231,12 @@ def test_numpys_views_of_an_assignable_array_follow_it(view):
     assert_allclose(found, differences(lambda x: f(x, np.zeros), [x])[0])
 
 
-def test_a_replaced_array_spoils_a_view_that_was_waiting_for_an_assignment():
+def test_a_view_that_is_waiting_for_an_assignment_shows_later_changes_too():
     y = Tensor([1.0, 2.0]) * 1
     first = y[:1]
     y[0] = 5.0
     y *= 3
-    with pytest.raises(RuntimeError, match="copy"):
-        first.sum()
+    assert first.sum().item() == 15
 
 
 def test_the_ravel_of_a_transposed_result_is_a_copy():
@@ -271,11 +268,11 @@ def test_a_rule_that_fills_an_array():
 
 
 @pytest.mark.parametrize("derive", [grad, ag.jacfwd])
-def test_no_grad_does_not_update_the_argument_of_a_transform(derive):
+def test_no_grad_makes_a_constant_of_the_argument_that_it_changes(derive):
     def f(x):
-        y = x
+        before = x * x
         with ag.no_grad():
-            y -= 1
-        return (x * y).sum()
+            x -= 1
+        return (before * x).sum()
 
-    assert_array_equal(derive(f)(np.array([1.0, 3.0])), [0, 2])
+    assert_array_equal(derive(f)(np.array([1.0, 3.0])), [0, 12])
