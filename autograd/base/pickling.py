@@ -95,9 +95,10 @@ def _reduced(thing: Any) -> Any:
     """The object's own recipe, with a `Named` for each class and function of ours."""
     if isinstance(thing, enum.Enum):  # by its name, since the value is a sentence that may change
         return _named(type(thing), f".{thing.name}").__reduce__()
-    make, arguments, state, *items = (*thing.__reduce_ex__(4), None)
+    recipe: list[Any] = [*thing.__reduce_ex__(4), None]
+    make, arguments, state, *items = recipe
     if make.__name__ == "__newobj__":  # which takes nothing but a real class
-        make = _named(type(thing), ".__new__")
+        make = _named(thing.__class__, ".__new__")
     state = Attributes(state) if type(state) is dict else state
     return _with_names(make), tuple(map(_with_names, arguments)), state, *items[:-1]
 
