@@ -104,19 +104,18 @@ class Executable:
             plan.steps, [plan.floats_in.buffer, plan.floats_out.buffer], header
         )
         self.constants = [buffer for buffer in buffers if buffer.contents is not None]
-        entry_points: list[Kernel] = [driver.RunOnce(), driver.Bind(), driver.Stop()]
+        entry_points: list[Kernel] = [driver.run_once, driver.bind_arrays, driver.stop]
         steps = [part for step in plan.steps for part in (step, *step.pieces)]
         kernels = [step.kernel for step in steps if not isinstance(step.kernel, PythonCall)]
         kernels += [kernel for step in steps if step.chain for kernel in step.chain.kernels()]
         self.code = machine_code([*entry_points, *kernels], minor_kernels(plan.steps))
-        self.run: Callable[..., int] = RUN(self.code[driver.RunOnce()].address)
+        self.run: Callable[..., int] = RUN(self.code[driver.run_once].address)
         self._is_shared = any(step.pieces for step in steps)
         if self._is_shared:
             self.run = with_helpers(self.run)
         self.uniform_draws = plan.uniform_draws
-        self.calls: list[
-            tuple[TapeStep, int]
-        ] = []  # each with the place on the tape that follows it
+        # Each with the place on the tape that follows it.
+        self.calls: list[tuple[TapeStep, int]] = []
         self.tape = array("q")
         self._write_tape(plan.steps)
         self.draws = self.uniform_draws or any(not step.kernel.floats for step, _ in self.calls)
@@ -124,8 +123,8 @@ class Executable:
 
     @functools.cached_property
     def repeat(self) -> Callable[..., int]:
-        self.code |= machine_code([driver.Repeat()])
-        native = REPEAT(self.code[driver.Repeat()].address)
+        self.code |= machine_code([driver.repeat])
+        native = REPEAT(self.code[driver.repeat].address)
         return with_helpers(native) if self._is_shared else native
 
     def _write_tape(self, steps: Sequence[TapeStep]) -> None:
@@ -144,12 +143,12 @@ class Executable:
                     1 + 3 * len(self.arrays) + len(lengths),
                 ]
                 lengths += view.shape
-            put(driver.Bind(), [len(self.arrays), *specs, *lengths, 0])
+            put(driver.bind_arrays, [len(self.arrays), *specs, *lengths, 0])
         starts = []
         for step in steps:
             starts.append(start := len(self.tape))
             if isinstance(step.kernel, PythonCall):
-                put(driver.Stop(), [len(self.calls) + 1, 0])
+                put(driver.stop, [len(self.calls) + 1, 0])
                 self.calls.append((step, len(self.tape)))
                 continue
             rest = step.chain.words(self.code) if step.chain else b""
@@ -165,13 +164,13 @@ class Executable:
         for i, step in enumerate(steps):
             if step.jump:
                 self.tape[starts[i + 1] - 1] = starts[i + step.jump] - starts[i]
-        put(driver.Stop(), [driver.FINISHED, sum(step.work for step in steps)])
+        put(driver.stop, [driver.FINISHED, sum(step.work for step in steps)])
 
     def new_workspace(self) -> tuple[Any, memoryview]:
         memory = np.empty(self.size + ALIGNMENT, np.uint8)
         workspace = memory[-memory.ctypes.data % ALIGNMENT :][: self.size]
         raw = workspace.data
-        struct.pack_into("4q", raw, 0, self.tape.buffer_info()[0], 0, 0, driver.FULL_TANK)
+        struct.pack_into("4q", raw, 0, self.tape.buffer_info()[0], 0, 0, driver.POLL_INTERVAL)
         for buffer in self.constants:
             raw[buffer.start : buffer.start + buffer.size] = buffer.contents
         return workspace, raw

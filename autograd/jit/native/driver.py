@@ -13,17 +13,16 @@ fixed part, and an array's fields follow the object header in the order of NumPy
 from __future__ import annotations
 
 import ctypes
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from autograd.jit.native.emit import Code
 
-TAPE, RESUME_AT, ARRAYS, FUEL, GENERATOR, TABLE = range(6)  # the header's words
+TAPE, RESUME_AT, ARRAYS, UNTIL_POLL, GENERATOR, TABLE = range(6)  # the header's words
 # Statuses. A positive one asks Python to run that `PythonCall`.
 WRONG_ARRAY, FINISHED, INTERRUPTED, JUMP = -2, -3, -4, -5
-FULL_TANK = 1 << 26  # in instructions, roughly: some hundredths of a second
+POLL_INTERVAL = 1 << 26  # in instructions, roughly: some hundredths of a second
 DATA, NDIM, DIMENSIONS, DTYPE, FLAGS = (object.__basicsize__ + 8 * i for i in (0, 1, 2, 5, 6))
 CONTIGUOUS_AND_ALIGNED = 0x101
 
@@ -42,12 +41,12 @@ def _release_interpreter(code: Code) -> None:
 
 def spend(code: Code, work: int | str) -> None:
     """Count work, and now and then run Python's signal handlers. If one raises, the run ends."""
-    fuel = code.at("%table", FUEL - TABLE, 8)
-    left = code.put(f"sub i64 {code.read('i64', fuel)}, {work}")
-    code.lines.append(f"store i64 {left}, ptr {fuel}")
+    countdown = code.at("%table", UNTIL_POLL - TABLE, 8)
+    left = code.put(f"sub i64 {code.read('i64', countdown)}, {work}")
+    code.lines.append(f"store i64 {left}, ptr {countdown}")
 
     def handle_signals() -> None:
-        code.lines.append(f"store i64 {FULL_TANK}, ptr {fuel}")
+        code.lines.append(f"store i64 {POLL_INTERVAL}, ptr {countdown}")
         lock = code.put(f"call i32 {_python('PyGILState_Ensure')}()")
         failed = code.put(f"call i32 {_python('PyErr_CheckSignals')}()")
         code.lines.append(f"call void {_python('PyGILState_Release')}(i32 {lock})")
@@ -97,17 +96,13 @@ def _run(code: Code, arrays: str) -> str:
     return f"%{label}.result"
 
 
-@dataclass(frozen=True)
-class RunOnce:
+def run_once(code: Code) -> None:
     """The entry point of one call. Its first parameter is the tuple of arrays."""
-
-    def write(self, code: Code) -> None:
-        _release_interpreter(code)
-        code.return_unless("false", _run(code, "%table"))
+    _release_interpreter(code)
+    code.return_unless("false", _run(code, "%table"))
 
 
-@dataclass(frozen=True)
-class Repeat:
+def repeat(code: Code) -> None:
     """The entry point of `scan`: many calls in a row.
 
     The calls come in rounds, and a round in turns. The first call runs on the first tuple of
@@ -118,92 +113,82 @@ class Repeat:
     make before and after each, and for each copy its target, the target's step from call to call,
     the same for its source, and its size.
     """
+    done = "%words"
+    _release_interpreter(code)
 
-    def write(self, code: Code) -> None:
-        done = "%words"
-        _release_interpreter(code)
+    def take_turn(round_: str, turn: str) -> None:
+        words = code.read("ptr", code.at("%words", 3, 8), turn)
+        count, before, after = (code.read("i64", words, i) for i in range(3))
+        copies, earlier = code.at(words, 3, 8), code.put(f"mul i64 {round_}, {count}")
 
-        def take_turn(round_: str, turn: str) -> None:
-            words = code.read("ptr", code.at("%words", 3, 8), turn)
-            count, before, after = (code.read("i64", words, i) for i in range(3))
-            copies, earlier = code.at(words, 3, 8), code.put(f"mul i64 {round_}, {count}")
+        def call(index: Any, _: Any) -> None:
+            index, steps = code.put(f"add i64 {earlier}, {index}"), code.read("i32", done)
+            _copy_all(code, before, copies, index)
+            odd = code.put(f"zext i32 {code.put(f'and i32 {steps}, 1')} to i64")
+            pair = code.put(f"or i64 {code.put(f'shl i64 {turn}, 1')}, {odd}")
+            later, is_first = code.put(f"add i64 {pair}, 1"), f"icmp eq i32 {steps}, 0"
+            which = code.put(f"select i1 {code.put(is_first)}, i64 0, i64 {later}")
+            status = _run(code, _item(code, "%table", which))
+            code.return_unless(code.put(f"icmp eq i32 {status}, 0"), status)
+            _copy_all(code, after, code.at(copies, before, 40), index)
+            code.lines.append(f"store i32 {code.put(f'add i32 {steps}, 1')}, ptr {done}")
 
-            def call(index: Any, _: Any) -> None:
-                index, steps = code.put(f"add i64 {earlier}, {index}"), code.read("i32", done)
-                _copy_all(code, before, copies, index)
-                odd = code.put(f"zext i32 {code.put(f'and i32 {steps}, 1')} to i64")
-                pair = code.put(f"or i64 {code.put(f'shl i64 {turn}, 1')}, {odd}")
-                later, is_first = code.put(f"add i64 {pair}, 1"), f"icmp eq i32 {steps}, 0"
-                which = code.put(f"select i1 {code.put(is_first)}, i64 0, i64 {later}")
-                status = _run(code, _item(code, "%table", which))
-                code.return_unless(code.put(f"icmp eq i32 {status}, 0"), status)
-                _copy_all(code, after, code.at(copies, before, 40), index)
-                code.lines.append(f"store i32 {code.put(f'add i32 {steps}, 1')}, ptr {done}")
+        code.loop(count, call)
 
-            code.loop(count, call)
-
-        rounds, turns = (code.read("i64", "%words", i) for i in (1, 2))
-        code.loop(rounds, lambda round_, _: code.loop(turns, lambda i, _: take_turn(round_, i)))
+    rounds, turns = (code.word(i) for i in (1, 2))
+    code.loop(rounds, lambda round_, _: code.loop(turns, lambda i, _: take_turn(round_, i)))
 
 
 def _copy_all(code: Code, count: str, copies: str, call: str) -> None:
     def copy(index: Any, _: Any) -> None:
         words = code.at(copies, index, 40)
         offsets = [code.put(f"mul i64 {call}, {code.read('i64', words, i)}") for i in (1, 3)]
-        ends = [f"ptr {code.at(code.read('ptr', words, 2 * i), offsets[i])}" for i in (0, 1)]
-        code.call("ptr", "memcpy", *ends, f"i64 {code.read('i64', words, 4)}")
+        target, source = (code.at(code.read("ptr", words, 2 * i), offsets[i]) for i in (0, 1))
+        code.copy(source, target, code.read("i64", words, 4))
 
     code.loop(count, copy)
 
 
-@dataclass(frozen=True)
-class Bind:
+def bind_arrays(code: Code) -> None:
     """Check each array of the call and put its address in the table.
 
     The words are the number of arrays, then for each array the
     address of its dtype object, its number of axes, and where its own lengths start.
     """
+    arrays = code.read("ptr", "%table", ARRAYS - TABLE)
 
-    def write(self, code: Code) -> None:
-        arrays = code.read("ptr", "%table", ARRAYS - TABLE)
+    def require(kind: str, actual: str, expected: str | int) -> None:
+        code.return_unless(code.put(f"icmp eq {kind} {actual}, {expected}"), WRONG_ARRAY)
 
-        def require(kind: str, actual: str, expected: str | int) -> None:
-            code.return_unless(code.put(f"icmp eq {kind} {actual}, {expected}"), WRONG_ARRAY)
+    def bind(index: Any, _: Any) -> None:
+        slot = code.put(f"add i64 {index}, 1")
+        array, words = _item(code, arrays, slot), code.at(code.at("%words", 1, 8), index, 24)
+        require("i64", code.read("i64", array, object.__basicsize__ - 8, 1), id(np.ndarray))
+        require("i64", code.read("i64", array, DTYPE, 1), code.read("i64", words, 0))
+        flags = code.put(f"and i32 {code.read('i32', array, FLAGS, 1)}, {CONTIGUOUS_AND_ALIGNED}")
+        require("i32", flags, CONTIGUOUS_AND_ALIGNED)
+        ndim = code.read("i64", words, 1)
+        require("i64", code.put(f"sext i32 {code.read('i32', array, NDIM, 1)} to i64"), ndim)
+        lengths = code.at("%words", code.read("i64", words, 2), 8)
+        # An array without axes has no list of lengths, so it is compared with itself.
+        has_axes = code.put(f"icmp ne i64 {ndim}, 0")
+        actual = code.put(
+            f"select i1 {has_axes}, ptr {code.read('ptr', array, DIMENSIONS, 1)}, ptr {lengths}"
+        )
+        code.loop(
+            ndim,
+            lambda axis, _: require(
+                "i64", code.read("i64", actual, axis), code.read("i64", lengths, axis)
+            ),
+        )
+        code.lines.append(
+            f"store ptr {code.read('ptr', array, DATA, 1)}, ptr {code.at('%table', slot, 8)}"
+        )
 
-        def bind(index: Any, _: Any) -> None:
-            slot = code.put(f"add i64 {index}, 1")
-            array, words = _item(code, arrays, slot), code.at(code.at("%words", 1, 8), index, 24)
-            require("i64", code.read("i64", array, object.__basicsize__ - 8, 1), id(np.ndarray))
-            require("i64", code.read("i64", array, DTYPE, 1), code.read("i64", words, 0))
-            flags = code.put(
-                f"and i32 {code.read('i32', array, FLAGS, 1)}, {CONTIGUOUS_AND_ALIGNED}"
-            )
-            require("i32", flags, CONTIGUOUS_AND_ALIGNED)
-            ndim = code.read("i64", words, 1)
-            require("i64", code.put(f"sext i32 {code.read('i32', array, NDIM, 1)} to i64"), ndim)
-            lengths = code.at("%words", code.read("i64", words, 2), 8)
-            # An array without axes has no list of lengths, so it is compared with itself.
-            has_axes = code.put(f"icmp ne i64 {ndim}, 0")
-            actual = code.put(
-                f"select i1 {has_axes}, ptr {code.read('ptr', array, DIMENSIONS, 1)}, ptr {lengths}"
-            )
-            code.loop(
-                ndim,
-                lambda axis, _: require(
-                    "i64", code.read("i64", actual, axis), code.read("i64", lengths, axis)
-                ),
-            )
-            code.lines.append(
-                f"store ptr {code.read('ptr', array, DATA, 1)}, ptr {code.at('%table', slot, 8)}"
-            )
-
-        code.loop(code.read("i64", "%words", 0), bind)
+    code.loop(code.word(0), bind)
 
 
-@dataclass(frozen=True)
-class Stop:
+def stop(code: Code) -> None:
     """Return the status in its first word. The second is the work of the steps before it."""
-
-    def write(self, code: Code) -> None:
-        spend(code, code.read("i64", "%words", 1))
-        code.return_unless("false", code.read("i32", "%words"))
+    spend(code, code.word(1))
+    code.return_unless("false", code.read("i32", "%words"))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from autograd.jit.program.simplify import DType
 from autograd.jit.program.terms import BOOL
 
+T = TypeVar("T")
 RARELY = '!prof !{!"branch_weights", i32 1, i32 1000}'  # so that registers are saved only then
 
 
@@ -91,15 +92,14 @@ class Lanes:
         return self.new(f"bitcast {self} to <{self.count} x {element(dtype)}>", dtype)
 
     def astype(self, dtype: DType) -> Lanes:
-        if dtype == BOOL:
+        if dtype == BOOL and self.dtype != BOOL:
             return self != 0  # type: ignore[no-any-return]
         if element(dtype) == element(self.dtype):
             return Lanes(self.code, self.name, dtype, self.count)
         wider, signed = dtype.itemsize >= self.dtype.itemsize, self.dtype.kind == "i"
         target = f"<{self.count} x {element(dtype)}>"
-        if (
-            self.dtype.kind == "f" and dtype.kind != "f"
-        ):  # out of range, the plain cast is undefined
+        # Out of range, the plain cast is undefined.
+        if self.dtype.kind == "f" and dtype.kind != "f":
             how = "fptosi" if dtype.kind == "i" else "fptoui"
             return self.new(f"freeze {self.new(f'{how} {self} to {target}', dtype)}", dtype)
         if self.dtype.kind == "f":
@@ -177,10 +177,18 @@ class Code:
     def read(self, kind: str, address: str, index: int | str = 0, size: int = 8) -> str:
         return self.put(f"load {kind}, ptr {self.at(address, index, size)}")
 
+    def word(self, position: int) -> str:
+        """One of the kernel's own numbers on the tape."""
+        return self.read("i64", "%words", position)
+
     def operand(self, position: int) -> str:
         """The address of an operand."""
-        base = self.read("ptr", "%table", self.read("i64", "%words", 2 * position))
-        return self.at(base, self.read("i64", "%words", 2 * position + 1))
+        base = self.read("ptr", "%table", self.word(2 * position))
+        return self.at(base, self.word(2 * position + 1))
+
+    def copy(self, source: str, target: str, size: int | str) -> None:
+        """So many bytes, from one address to another."""
+        self.call("ptr", "memcpy", f"ptr {target}", f"ptr {source}", f"i64 {size}")
 
     def load(self, address: str, dtype: DType, count: int, step: int = 0, used: int = 0) -> Lanes:
         """`count` lanes that lie `step` bytes apart. Only the first `used` touch memory."""
@@ -248,8 +256,7 @@ class Code:
         self._start_block(f"br i1 {goes_on(index, inside)}, label %{{}}, label %{end}")
         after = body(index, inside)
         self._close_loop(place, before, index, zip(inside, carried, after, strict=True))
-        self.lines += [f"br label %{head}", f"{end}:"]
-        self.block = end
+        self._end_block(head, end)
         return inside
 
     def _close_loop(self, place: int, before: str, index: str, carried: Any) -> str:
@@ -268,39 +275,33 @@ class Code:
         """`usual`, with `rare()` in the lanes where the condition holds. Skips it if none does."""
         mask = self.put(f"bitcast {condition} to i{condition.count}")
         needed = self.put(f"icmp ne i{condition.count} {mask}, 0")
-        before, end = self.block, self._fresh("b")
-        self._start_block(f"br i1 {needed}, label %{{}}, label %{end}, {RARELY}")
-        mixed, last = condition.select(rare(), usual), self.block
-        self.lines += [f"br label %{end}", f"{end}:"]
-        self.block = end
+        before = self.block
+        mixed, last = self.rarely(needed, lambda: (condition.select(rare(), usual), self.block))
         return usual.new(f"phi {usual.type} [{usual.name}, %{before}], [{mixed.name}, %{last}]")
 
     def choose(
         self, condition: Lanes, then: Callable[[], Lanes], otherwise: Callable[[], Lanes]
     ) -> Lanes:
         """One of two single numbers, by a branch. The processor need not wait to see which."""
-        found: list[tuple[Lanes, str]] = []
-        ways = [lambda way=way: found.append((way(), self.block)) for way in (then, otherwise)]
-        self.branch(condition.lane(0).removeprefix("i1 "), *ways)
-        (a, first), (b, second) = found
+        ways = (lambda: (then(), self.block)), (lambda: (otherwise(), self.block))
+        (a, first), (b, second) = self.branch(condition.lane(0).removeprefix("i1 "), *ways)
         return a.new(f"phi {a.type} [{a.name}, %{first}], [{b.name}, %{second}]")
 
-    def rarely(self, condition: str, then: Callable[[], None]) -> None:
+    def rarely(self, condition: str, then: Callable[[], T]) -> T:
         end = self._fresh("b")
         self._start_block(f"br i1 {condition}, label %{{}}, label %{end}, {RARELY}")
-        then()
-        self.lines += [f"br label %{end}", f"{end}:"]
-        self.block = end
+        written = then()
+        self._end_block(end, end)
+        return written
 
-    def branch(
-        self, condition: str, then: Callable[[], None], otherwise: Callable[[], None]
-    ) -> None:
+    def branch(self, condition: str, then: Callable[[], T], otherwise: Callable[[], T]) -> list[T]:
         other, end = self._fresh("b"), self._fresh("b")
         self._start_block(f"br i1 {condition}, label %{{}}, label %{other}")
+        written = []
         for write, following in ((then, other), (otherwise, end)):
-            write()
-            self.lines += [f"br label %{end}", f"{following}:"]
-            self.block = following
+            written.append(write())
+            self._end_block(end, following)
+        return written
 
     def return_unless(self, condition: str, status: int | str) -> None:
         failed = self._fresh("b")
@@ -311,6 +312,10 @@ class Code:
         self.block = self._fresh("b")
         self.lines += [jump.replace("{}", self.block), f"{self.block}:"]
         return self.block
+
+    def _end_block(self, target: str, following: str) -> None:
+        self.lines += [f"br label %{target}", f"{following}:"]
+        self.block = following
 
     def function(self, name: str) -> str:
         body = "\n".join([*self.lines, self.on_return])

@@ -55,7 +55,7 @@ class Loop:
         """Whether its last vector overlaps the one before, so that a long body is written once."""
         return sum(COSTS.get(op, 1) for op, _, _ in self.body) >= 20
 
-    def write(self, code: Code) -> None:
+    def __call__(self, code: Code) -> None:
         _LoopWriter(self, code).write()
 
 
@@ -150,7 +150,7 @@ class _LoopWriter:
             return []
         op, value = loop.reduction
         (total,) = totals
-        new = lower(REDUCTIONS[op], [total, _widened(values[value], total.dtype)], total.dtype)
+        new = lower(REDUCTIONS[op], [total, values[value].astype(total.dtype)], total.dtype)
         if self.fresh is not None:
             return [self.fresh.select(new, total)]
         return [new if used == self.lanes else code.first(used, self.lanes).select(new, total)]
@@ -168,13 +168,9 @@ class _LoopWriter:
                 halves = [total.shuffled(range(first, first + half)) for first in (0, half)]
                 total, used = lower(REDUCTIONS[op], halves, wide), 1
         self.code.store(
-            _widened(total, dtype), addresses[-1], self.vector[1][-1], min(used, total.count)
+            total.astype(dtype), addresses[-1], self.vector[1][-1], min(used, total.count)
         )
         return []
-
-
-def _widened(x: Lanes, dtype: DType) -> Lanes:
-    return x if x.dtype == dtype else x.astype(dtype)
 
 
 def _neutral(op: str, dtype: DType) -> float:

@@ -6,8 +6,8 @@ import functools
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Container, Iterable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Container, Iterable
+from typing import Any, NamedTuple, TypeAlias
 
 from autograd.jit.native.emit import Code
 from autograd.jit.program.terms import Untraceable
@@ -15,10 +15,9 @@ from autograd.jit.program.terms import Untraceable
 MAX_KERNELS = 2048
 
 
-class Kernel(Protocol):
-    """A hashable description of a piece of machine code. Equal kernels are compiled once."""
-
-    def write(self, code: Code) -> None: ...
+# Writes a piece of machine code. One with settings is a frozen dataclass, so that equal ones are
+# compiled once.
+Kernel: TypeAlias = Callable[[Code], None]
 
 
 class MachineCode(NamedTuple):
@@ -100,7 +99,7 @@ def _compile(kernels: list[Kernel], tuned: bool) -> list[MachineCode]:
     functions, declarations = [], set()
     for number, kernel in enumerate(kernels):
         code = Code()
-        kernel.write(code)
+        kernel(code)
         functions.append(code.function(f"kernel{number}"))
         declarations |= code.declarations
     # The kernels are vectorised as written, so they need no optimising passes, which are slow.

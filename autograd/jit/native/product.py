@@ -48,7 +48,7 @@ class MatrixProduct:
         tallest = min(8, (processor().registers - vectors - 2) // vectors)
         return next((h for h in range(tallest, tallest * 3 // 5, -1) if self.m % h == 0), tallest)
 
-    def write(self, code: Code) -> None:
+    def __call__(self, code: Code) -> None:
         _ProductWriter(self, code).write(self.batches, [code.operand(i) for i in range(3)])
 
 
@@ -110,7 +110,7 @@ class _ProductWriter:
     def _in_pieces(self, word: int, total: int, piece: int, write: Callable[..., None]) -> None:
         """`write(index, length)` for the pieces that the tape names. The last may be shorter."""
         code, (whole, rest) = self.code, divmod(total, piece)
-        first, count = (code.read("i64", "%words", word + i) for i in range(2))
+        first, count = (code.word(word + i) for i in range(2))
 
         def turn(index: Any, _: Any) -> None:
             index = code.put(f"add i64 {first}, {index}")

@@ -81,7 +81,7 @@ class RegisterLoop:
     work: int
     scan: Scan = field(compare=False)
 
-    def write(self, code: Code) -> None:
+    def __call__(self, code: Code) -> None:
         _TurnWriter(self, code).write()
 
 

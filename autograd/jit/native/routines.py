@@ -15,12 +15,9 @@ REGISTER = 8  # bytes for each scalar, whatever its dtype
 GUARD_FAILED = -1
 
 
-@dataclass(frozen=True)
-class Scalars:
+def scalars(code: Code) -> None:
     """Run the chain of batches in its words. LLVM is slow on long code, and this keeps it short."""
-
-    def write(self, code: Code) -> None:
-        _go_on(code, code.read("ptr", "%table"), "%words")
+    _go_on(code, code.read("ptr", "%table"), "%words")
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class ScalarBatch:
     inputs: tuple[DType, ...]
     dtype: DType
 
-    def write(self, code: Code) -> None:
+    def __call__(self, code: Code) -> None:
         count = code.put(f"zext i32 {code.read('i32', '%words')} to i64")
         out, offsets = _scalar_at(code, "%table", "%words", 1), code.at("%words", 8)
 
@@ -61,26 +58,19 @@ def _go_on(code: Code, workspace: str, batch: str) -> None:
     code.lines += [f"ret i32 {status}", "unreached:"]
 
 
-@dataclass(frozen=True)
-class Leave:
+def leave(code: Code) -> None:
     """The end of a chain."""
 
-    def write(self, code: Code) -> None:
-        pass
 
-
-@dataclass(frozen=True)
-class Collect:
+def collect(code: Code) -> None:
     """Floats into its operand. Then come their count, and their 32-bit offsets in the workspace."""
+    workspace, out = code.read("ptr", "%table"), code.operand(0)
 
-    def write(self, code: Code) -> None:
-        workspace, out = code.read("ptr", "%table"), code.operand(0)
+    def turn(index: Any, _: Any) -> None:
+        source = _scalar_at(code, workspace, code.at("%words", 3, 8), index)
+        code.store(code.load(source, FLOAT, 1), code.at(out, index, REGISTER))
 
-        def turn(index: Any, _: Any) -> None:
-            source = _scalar_at(code, workspace, code.at("%words", 3, 8), index)
-            code.store(code.load(source, FLOAT, 1), code.at(out, index, REGISTER))
-
-        code.loop(code.read("i64", "%words", 2), turn)
+    code.loop(code.word(2), turn)
 
 
 def _scalar_at(code: Code, workspace: str, offsets: str, position: Any) -> str:
@@ -88,29 +78,14 @@ def _scalar_at(code: Code, workspace: str, offsets: str, position: Any) -> str:
     return code.at(workspace, offset)
 
 
-@dataclass(frozen=True)
-class Copy:
+def copy(code: Code) -> None:
     """From the first operand to the second; then comes the number of bytes."""
-
-    def write(self, code: Code) -> None:
-        size = code.read("i64", "%words", 4)
-        code.call(
-            "ptr", "memcpy", f"ptr {code.operand(1)}", f"ptr {code.operand(0)}", f"i64 {size}"
-        )
+    code.copy(code.operand(0), code.operand(1), code.word(4))
 
 
-@dataclass(frozen=True)
-class Clear:
+def clear(code: Code) -> None:
     """Zeros into its operand; then comes the number of bytes."""
-
-    def write(self, code: Code) -> None:
-        code.call(
-            "ptr",
-            "memset",
-            f"ptr {code.operand(0)}",
-            "i32 0",
-            f"i64 {code.read('i64', '%words', 2)}",
-        )
+    code.call("ptr", "memset", f"ptr {code.operand(0)}", "i32 0", f"i64 {code.word(2)}")
 
 
 @dataclass(frozen=True)
@@ -124,7 +99,7 @@ class Begin:
     reverse: bool
     conditional: bool
 
-    def write(self, code: Code) -> None:
+    def __call__(self, code: Code) -> None:
         turns, counters = code.read("i64", code.operand(0)), code.operand(2)
         done = code.read("i64", counters)
         code.return_unless(code.put(f"icmp slt i64 {done}, {turns}"), JUMP)
@@ -134,28 +109,23 @@ class Begin:
         row = code.put(f"sub i64 {turns}, {begun}") if self.reverse else done
         code.lines.append(f"store i64 {begun}, ptr {counters}")
         code.lines.append(f"store i64 {row}, ptr {code.at(counters, 8)}")
-        spend(code, code.read("i64", "%words", 6))
+        spend(code, code.word(6))
 
 
-@dataclass(frozen=True)
-class CopyRow:
-    """`Copy` for the row that a loop's counters, the third operand, name.
+def copy_row(code: Code) -> None:
+    """`copy` for the row that a loop's counters, the third operand, name.
 
     Then come the number of bytes, and the step from row to row in the source and in the target.
     """
-
-    def write(self, code: Code) -> None:
-        row = code.read("i64", code.operand(2), 1)
-        size, *steps = (code.read("i64", "%words", i) for i in (6, 7, 8))
-        offsets = [code.put(f"mul i64 {row}, {step}") for step in steps]
-        ends = [f"ptr {code.at(code.operand(i), offsets[i])}" for i in (1, 0)]
-        code.call("ptr", "memcpy", *ends, f"i64 {size}")
+    row = code.read("i64", code.operand(2), 1)
+    size, *steps = (code.word(i) for i in (6, 7, 8))
+    offsets = [code.put(f"mul i64 {row}, {step}") for step in steps]
+    source, target = (code.at(code.operand(i), offsets[i]) for i in (0, 1))
+    code.copy(source, target, size)
 
 
-@dataclass(frozen=True)
-class Jump:
-    def write(self, code: Code) -> None:
-        code.return_unless("false", JUMP)
+def jump(code: Code) -> None:
+    code.return_unless("false", JUMP)
 
 
 @dataclass(frozen=True)
@@ -165,7 +135,7 @@ class Indexed:
     dtype: DType
     adds: bool
 
-    def write(self, code: Code) -> None:
+    def __call__(self, code: Code) -> None:
         x, positions, out = map(code.operand, range(3))
         size = self.dtype.itemsize
 
@@ -175,23 +145,20 @@ class Indexed:
             target = code.at(out, position if self.adds else index, size)
             code.store(value + code.load(target, self.dtype, 1) if self.adds else value, target)
 
-        code.loop(code.read("i64", "%words", 6), turn)
+        code.loop(code.word(6), turn)
 
 
-@dataclass(frozen=True)
-class UniformDraws:
+def uniform_draws(code: Code) -> None:
     """Fill its operand with draws. Then come their count, and NumPy's `next_double`."""
+    out = code.operand(0)
+    function = code.read("ptr", "%words", 3)
+    state = code.read("ptr", "%table", GENERATOR - TABLE)
 
-    def write(self, code: Code) -> None:
-        out = code.operand(0)
-        function = code.read("ptr", "%words", 3)
-        state = code.read("ptr", "%table", GENERATOR - TABLE)
+    def turn(index: Any, _: Any) -> None:
+        number = code.put(f"call double {function}(ptr {state})")
+        code.lines.append(f"store double {number}, ptr {code.at(out, index, 8)}")
 
-        def turn(index: Any, _: Any) -> None:
-            number = code.put(f"call double {function}(ptr {state})")
-            code.lines.append(f"store double {number}, ptr {code.at(out, index, 8)}")
-
-        code.loop(code.read("i64", "%words", 2), turn)
+    code.loop(code.word(2), turn)
 
 
 @dataclass(frozen=True)
@@ -203,7 +170,7 @@ class RunningSum:
     length: int
     inner: int
 
-    def write(self, code: Code) -> None:
+    def __call__(self, code: Code) -> None:
         addresses, size = (code.operand(0), code.operand(1)), self.dtype.itemsize
         step = self.inner * size
 

@@ -13,7 +13,6 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from autograd.jit.native.emit import Code
@@ -87,13 +86,10 @@ def _take_pieces(from_end: bool, none_left: str) -> str:
         atomicrmw add {_word(DONE)}, i64 1 release"""
 
 
-@dataclass(frozen=True)
-class Share:
+def share(code: Code) -> None:
     """Run the pieces that follow its one word, their count. Alone, if the board is in use."""
-
-    def write(self, code: Code) -> None:
-        code.declarations.add(f"declare i32 @{GIVE_WAY}()")
-        code.lines.append(f"""
+    code.declarations.add(f"declare i32 @{GIVE_WAY}()")
+    code.lines.append(f"""
         %count = load i64, ptr %words
         %pieces = getelementptr i64, ptr %words, i64 1
         %before = atomicrmw xchg {_word(OWNED)}, i64 1 acquire
@@ -127,16 +123,13 @@ class Share:
     end:""")
 
 
-@dataclass(frozen=True)
-class Help:
+def help_out(code: Code) -> None:
     """The entry point of a helper: take pieces, until no program has run for a while.
 
     Its first parameter is its number.
     """
-
-    def write(self, code: Code) -> None:
-        code.declarations.add(f"declare i32 @{GIVE_WAY}()")
-        code.lines.append(f"""
+    code.declarations.add(f"declare i32 @{GIVE_WAY}()")
+    code.lines.append(f"""
         %patience = alloca i64
         %number = ptrtoint ptr %table to i64
         br label %refresh
@@ -182,7 +175,7 @@ class _Helpers:
                 alarm.set()
 
     def _start(self) -> None:
-        code, alarm = machine_code([Help()])[Help()], threading.Event()
+        code, alarm = machine_code([help_out])[help_out], threading.Event()
         args = [code, len(self.alarms), alarm, self.alarms]
         thread = threading.Thread(None, self._serve, "stepgrad", args, daemon=True)
         try:

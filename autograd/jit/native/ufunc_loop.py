@@ -47,12 +47,11 @@ class UfuncLoop:
     strides: tuple[int, ...]
     overwrites: int = 0
 
-    def write(self, code: Code) -> None:
+    def __call__(self, code: Code) -> None:
         pointers = [f"ptr {code.operand(i)}" for i in range(self.operands)]
         if self.overwrites:
-            copy = f"ptr {code.operand(self.operands)}"
-            code.call("ptr", "memcpy", copy, pointers[0], f"i64 {self.overwrites}")
-            pointers[0] = copy
+            code.copy(code.operand(0), spare := code.operand(self.operands), self.overwrites)
+            pointers[0] = f"ptr {spare}"
         lists = [pointers, *([f"i64 {n}" for n in some] for some in (self.lengths, self.strides))]
         arguments = []
         for items in lists:

@@ -8,19 +8,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from autograd import random
+from autograd.jit.native import routines
 from autograd.jit.native.loops import Loop, merged_axes
 from autograd.jit.native.lowering import LOWERING, is_elementwise
 from autograd.jit.native.product import MatrixProduct
-from autograd.jit.native.routines import (
-    REGISTER,
-    Clear,
-    Collect,
-    Copy,
-    Indexed,
-    RunningSum,
-    Scalars,
-    UniformDraws,
-)
+from autograd.jit.native.routines import REGISTER, Indexed, RunningSum
 from autograd.jit.program.fuse import Group, fuse_pairs, loop_groups
 from autograd.jit.program.scalars import Chain, Waiting
 from autograd.jit.program.step import TapeStep, loop_steps, product_step
@@ -188,7 +180,7 @@ class Planner:
         if self._waiting.terms:
             first, chain = self._waiting.terms[0], Chain(self._waiting, self._scalar)
             keeps = [chain.view(first), *chain.inputs]
-            self.steps.append(TapeStep(Scalars(), (), chain=chain, keeps=keeps))
+            self.steps.append(TapeStep(routines.scalars, (), chain=chain, keeps=keeps))
 
     def _scalar(self, term: Term) -> Region:
         """A scalar's place in the workspace, which is all that a batch can address."""
@@ -201,13 +193,13 @@ class Planner:
         if buffer not in self._nearby:
             self._nearby[buffer] = Buffer(buffer.size)
             ends = [view._replace(buffer=b, offset=0) for b in (buffer, self._nearby[buffer])]
-            self.steps.append(TapeStep(Copy(), ends, [buffer.size]))
+            self.steps.append(TapeStep(routines.copy, ends, [buffer.size]))
         return view._replace(buffer=self._nearby[buffer])
 
     def collect(self, terms: Sequence[Term], out: Region) -> None:
         if terms:
             args = [self._scalar(term) for term in terms]
-            self.steps.append(TapeStep(Collect(), [out], [len(terms)], args))
+            self.steps.append(TapeStep(routines.collect, [out], [len(terms)], args))
 
     # Arrays
 
@@ -247,7 +239,7 @@ class Planner:
 
     def copy(self, source: Region, target: Region) -> Region:
         if source.is_contiguous and target.is_contiguous:
-            self.steps.append(TapeStep(Copy(), [source, target], [source.bytes]))
+            self.steps.append(TapeStep(routines.copy, [source, target], [source.bytes]))
         else:
             self._run_loop([source, target], 1, (), (0,))
         return target
@@ -261,7 +253,7 @@ class Planner:
                 self.copy(part, place)
 
     def _assemble(self, term: Term, out: Region, *pieces: Region) -> None:
-        self.steps.append(TapeStep(Clear(), [out], [out.bytes]))
+        self.steps.append(TapeStep(routines.clear, [out], [out.bytes]))
         entries: set[Any] | None = set()  # the keys so far, as long as none can overlap another
         for piece, key in zip(pieces, term.param, strict=True):
             place = out.indexed(key)
@@ -279,7 +271,7 @@ class Planner:
             self.steps.append(TapeStep(Indexed(out.dtype, term.op != "gather"), operands, [count]))
 
     def _scatter_add(self, term: Term, out: Region, x: Region, positions: Region) -> None:
-        self.steps.append(TapeStep(Clear(), [out], [out.bytes]))
+        self.steps.append(TapeStep(routines.clear, [out], [out.bytes]))
         self._gather(term, out, x.broadcast(positions.shape), positions)
 
     def _cumsum(self, term: Term, out: Region, x: Region) -> None:
@@ -296,7 +288,7 @@ class Planner:
             function = ctypes.cast(source.next_double, ctypes.c_void_p).value or 0
             count = math.prod(outputs[0].shape)
             self.uniform_draws += count * self.runs
-            self.steps.append(TapeStep(UniformDraws(), outputs, [count, function]))
+            self.steps.append(TapeStep(routines.uniform_draws, outputs, [count, function]))
         else:
             self.steps.append(TapeStep(term.param, [*args, *outputs]))
 

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from autograd.jit.native import routines
 from autograd.jit.native.machine import Kernel, MachineCode
-from autograd.jit.native.routines import REGISTER, Leave, ScalarBatch
+from autograd.jit.native.routines import REGISTER, ScalarBatch
 from autograd.jit.program.terms import Term, Untraceable
 from autograd.jit.program.views import Buffer, Region
 
@@ -67,7 +68,7 @@ class Chain:
 
     def kernels(self) -> Iterator[Kernel]:
         yield from self._kernels.values()
-        yield Leave()
+        yield routines.leave
 
     def words(self, code: Mapping[Kernel, MachineCode]) -> bytes:
         """For each batch: its kernel's address, then 32 bits each for its count and its places."""
@@ -87,7 +88,7 @@ class Chain:
         is_arg[heads] = False
         words[heads] = np.stack([address[kinds], address[kinds] >> 32, counts, own[firsts]], 1)
         words[is_arg] = places[np.fromiter(self._args, np.intp, len(self._args))]
-        return words.tobytes() + np.int64(code[Leave()].address).tobytes()
+        return words.tobytes() + np.int64(code[routines.leave].address).tobytes()
 
 
 def workspace_offsets(views: Any) -> Any:

@@ -9,19 +9,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from autograd.jit.native import routines
 from autograd.jit.native.loops import Loop
 from autograd.jit.native.product import MatrixProduct
 from autograd.jit.native.registers import RegisterLoop
-from autograd.jit.native.routines import (
-    Clear,
-    Collect,
-    Copy,
-    CopyRow,
-    Indexed,
-    ScalarBatch,
-    Scalars,
-)
-from autograd.jit.native.threads import Share, thread_count
+from autograd.jit.native.routines import Indexed, ScalarBatch
+from autograd.jit.native.threads import share, thread_count
 from autograd.jit.program.scalars import Chain
 from autograd.jit.program.translate import PythonCall
 from autograd.jit.program.views import Buffer, Region, dense
@@ -30,7 +23,9 @@ from autograd.jit.program.views import Buffer, Region, dense
 LOOP_PIECE = 1 << 18  # operations on bytes
 PRODUCT_PIECE = 1 << 21  # multiplications of bytes
 MAX_PIECES = 256
-KNOWN_WORK = (Loop, Scalars, ScalarBatch, Copy, Clear, Collect, Indexed)
+# The kernels, and the classes of kernels, whose `work` is more than a guess.
+KNOWN_WORK = (routines.scalars, routines.copy, routines.clear, routines.collect)
+KNOWN_KINDS = (Loop, ScalarBatch, Indexed)
 MAX_ROWS = 400  # of a piece of a product, so that its part of A stays in the cache
 
 
@@ -53,13 +48,12 @@ class TapeStep(NamedTuple):
         """Roughly its instructions, to within a factor of ten or so."""
         kernel = self.kernel
         if self.pieces:
-            is_product = isinstance(
-                self.pieces[0].kernel, MatrixProduct
-            )  # each piece names the whole
+            # Each piece of a product names the whole.
+            is_product = isinstance(self.pieces[0].kernel, MatrixProduct)
             return sum(piece.work for piece in self.pieces[: 1 if is_product else None])
         if isinstance(kernel, RegisterLoop):
             return 30 + kernel.work
-        if isinstance(kernel, Copy | CopyRow | Clear):
+        if kernel in (routines.copy, routines.copy_row, routines.clear):
             return 20 + self.numbers[0] // 8
         if self.chain:
             return 10 * self.chain.size
@@ -79,13 +73,14 @@ def minor_kernels(steps: Sequence[TapeStep]) -> set[Any]:
             work.update(dict.fromkeys([step.kernel, *kernels], step.work * step.times))
     allowance, minor = work.total() // 100, set()
     for kernel, amount in reversed(work.most_common()):
-        if isinstance(kernel, KNOWN_WORK) and (allowance := allowance - amount) >= 0:
+        is_known = kernel in KNOWN_WORK or isinstance(kernel, KNOWN_KINDS)
+        if is_known and (allowance := allowance - amount) >= 0:
             minor.add(kernel)
     return minor
 
 
 def _shared(pieces: list[TapeStep]) -> TapeStep:
-    return pieces[0] if len(pieces) == 1 else TapeStep(Share(), (), [len(pieces)], (), pieces)
+    return pieces[0] if len(pieces) == 1 else TapeStep(share, (), [len(pieces)], (), pieces)
 
 
 def loop_steps(loop: Loop, operands: Sequence[Region]) -> list[TapeStep]:

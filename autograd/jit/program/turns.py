@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from autograd.jit.native import routines
 from autograd.jit.native.loops import Loop
 from autograd.jit.native.registers import register_loop
-from autograd.jit.native.routines import Begin, Clear, CopyRow, Jump
+from autograd.jit.native.routines import Begin
 from autograd.jit.program.fuse import fuse_pairs
 from autograd.jit.program.simplify import number_of
 from autograd.jit.program.step import TapeStep
@@ -45,14 +46,14 @@ def plan_loop(outer: Any, term: Term, turns: Region, args: Sequence[Region]) -> 
     body = type(outer)(scan.body, inputs, (), runs)
     outputs = [body.view(term) for term in scan.body.outputs]
     before = [
-        TapeStep(CopyRow(), [x, row, counters], [row.bytes, x.strides[0], 0])
+        TapeStep(routines.copy_row, [x, row, counters], [row.bytes, x.strides[0], 0])
         for x, row in zip(xs, rows, strict=True)
     ]
     old = {carry.buffer for carry in state}
     for y, stack in zip(outputs[count:], results[count:], strict=True):
         # An old carry is stacked first, so that the new one can be computed into its place.
         y = body.contiguous(y)
-        step = TapeStep(CopyRow(), [y, stack, counters], [y.bytes, 0, y.bytes])
+        step = TapeStep(routines.copy_row, [y, stack, counters], [y.bytes, 0, y.bytes])
         (before if y.buffer in old else body.steps).append(step)
     body.steps[:0] = before
     _carry_over(body, outputs[:count], state, {view.buffer for view in fixed})
@@ -63,9 +64,9 @@ def plan_loop(outer: Any, term: Term, turns: Region, args: Sequence[Region]) -> 
     steps = [
         TapeStep(begin, operands, [work + 30], keeps=keeps, jump=length + 2),
         *body.steps,
-        TapeStep(Jump(), (), keeps=keeps, jump=-length - 1),
+        TapeStep(routines.jump, (), keeps=keeps, jump=-length - 1),
     ]
-    outer.steps.append(TapeStep(Clear(), [counters], [counters.bytes]))
+    outer.steps.append(TapeStep(routines.clear, [counters], [counters.bytes]))
     outer.steps += [step._replace(times=step.times * times) for step in steps]
     outer.uniform_draws += body.uniform_draws
     for carry, result, number in zip(state, results, numbers, strict=False):

@@ -18,9 +18,9 @@ from autograd.jit.program import plan
 
 
 def is_shared(fast):
-    from autograd.jit.native.threads import Share
+    from autograd.jit.native.threads import share
 
-    return Share() in fast._replays[0].executable.code
+    return share in fast._replays[0].executable.code
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
