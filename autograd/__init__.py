@@ -90,8 +90,8 @@ from autograd.transforms.custom import primitive
 from autograd.transforms.forward import jacfwd, jvp
 from autograd.transforms.functional import elementwise_grad, grad, hvp, value_and_grad, vjp
 from autograd.transforms.jacobian import hessian, jacobian
-from autograd.transforms.loops.ode import IntegrationError, odeint
 from autograd.transforms.loops.scan import scan, while_loop
+from autograd.transforms.ode.solve import IntegrationError, odeint
 
 # Public too, but left out of `import *`, where they would hide Python's own.
 _NOT_STARRED = ["abs", "max", "min", "random", "sum"]

@@ -25,6 +25,7 @@ class Settings(NamedTuple):
     batches: tuple[tuple[int, Any], ...] = ()  # each running `vmap`'s size, and how it wraps a draw
     on_node: Callable[[Any], None] | None = None  # is called with every new result
     on_write: Callable[[Any], None] | None = None  # and with a node whose data is about to change
+    on_op: Callable[..., Any] | None = None  # applies each op in place of its leading operand
     tracer: Any = None  # stands between nodes and tended numbers; see hooks.py
     starts: Mapping[float, int] = {}  # for each level, the serial number at which it began
 
@@ -37,7 +38,9 @@ class Mode:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.recording, self.updating, self.differentiating, self.level = settings[:4]
-        self.batches, self.on_node, self.on_write, self.tracer, self.starts = settings[4:]
+        self.batches, self.on_node, self.on_write, self.on_op, self.tracer, self.starts = settings[
+            4:
+        ]
         self.plain = self.tracer is None and not self.level  # nodes hold floats and arrays
         # The modes of the `no_grad()` blocks that ended inside this one, and live on in tasks.
         self.ended_inside: weakref.WeakSet[Mode] | None = None

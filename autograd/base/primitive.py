@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 from autograd.base.inputs import as_operand
-from autograd.base.mode import quiet
+from autograd.base.mode import current_mode, quiet
 from autograd.base.symbolic import Numeric as Numeric
 from autograd.base.symbolic import Shape, settled
 from autograd.base.symbolic import Symbolic as Symbolic
@@ -116,6 +116,8 @@ class Primitive:
             elif kind is not bool and not isinstance(x, np.generic):
                 return self(*map(as_operand, operands), **params)  # lists, DataFrames
         if leader is not None:
+            if (on_op := current_mode().on_op) is not None:
+                return on_op(leader, self, operands, params)
             return leader._apply(self, operands, params)
         if has_ints:
             operands = tuple([float(x) if type(x) is int else x for x in operands])

@@ -92,7 +92,7 @@ def call_function(node: Any, function: Any, types: Any, args: Any, kwargs: Any) 
     return _on_constants(function, args, kwargs, refusal)
 
 
-def _asker() -> Any:
+def asker() -> Any:
     """The frame outside NumPy and us that is asking a node for numbers."""
     frame: Any = sys._getframe(1)
     while frame and _package(frame) in ("autograd", "numpy"):
@@ -102,7 +102,7 @@ def _asker() -> Any:
 
 def is_asked_by_a_library() -> bool:
     """Whether one of the usual libraries asks, none of which can use an array of nodes."""
-    return (frame := _asker()) and _package(frame) in ("matplotlib", "sklearn", "PIL", "scipy")
+    return (frame := asker()) and _package(frame) in ("matplotlib", "sklearn", "PIL", "scipy")
 
 
 def is_shuffling(frame: FrameType) -> bool:
@@ -113,7 +113,7 @@ def is_shuffling(frame: FrameType) -> bool:
 
 def _called_in_scipy() -> tuple[str, str] | None:
     """The module and the name of the function of SciPy's that is asking a node for numbers."""
-    frame = _asker()
+    frame = asker()
     calls: list[tuple[str, str]] = []  # the user's own call first
     while frame and _package(frame) == "scipy":
         module, name = frame.f_globals["__name__"], frame.f_code.co_name

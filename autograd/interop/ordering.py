@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.symbolic import Numeric, Symbolic
+from autograd.base.symbolic import Numeric
 from autograd.interop.table import (
     FUNCTIONS,
     Function,
@@ -40,7 +40,7 @@ def sort(
 def searchsorted(a: Any, v: Any, side: str = "left") -> Numeric:
     """Bisection on all of `v` at once. It is written in rows so that it compiles."""
     np.searchsorted(outline(a), 0, side)  # type: ignore[call-overload]
-    a, v = (x.detach() if isinstance(x, Symbolic) else x for x in map(array, (a, v)))  # type: ignore[attr-defined]
+    a, v = array(a), array(v)
     passed = np.zeros(v.shape, np.intp)
     for bit in reversed(range(a.size.bit_length())):
         ahead = passed + (1 << bit)
@@ -48,6 +48,15 @@ def searchsorted(a: Any, v: Any, side: str = "left") -> Numeric:
         is_behind = _precedes(entry, v) if side == "left" else np.logical_not(_precedes(v, entry))
         passed = np.where((ahead <= a.size) & is_behind, ahead, passed)
     return passed
+
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: bool = False) -> Numeric:
+    np.digitize(0, numbers(bins))  # for its checks
+    bins, side = array(bins), "left" if right else "right"
+    if bins.size and bins[-1] < bins[0]:
+        return len(bins) - searchsorted(bins[::-1], x, side)
+    return searchsorted(bins, x, side)
 
 
 def _precedes(x: Numeric, y: Numeric) -> Numeric:
@@ -116,7 +125,7 @@ def _on_numbers(function: Function) -> Function:
 
 # fmt: off
 _QUESTIONS: tuple[Any, ...] = (
-    np.nonzero, np.flatnonzero, np.argwhere, np.argpartition, np.digitize, np.isin, np.lexsort,
+    np.nonzero, np.flatnonzero, np.argwhere, np.argpartition, np.isin, np.lexsort,
     np.nanargmax, np.nanargmin, np.linalg.matrix_rank,
 )
 # fmt: on

@@ -12,7 +12,7 @@ from autograd.base.symbolic import Numeric
 from autograd.interop.sampled import trapezoids
 from autograd.interop.table import array, inexact
 from autograd.numpy.passing import for_nodes, passing_to
-from autograd.transforms.loops.ode import odeint as odeint
+from autograd.transforms.ode.solve import odeint as odeint
 
 __getattr__ = passing_to(_integrate, globals())
 

@@ -1,1 +1,1 @@
-"""Loops that are compiled once, whatever their length: `scan`, `while_loop` and `odeint`."""
+"""Loops that are compiled once, whatever their length: `scan` and `while_loop`."""

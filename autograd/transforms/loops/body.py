@@ -262,7 +262,7 @@ class Stage:
         self.start, self.is_open = next_serial(), True
         self.lines: list[BodyLine] = []
         self.examples: list[Any] = []
-        self.captured: dict[tuple[int, int], tuple[Numeric, Numeric, Place]] = {}
+        self.captured: dict[tuple[int, type, int], tuple[Numeric, Numeric, Place]] = {}
         self.draws: list[tuple[Primitive, Staged]] = []
         self.refusal = self.tracer.refusal
 
@@ -286,7 +286,8 @@ class Stage:
             return x.place
         if type(x) is Staged and not x.stage.is_open:
             x._numbers("a variable outside it")
-        key = id(x), getattr(getattr(x, "_aliasing", None), "version", 0)
+        version = getattr(getattr(x, "_aliasing", None), "version", 0)
+        key = id(getattr(x, "term", x)), type(x), version  # two reads of p[0] are one term
         if key not in self.captured:
             with changed_mode(recording=self.recording):  # the body may go on to change x in place
                 self.captured[key] = x, private(x), Staged(self, example_of(x), False).place

@@ -1,0 +1,1 @@
+"""`odeint`. Start at solve.py."""
