@@ -14,7 +14,7 @@ from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.ops import elementwise as ops
 from autograd.ops.reductions import log_softmax, softmax
-from nn.layers.module import Module, built_in
+from nn.layers.module import Module
 from optim.checks import number, whole_number
 
 
@@ -31,7 +31,6 @@ class Activation(Module):
         return self.function(x)
 
 
-@built_in
 class Identity(Activation):
     """x itself: the activation of a linear neuron."""
 
@@ -39,7 +38,6 @@ class Identity(Activation):
         return x
 
 
-@built_in
 class Threshold(Activation):
     """1 where x ≥ threshold, and 0 elsewhere. Its slope is 0, so no gradient passes.
 
@@ -53,11 +51,7 @@ class Threshold(Activation):
     def function(self, x: Numeric) -> Numeric:
         return ops.step(x, self.threshold)
 
-    def config(self) -> dict[str, Any]:
-        return {"threshold": self.threshold}
 
-
-@built_in
 class Sigmoid(Activation):
     """1 / (1 + e⁻ˣ), from 0 to 1. Its slope is at most 1/4."""
 
@@ -65,7 +59,6 @@ class Sigmoid(Activation):
         return x.sigmoid() if type(x) is Value else ops.sigmoid(x)
 
 
-@built_in
 class Tanh(Activation):
     """tanh x, from −1 to 1."""
 
@@ -73,7 +66,6 @@ class Tanh(Activation):
         return x.tanh() if type(x) is Value or type(x) is Tensor else ops.tanh(x)
 
 
-@built_in
 class ReLU(Activation):
     """max(x, 0)."""
 
@@ -81,7 +73,6 @@ class ReLU(Activation):
         return x.relu() if type(x) is Value else ops.relu(x)
 
 
-@built_in
 class LeakyReLU(Activation):
     """x where x > 0, and negative_slope · x elsewhere, so that no unit goes dead."""
 
@@ -91,11 +82,7 @@ class LeakyReLU(Activation):
     def function(self, x: Numeric) -> Numeric:
         return ops.leaky_relu(x, self.negative_slope)
 
-    def config(self) -> dict[str, Any]:
-        return {"negative_slope": self.negative_slope}
 
-
-@built_in
 class Softplus(Activation):
     """log(1 + eˣ): a smooth ReLU."""
 
@@ -103,7 +90,6 @@ class Softplus(Activation):
         return ops.softplus(x)
 
 
-@built_in
 class GELU(Activation):
     """x Φ(x), where Φ is the normal distribution function, or its approximation by "tanh".
 
@@ -122,11 +108,7 @@ class GELU(Activation):
             return 0.5 * x * (1 + ops.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
         return ops.gelu(x)
 
-    def config(self) -> dict[str, Any]:
-        return {"approximate": self.approximate}
 
-
-@built_in
 class Softmax(Module):
     """eˣ / Σ eˣ along `dim`. Leave it out before `cross_entropy`, which takes logits.
 
@@ -140,11 +122,7 @@ class Softmax(Module):
     def forward(self, x: Any) -> Numeric:
         return softmax(x, self.dim)
 
-    def config(self) -> dict[str, Any]:
-        return {"dim": self.dim}
 
-
-@built_in
 class LogSoftmax(Softmax):
     """The logarithm of the softmax, without underflow."""
 
@@ -152,7 +130,7 @@ class LogSoftmax(Softmax):
         return log_softmax(x, self.dim)
 
 
-class Lambda(Activation):
+class Lambda(Activation, built_in=False):
     """Any function without parameters, as a module.
 
     >>> Lambda(np.sin)(0.0)

@@ -9,11 +9,10 @@ from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
 from autograd.graph.value import Value
 from autograd.ops.elementwise import where
-from nn.layers.module import Module, built_in
+from nn.layers.module import Module
 from optim.checks import number
 
 
-@built_in
 class Dropout(Module):
     """In training, zero each number with probability `p` and divide the others by 1 − p.
 
@@ -36,6 +35,3 @@ class Dropout(Module):
         x = as_operand(x)
         kept = random.uniform(shape_of(x) or None) >= self.p
         return where(kept, x * (1 / (1 - self.p) if self.p < 1 else 1.0), 0.0)
-
-    def config(self) -> dict[str, Any]:
-        return {"p": self.p}

@@ -15,11 +15,10 @@ from autograd.graph.tensor import Tensor
 from autograd.ops.elementwise import detach, where
 from nn.inputs import require
 from nn.layers.members import Parameter
-from nn.layers.module import Module, built_in
+from nn.layers.module import Module
 from optim.checks import precision, whole_number
 
 
-@built_in
 class Embedding(Module):
     """y = weight[ids], for ids of any shape. The rows start from N(0, 1), as in PyTorch.
 
@@ -72,10 +71,6 @@ class Embedding(Module):
         if self.padding_idx is None:
             return rows
         return where((ids == self.padding_idx)[..., None], detach(rows), rows)
-
-    def config(self) -> dict[str, Any]:
-        sizes = {"num_embeddings": self.num_embeddings, "embedding_dim": self.embedding_dim}
-        return sizes | {"padding_idx": self.padding_idx}
 
     def extra_repr(self) -> str:
         padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"

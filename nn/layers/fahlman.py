@@ -7,14 +7,12 @@ from typing import Any
 from autograd.base.primitive import Numeric
 from autograd.ops import elementwise as ops
 from nn.layers.activations import Activation
-from nn.layers.module import built_in
 from nn.losses.reduction import paired, reduced
 from optim.checks import number
 
 _LARGEST_ERROR = 0.9999999  # where the slope of the arctanh error has reached about 17
 
 
-@built_in
 class OffsetSigmoid(Activation):
     """The sigmoid o, with `offset` added to its slope o (1 − o) so that no unit gets stuck.
 
@@ -34,9 +32,6 @@ class OffsetSigmoid(Activation):
     def function(self, x: Numeric) -> Numeric:
         zero_with_slope_one = ops.subtract(x, ops.detach(x))
         return ops.sigmoid(x) + self.offset * zero_with_slope_one
-
-    def config(self) -> dict[str, Any]:
-        return {"offset": self.offset}
 
 
 def arctanh_loss(

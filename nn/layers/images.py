@@ -15,7 +15,7 @@ from autograd.ops.shapes import reshape
 from autograd.ops.windows import Padding, Pair, Window
 from nn.init import Initialiser, draw, uniform
 from nn.inputs import in_precision
-from nn.layers.module import Module, built_in
+from nn.layers.module import Module
 from optim.checks import precision, whole_number
 
 Sizes: TypeAlias = int | Pair
@@ -94,7 +94,6 @@ def _border(padding: Any, size: Pair, stride: Pair, dilation: Pair) -> Padding:
     return (down // 2, down - down // 2), (across // 2, across - across // 2)
 
 
-@built_in
 class Conv2d(Module):
     """y[o, i, j] = bias[o] + Σ weight[o, c, u, v] · x[c, i · stride + u, j · stride + v].
 
@@ -149,10 +148,7 @@ class Conv2d(Module):
         return conv2d(x, self.weight, self.bias, self.stride, padding, self.dilation, self.groups)
 
     def config(self) -> dict[str, Any]:
-        names = "in_channels out_channels kernel_size stride padding dilation groups padding_mode"
-        return {name: getattr(self, name) for name in names.split()} | {
-            "bias": self.bias is not None
-        }
+        return super().config() | {"bias": self.bias is not None}
 
     def extra_repr(self) -> str:
         usual = {"stride": (1, 1), "padding": (0, 0), "dilation": (1, 1), "groups": 1}
@@ -205,7 +201,6 @@ class Pool2d(Module):
         return _unusual(self.config(), usual | self._options)
 
 
-@built_in
 class MaxPool2d(Pool2d):
     """The largest number in each window. In a tie the first gets the gradient, as in PyTorch.
 
@@ -236,7 +231,6 @@ class MaxPool2d(Pool2d):
         return windows.max_pool2d(x, window=window)
 
 
-@built_in
 class AvgPool2d(Pool2d):
     """The mean of each window. Padding counts as zeros, unless `count_include_pad=False`.
 
@@ -276,7 +270,6 @@ class AvgPool2d(Pool2d):
         return windows.avg_pool2d(x, count, window=window)
 
 
-@built_in
 class Flatten(Module):
     """Join the axes from `start_dim` to `end_dim` into one: by default, all but the first.
 
@@ -294,9 +287,6 @@ class Flatten(Module):
         if not 0 <= start <= end < len(shape):
             raise ValueError(f"shape {shape} has no axes from {self.start_dim} to {self.end_dim}")
         return reshape(x, (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :]))
-
-    def config(self) -> dict[str, Any]:
-        return {"start_dim": self.start_dim, "end_dim": self.end_dim}
 
     def extra_repr(self) -> str:
         return _unusual(self.config(), {"start_dim": 1, "end_dim": -1})

@@ -14,11 +14,10 @@ from autograd.ops.products import affine
 from nn.data.columns import Columns
 from nn.init import Initialiser, draw
 from nn.inputs import in_precision, wrong_width
-from nn.layers.module import Module, built_in
+from nn.layers.module import Module
 from optim.checks import precision, whole_number
 
 
-@built_in
 class Linear(Module):
     """y = x Wᵀ + b. `weight` has a row for each output, as in PyTorch.
 
@@ -52,14 +51,12 @@ class Linear(Module):
         return affine(x, weight, 0.0 if bias is None else bias)
 
     def config(self) -> dict[str, Any]:
-        sizes = {"in_features": self.in_features, "out_features": self.out_features}
-        return sizes | {"bias": self.bias is not None}
+        return super().config() | {"bias": self.bias is not None}
 
     def extra_repr(self) -> str:
         return f"{self.in_features}, {self.out_features}" + ", bias=False" * (self.bias is None)
 
 
-@built_in
 class ModuleList(Module):
     """A list of modules, named "0", "1", …. A plain list does as well, and saves the same keys.
 
@@ -128,7 +125,6 @@ class ModuleList(Module):
         return ""
 
 
-@built_in
 class Sequential(ModuleList):
     """Layers applied one after another. They are named "0", "1", … and can be indexed.
 
@@ -153,7 +149,6 @@ class Sequential(ModuleList):
         return self._columns or (self.layers[0]._input_columns() if self.layers else ())
 
 
-@built_in
 class Residual(Sequential):
     """y = x + f(x), where f is the given layers in turn. The gradient has a way around f.
 

@@ -24,6 +24,8 @@ from optim.checks import precision
 from optim.optimizer import clear_gradients
 
 T = TypeVar("T")
+# The classes that `nn.load` rebuilds from their `config()`. A file can name no other.
+BUILT_IN: dict[str, type[Module]] = {}
 
 
 class Module:
@@ -45,16 +47,21 @@ class Module:
     training = True
     _buffer_names: tuple[str, ...] = ()
     _columns: Columns = ()  # of the DataFrame that it was fitted to
+    _config_names: tuple[str, ...] = ()  # the positional arguments of a built-in class
     _frozen = False
     _stays_float64 = False
     _incidental: tuple[str, ...] = ()  # settings in `config` that a trained function does not read
     _listed: tuple[str, ...] = ()  # the containers in which `__init__` left parameters
     _set_in_forward: Mapping[str, bool] = {}  # such attributes, and is it an activation?
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        """Have a user's `__init__` end with a check, since `0.1 * Tensor(...)` is no leaf."""
+    def __init_subclass__(cls, built_in: bool = True, **kwargs: Any) -> None:
+        """List our layers. A user's `__init__` gets a check, as `0.1 * Tensor(...)` is no leaf."""
         super().__init_subclass__(**kwargs)
-        if "__init__" in vars(cls) and not cls.__module__.startswith("nn."):
+        if built_in and cls.__module__.startswith(("nn.layers.", "nn.topology.")):
+            BUILT_IN[cls.__name__] = cls
+            if code := getattr(cls.__init__, "__code__", None):
+                cls._config_names = code.co_varnames[1 : code.co_argcount]
+        elif "__init__" in vars(cls) and not cls.__module__.startswith("nn."):
             cls.__init__ = members.checked(cls.__init__)  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -267,7 +274,7 @@ class Module:
 
     def config(self) -> dict[str, Any]:
         """The arguments that build this module anew: JSON's types, and other modules."""
-        return {}
+        return {name: getattr(self, name) for name in self._config_names}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
@@ -334,12 +341,3 @@ def _once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:
     for name, item in named:
         first.setdefault(item, name)
     return [(name, item) for item, name in first.items()]
-
-
-BUILT_IN: dict[str, type[Any]] = {}
-
-
-def built_in(cls: type[T]) -> type[T]:
-    """Let `nn.load` rebuild this class from its `config()`. A file can name no other class."""
-    BUILT_IN[cls.__name__] = cls
-    return cls

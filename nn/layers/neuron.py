@@ -20,7 +20,7 @@ from nn.init import Initialiser, draw
 from nn.inputs import in_precision, wrong_width
 from nn.layers.activations import Identity, as_activation
 from nn.layers.linear import Linear, Sequential
-from nn.layers.module import Module, built_in
+from nn.layers.module import Module
 from optim.checks import whole_number
 
 _SCALARS = frozenset((float, Value))
@@ -45,7 +45,6 @@ def _inputs(owner: Module, x: Any, count: int) -> Any:
     return row
 
 
-@built_in
 class Neuron(Module):
     """activation(w · x + b). The activation is ReLU, or none with `nonlin=False`, unless given.
 
@@ -90,7 +89,6 @@ class Neuron(Module):
         return []
 
 
-@built_in
 class Layer(Module):
     """`nout` neurons that read the same inputs.
 
@@ -173,7 +171,6 @@ class Layer(Module):
         return []
 
 
-@built_in
 class MLP(Module):
     """Layers of the sizes in `nouts`. The last is linear unless it gets an `output_activation`.
 

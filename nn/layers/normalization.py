@@ -14,11 +14,10 @@ from autograd.ops.elementwise import sqrt
 from autograd.ops.reductions import moments, normalized
 from autograd.ops.shapes import reshape
 from nn.inputs import in_precision, wrong_width
-from nn.layers.module import Module, built_in
+from nn.layers.module import Module
 from optim.checks import number, positive, precision, whole_number
 
 
-@built_in
 class BatchNorm1d(Module):
     """y = weight · (x − mean) / √(variance + eps) + bias, for each feature over the batch.
 
@@ -103,7 +102,6 @@ def _statistics(x: Numeric, axes: tuple[int, ...]) -> tuple[Numeric, Numeric]:
     return mean.ravel(), variance.ravel() * (count / (count - 1))
 
 
-@built_in
 class LayerNorm(Module):
     """y = weight · (x − mean) / √(variance + eps) + bias, for each row over its features.
 

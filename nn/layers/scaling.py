@@ -13,7 +13,7 @@ from autograd.graph.state import data_of
 from nn.data import Array, as_finite, as_table, as_weights
 from nn.data.columns import columns_of, in_order
 from nn.inputs import in_precision
-from nn.layers.module import Module, built_in
+from nn.layers.module import Module
 from optim.checks import number, whole_number
 
 
@@ -99,7 +99,6 @@ class Scaler(Module):
         return scaler
 
 
-@built_in
 class StandardScaler(Scaler):
     """Mean 0 and standard deviation 1 in each column. A constant column becomes 0.
 
@@ -113,7 +112,6 @@ class StandardScaler(Scaler):
         return mean, np.where(spread > 0, spread, 1.0)
 
 
-@built_in
 class MinMaxScaler(Scaler):
     """Each column stretched over `feature_range`. A constant column goes to its lower end.
 

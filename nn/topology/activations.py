@@ -10,10 +10,8 @@ from autograd.base.primitive import Numeric
 from autograd.ops import elementwise as ops
 from autograd.ops import kernels
 from nn.layers.activations import BY_NAME, Activation, ReLU, Sigmoid, Tanh, as_activation
-from nn.layers.module import built_in
 
 
-@built_in
 class Sine(Activation):
     """sin x, which repeats."""
 
@@ -21,7 +19,6 @@ class Sine(Activation):
         return ops.sin(x)
 
 
-@built_in
 class Gaussian(Activation):
     """exp(−x²), a symmetric bump."""
 

@@ -18,7 +18,7 @@ from autograd.graph.state import data_of
 from autograd.graph.tensor import Tensor
 from nn.data.columns import in_order
 from nn.inputs import in_precision, wrong_width
-from nn.layers.module import Module, built_in
+from nn.layers.module import Module
 from nn.topology.activations import NAMED, name_of, neuron_activation
 from nn.topology.signals import GroupPlan, NeuronPlan
 from nn.topology.wiring import Name, Topology, wire
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 FEW_OPERATIONS = 600  # up to here, a Python loop over floats beats the overhead of arrays
 
 
-@built_in
 class Network(Module):
     """Each neuron computes activation(bias + Σ weight · source) over the synapses that enter it.
 
