@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
 # fmt: off
 SPELLINGS: dict[str, dict[str, str]] = {
     "Tensor": {
@@ -117,3 +121,22 @@ def missing(owner: str, name: str) -> AttributeError:
     """The error for an attribute that a class or a package lacks, with our spelling if any."""
     advice = [text for names, text in SPELLINGS.get(owner, {}).items() if name in names.split()]
     return AttributeError(": ".join([f"{owner} has no attribute '{name}'", *advice]))
+
+
+class Lacking:
+    """A method that another library's class has, and ours lacks. An attribute can hide it."""
+
+    def __init__(self, owner: str, name: str) -> None:
+        self.owner, self.name = owner, name
+
+    def __get__(self, instance: object, kind: type | None = None) -> Lacking:
+        if instance is None:
+            return self
+        raise missing(self.owner, self.name)
+
+
+def refusing_foreign_names(cls: Class) -> Class:
+    """Have each of the class's names in the table raise, with our spelling."""
+    for name in " ".join(SPELLINGS[cls.__name__]).split():
+        setattr(cls, name, Lacking(cls.__name__, name))
+    return cls

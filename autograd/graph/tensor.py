@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from autograd.base.foreign import refusing_foreign_names
 from autograd.base.hooks import Field
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, shape_of
 from autograd.graph.arrays import ArrayNode
 from autograd.graph.node import Node
-from autograd.interop.pytorch import refusing_foreign_names
 from autograd.ops import shapes
 from autograd.ops.unbroadcast import fitted
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from autograd.base.foreign import refusing_foreign_names
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, NUMBERS, Numeric
 from autograd.graph.node import Node, Sources
 from autograd.graph.recording import origin_of
-from autograd.interop.pytorch import refusing_foreign_names
 from autograd.ops import elementwise as ops
 
 

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from autograd.base.foreign import SPELLINGS, missing
 from autograd.base.symbolic import Numeric
 from autograd.interop.methods import sizes_of
 from autograd.interop.table import array
 from autograd.ops import elementwise as ops
 from autograd.ops import shapes
-
-Class = TypeVar("Class", bound=type)
 
 
 class PyTorchMethods:
@@ -114,18 +111,3 @@ class PyTorchMethods:
     def double(self) -> Numeric:
         """In float64."""
         return shapes.astype(self, np.float64)
-
-
-def refusing_foreign_names(cls: Class) -> Class:
-    """Give the class a property for each name in the table, which raises with our spelling."""
-    owner = cls.__name__
-
-    def refusal(name: str) -> property:
-        def refuse(self: Any) -> None:
-            raise missing(owner, name)
-
-        return property(refuse)
-
-    for name in " ".join(SPELLINGS[owner]).split():
-        setattr(cls, name, refusal(name))
-    return cls

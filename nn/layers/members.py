@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.foreign import missing
 from autograd.base.mode import current_mode
 from autograd.graph.node import Node
 from autograd.graph.notes import noted
@@ -38,18 +37,6 @@ class Parameter(metaclass=_AnyLeaf):
 
     def __new__(cls, data: Any, requires_grad: bool = True) -> Any:
         return Tensor(data_of(data) if isinstance(data, Node) else data, UNNAMED, requires_grad)
-
-
-class Lacking:
-    """A method of PyTorch's modules that ours lack. An attribute of the same name hides it."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __get__(self, module: Any, kind: Any = None) -> Any:
-        if module is None:
-            return self
-        raise missing("Module", self.name)
 
 
 def entries(container: Any) -> Iterable[tuple[Any, Any]]:

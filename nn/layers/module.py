@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.base.foreign import SPELLINGS
+from autograd.base.foreign import refusing_foreign_names
 from autograd.base.inputs import as_array
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.pickling import Attributes
@@ -28,6 +28,7 @@ T = TypeVar("T")
 BUILT_IN: dict[str, type[Module]] = {}
 
 
+@refusing_foreign_names
 class Module:
     """Set nodes and other modules as attributes, write `forward`, and call the object.
 
@@ -302,10 +303,6 @@ class Module:
         frozen = count - self.num_parameters(trainable=True)
         note = f"  # {count:,} parameter{'s' * (count != 1)}" if count else ""
         return f"{type(self).__name__}({body}){note}" + (f", {frozen:,} frozen" if frozen else "")
-
-
-for _name in " ".join(SPELLINGS["Module"]).split():
-    setattr(Module, _name, members.Lacking(_name))
 
 
 def _collect(item: Any, name: str, role: str, around: tuple[int, ...], found: Any) -> None:
