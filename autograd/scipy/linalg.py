@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from scipy import linalg as _linalg
 from autograd.base.symbolic import Numeric
 from autograd.interop.arranging import rearranged
 from autograd.interop.linalg import matrix, on_columns
-from autograd.interop.table import array, no_rule
+from autograd.interop.table import Function, array, no_rule
 from autograd.numpy.passing import for_nodes, passing_to
 from autograd.ops import linalg as rows
 from autograd.ops.linalg import T
@@ -19,11 +21,24 @@ from autograd.ops.linalg import T
 __getattr__ = passing_to(_linalg, globals())
 
 
-def _only_hints(options: dict[str, Any]) -> None:
-    """Accept the options that only tune SciPy's work. Here a NaN goes through, as in NumPy."""
-    hints = ("check_finite", "overwrite_a", "overwrite_b", "driver", "lapack_driver")
-    if unknown := [name for name in options if name not in hints]:
-        raise no_rule(f"scipy.linalg's option {', '.join(unknown)}")
+_HINTS = ("check_finite", "overwrite_a", "overwrite_b", "driver", "lapack_driver")
+
+
+def _without_hints(theirs: Function) -> Callable[[Function], Function]:
+    """`for_nodes`, less the options that only tune SciPy's work. Here a NaN goes through."""
+
+    def decorate(ours: Function) -> Function:
+        known = (*inspect.signature(ours).parameters, *_HINTS)
+
+        @functools.wraps(ours)
+        def call(*args: Any, **options: Any) -> Any:
+            if unknown := [name for name in options if name not in known]:
+                raise no_rule(f"scipy.linalg's option {', '.join(unknown)}")
+            return ours(*args, **{name: x for name, x in options.items() if name not in _HINTS})
+
+        return for_nodes(theirs)(call)
+
+    return decorate
 
 
 def _symmetric(a: Numeric, lower: bool) -> Numeric:
@@ -31,18 +46,11 @@ def _symmetric(a: Numeric, lower: bool) -> Numeric:
     return np.where(below if lower else below.T, a, T(a))
 
 
-@for_nodes(_linalg.solve)
+@_without_hints(_linalg.solve)
 def solve(
-    a: Any,
-    b: Any,
-    lower: bool = False,
-    *,
-    assume_a: str | None = None,
-    transposed: bool = False,
-    **hints: Any,
+    a: Any, b: Any, lower: bool = False, *, assume_a: str | None = None, transposed: bool = False
 ) -> Numeric:
     """a⁻¹ b. If `assume_a` says that `a` is symmetric, only one triangle is read."""
-    _only_hints(hints)
     a = matrix(a)
     if assume_a in ("pos", "positive definite"):
         return cho_solve(cho_factor(a, lower), b)
@@ -53,12 +61,11 @@ def solve(
     return on_columns(rows.solve, T(a) if transposed else a, b)
 
 
-@for_nodes(_linalg.solve_triangular)
+@_without_hints(_linalg.solve_triangular)
 def solve_triangular(
-    a: Any, b: Any, trans: Any = 0, lower: bool = False, unit_diagonal: bool = False, **hints: Any
+    a: Any, b: Any, trans: Any = 0, lower: bool = False, unit_diagonal: bool = False
 ) -> Numeric:
     """a⁻¹ b from one triangle of `a`, or a⁻ᵀ b with `trans`."""
-    _only_hints(hints)
     a = matrix(a)
     if unit_diagonal:
         a = np.where(np.eye(a.shape[-1], dtype=bool), 1.0, a)
@@ -67,24 +74,22 @@ def solve_triangular(
     return on_columns(functools.partial(rows.solve_triangular, lower=bool(lower)), a, b)
 
 
-@for_nodes(_linalg.cholesky)
-def cholesky(a: Any, lower: bool = False, **hints: Any) -> Numeric:
+@_without_hints(_linalg.cholesky)
+def cholesky(a: Any, lower: bool = False) -> Numeric:
     """The upper triangle U with UᵀU = a, or with `lower`, its transpose."""
-    _only_hints(hints)
     return np.linalg.cholesky(matrix(a), upper=not lower)
 
 
-@for_nodes(_linalg.cho_factor)
-def cho_factor(a: Any, lower: bool = False, **hints: Any) -> tuple[Numeric, bool]:
+@_without_hints(_linalg.cho_factor)
+def cho_factor(a: Any, lower: bool = False) -> tuple[Numeric, bool]:
     """Cholesky's factor, as `cho_solve` takes it. The other triangle keeps the entries of `a`."""
     a = matrix(a)
-    return cholesky(a, lower, **hints) + (np.triu(a, 1) if lower else np.tril(a, -1)), lower
+    return cholesky(a, lower) + (np.triu(a, 1) if lower else np.tril(a, -1)), lower
 
 
-@for_nodes(_linalg.cho_solve)
-def cho_solve(c_and_lower: Any, b: Any, **hints: Any) -> Numeric:
+@_without_hints(_linalg.cho_solve)
+def cho_solve(c_and_lower: Any, b: Any) -> Numeric:
     """a⁻¹ b from the Cholesky factor of `a`."""
-    _only_hints(hints)
     factor, lower = c_and_lower
 
     def twice(low: Numeric, b: Numeric) -> Numeric:
@@ -93,7 +98,7 @@ def cho_solve(c_and_lower: Any, b: Any, **hints: Any) -> Numeric:
     return on_columns(twice, matrix(factor) if lower else T(matrix(factor)), b)
 
 
-@for_nodes(_linalg.eigh)
+@_without_hints(_linalg.eigh)
 def eigh(
     a: Any,
     b: Any = None,
@@ -101,13 +106,11 @@ def eigh(
     lower: bool = True,
     eigvals_only: bool = False,
     subset_by_index: Any = None,
-    **hints: Any,
 ) -> Any:
     """The w and v with a v = w b v, for symmetric `a` and positive definite `b`.
 
     An eigenvector's sign is arbitrary, and may differ from SciPy's.
     """
-    _only_hints(hints)
     a = _symmetric(matrix(a), lower)
     if b is not None:
         low = np.linalg.cholesky(_symmetric(matrix(b), lower))
@@ -128,62 +131,55 @@ def eigvalsh(a: Any, b: Any = None, **options: Any) -> Numeric:
     return eigh(a, b, eigvals_only=True, **options)
 
 
-@for_nodes(_linalg.inv)
-def inv(a: Any, **hints: Any) -> Numeric:
+@_without_hints(_linalg.inv)
+def inv(a: Any) -> Numeric:
     """a⁻¹"""
-    _only_hints(hints)
     return np.linalg.inv(matrix(a))
 
 
-@for_nodes(_linalg.det)
-def det(a: Any, **hints: Any) -> Numeric:
+@_without_hints(_linalg.det)
+def det(a: Any) -> Numeric:
     """The determinant, in float64."""
-    _only_hints(hints)
     return np.linalg.det(matrix(a).astype(np.float64))
 
 
-@for_nodes(_linalg.pinv)
-def pinv(a: Any, *, rtol: Any = None, **hints: Any) -> Numeric:
+@_without_hints(_linalg.pinv)
+def pinv(a: Any, *, rtol: Any = None) -> Numeric:
     """The pseudo-inverse."""
-    _only_hints(hints)
     return np.linalg.pinv(array(a), rtol=rtol)
 
 
-@for_nodes(_linalg.lstsq)
-def lstsq(a: Any, b: Any, cond: float | None = None, **hints: Any) -> tuple[Numeric, ...]:
+@_without_hints(_linalg.lstsq)
+def lstsq(a: Any, b: Any, cond: float | None = None) -> tuple[Numeric, ...]:
     """The x that minimises ‖a x − b‖, the sum of squares, and the rank and singular values."""
-    _only_hints(hints)
     x, squares, rank, s = np.linalg.lstsq(array(a), array(b), cond or float(np.finfo(float).eps))
     return x, squares[0] if x.ndim == 1 and squares.size else squares, rank, s
 
 
-@for_nodes(_linalg.svd)
-def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, **hints: Any) -> Any:
+@_without_hints(_linalg.svd)
+def svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     """U, s and Vᵀ with a = U diag(s) Vᵀ."""
-    _only_hints(hints)
     return np.linalg.svd(array(a), full_matrices, compute_uv)  # type: ignore[call-overload]
 
 
-@for_nodes(_linalg.svdvals)
-def svdvals(a: Any, **hints: Any) -> Numeric:
+@_without_hints(_linalg.svdvals)
+def svdvals(a: Any) -> Numeric:
     """The singular values."""
-    return svd(a, compute_uv=False, **hints)
+    return svd(a, compute_uv=False)
 
 
-@for_nodes(_linalg.qr)
-def qr(a: Any, *, mode: str = "full", **hints: Any) -> Any:
+@_without_hints(_linalg.qr)
+def qr(a: Any, *, mode: str = "full") -> Any:
     """Q and R with a = Q R. A tall matrix needs `mode="economic"`."""
-    _only_hints(hints)
     a = matrix(a, square=False)
     if mode != "economic" and (mode != "full" or a.shape[-2] > a.shape[-1]):
         raise TypeError(f"this qr has a derivative for mode='economic', but not {mode!r}")
     return np.linalg.qr(a)
 
 
-@for_nodes(_linalg.norm)
-def norm(a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, **hints: Any) -> Any:
+@_without_hints(_linalg.norm)
+def norm(a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     """As `np.linalg.norm`."""
-    _only_hints(hints)
     return np.linalg.norm(array(a), ord, axis, keepdims)
 
 
