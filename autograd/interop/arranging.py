@@ -11,17 +11,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from autograd.base.inputs import holds_nodes
 from autograd.base.symbolic import Numeric, shape_of
-from autograd.interop.table import (
-    FUNCTIONS,
-    Function,
-    array,
-    cast,
-    implements,
-    no_rule,
-    numbers,
-    on_axis,
-    outline,
-)
+from autograd.interop.operands import array, cast, numbers, on_axis, outline
+from autograd.interop.table import FUNCTIONS, Function, implements, no_rule
 from autograd.ops import elementwise as ops
 from autograd.ops import shapes
 from autograd.ops.indexing import ARRAY, index, scatter, split_key

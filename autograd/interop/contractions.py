@@ -11,7 +11,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd.base.symbolic import Numeric
-from autograd.interop.table import FUNCTIONS, array, cast, common_dtype, implements, outline
+from autograd.interop.operands import array, cast, common_dtype, outline
+from autograd.interop.table import FUNCTIONS, implements
 from autograd.ops import products
 
 Labelled = tuple[Numeric, str]  # an array, and a letter for each of its axes

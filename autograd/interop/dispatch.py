@@ -14,16 +14,8 @@ import numpy as np
 from autograd.base.inputs import holds_nodes
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative
 from autograd.interop.arranging import add_at
-from autograd.interop.table import (
-    FUNCTIONS,
-    SPECIAL,
-    Function,
-    array,
-    cast,
-    no_rule,
-    not_real,
-    numbers,
-)
+from autograd.interop.operands import array, cast, on_numbers
+from autograd.interop.table import FUNCTIONS, SPECIAL, Function, no_rule, not_real
 from autograd.ops import reductions
 
 _REDUCTIONS: dict[tuple[Any, str], Function] = {
@@ -146,7 +138,7 @@ def _on_constants(function: Function, args: Any, kwargs: Any, refusal: TypeError
     """Where there is no gradient to lose, NumPy can do it by itself."""
     if _is_tracked([*args, *kwargs.values()]):
         raise refusal
-    return function(*numbers(args), **{name: numbers(x) for name, x in kwargs.items()})
+    return on_numbers(function, *args, **kwargs)
 
 
 def _is_tracked(x: Any) -> bool:

@@ -11,17 +11,8 @@ import numpy as np
 from autograd.base.inputs import as_operand, keeping_integers
 from autograd.base.primitive import PRIMITIVES, Primitive
 from autograd.base.symbolic import Numeric, Symbolic, dtype_of, has_derivative
-from autograd.interop.table import (
-    FUNCTIONS,
-    SPECIAL,
-    Function,
-    array,
-    cast,
-    common_dtype,
-    implements,
-    inexact,
-    numbers,
-)
+from autograd.interop.operands import array, cast, common_dtype, inexact, numbers
+from autograd.interop.table import FUNCTIONS, SPECIAL, Function, implements
 from autograd.ops import elementwise as ops
 from autograd.ops import logic, rounding, special
 

@@ -12,7 +12,8 @@ from numpy.linalg import LinAlgError
 
 from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric, innermost
-from autograd.interop.table import FUNCTIONS, array, cast, common_dtype, implements, inexact
+from autograd.interop.operands import array, cast, common_dtype, inexact
+from autograd.interop.table import FUNCTIONS, implements
 from autograd.ops import linalg as rows
 from autograd.ops import reductions
 from autograd.ops.linalg import T

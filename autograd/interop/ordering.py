@@ -7,17 +7,8 @@ from typing import Any
 import numpy as np
 
 from autograd.base.symbolic import Numeric
-from autograd.interop.table import (
-    FUNCTIONS,
-    Function,
-    array,
-    cast,
-    implements,
-    inexact,
-    no_rule,
-    numbers,
-    outline,
-)
+from autograd.interop.operands import array, cast, inexact, numbers, on_numbers, outline
+from autograd.interop.table import FUNCTIONS, Function, implements, no_rule
 from autograd.ops import logic, shapes
 from autograd.ops.indexing import index
 
@@ -116,11 +107,8 @@ def median(
     return np.expand_dims(result, axes) if keepdims else result
 
 
-def _on_numbers(function: Function) -> Function:
-    """The entry for a question whose answer has no gradient, and that does not compile."""
-    return lambda *args, **kwargs: function(
-        *numbers(args), **{name: numbers(x) for name, x in kwargs.items()}
-    )
+def _question(function: Function) -> Function:
+    return lambda *args, **kwargs: on_numbers(function, *args, **kwargs)
 
 
 # fmt: off
@@ -129,4 +117,4 @@ _QUESTIONS: tuple[Any, ...] = (
     np.nanargmax, np.nanargmin, np.linalg.matrix_rank,
 )
 # fmt: on
-FUNCTIONS.update({function: _on_numbers(function) for function in _QUESTIONS})
+FUNCTIONS.update({function: _question(function) for function in _QUESTIONS})

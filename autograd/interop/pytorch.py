@@ -10,7 +10,7 @@ import numpy as np
 
 from autograd.base.symbolic import Numeric
 from autograd.interop.methods import sizes_of
-from autograd.interop.table import array
+from autograd.interop.operands import array
 from autograd.ops import elementwise as ops
 from autograd.ops import shapes
 

@@ -9,14 +9,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from autograd.base.symbolic import Numeric
-from autograd.interop.table import (
-    array,
-    cast,
-    common_dtype,
-    implements,
-    inexact,
-    on_axis,
-)
+from autograd.interop.operands import array, cast, common_dtype, inexact, on_axis
+from autograd.interop.table import implements
 from autograd.ops.indexing import index
 from autograd.ops.linalg import convolved
 from autograd.ops.logic import everywhere

@@ -7,17 +7,8 @@ from typing import Any
 import numpy as np
 
 from autograd.base.symbolic import Numeric
-from autograd.interop.table import (
-    FUNCTIONS,
-    Function,
-    array,
-    cast,
-    common_dtype,
-    implements,
-    inexact,
-    numbers,
-    outline,
-)
+from autograd.interop.operands import array, cast, common_dtype, inexact, numbers, outline
+from autograd.interop.table import FUNCTIONS, Function, implements
 from autograd.ops import logic, reductions, shapes
 from autograd.ops.indexing import ARRAY, scatter
 

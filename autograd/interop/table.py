@@ -1,4 +1,4 @@
-"""The table that NumPy's functions are looked up in, and what its entries share.
+"""The table that NumPy's functions are looked up in, and the errors for what it lacks.
 
 An entry has NumPy's own parameters, in NumPy's order, as far as it supports them. It gives
 NumPy's value, shape and dtype. Under `jit` a node may hold integers or booleans, so that goes for
@@ -10,11 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
-
-from autograd.base.inputs import as_array, as_operand
-from autograd.base.symbolic import Numeric, Symbolic
-from autograd.ops import shapes
+from autograd.base.symbolic import Numeric
 
 Function: TypeAlias = Callable[..., Numeric]
 F = TypeVar("F", bound=Function)
@@ -31,48 +27,6 @@ def implements(*theirs: Any) -> Callable[[F], F]:
         return ours
 
     return enter
-
-
-def array(x: Any) -> Numeric:
-    """`np.asarray` that lets nodes through, and stacks a list of them."""
-    return as_array(x) if isinstance(x, int | float) else as_operand(x)
-
-
-def cast(x: Any, dtype: Any) -> Numeric:
-    """`x` as an array of the dtype, or of its own for None."""
-    x = array(x)
-    return x if dtype is None or x.dtype == dtype else shapes.astype(x, dtype)
-
-
-def inexact(x: Any) -> Numeric:
-    """`x` in floats. Integers would overflow or wrap around where NumPy converts them first."""
-    x = array(x)
-    return x if x.dtype.kind == "f" else cast(x, np.float64)
-
-
-def common_dtype(*operands: Any) -> np.dtype[Any]:
-    """The dtype of arithmetic on these. A Python number takes that of the arrays."""
-    return np.result_type(*(x if type(x) in (int, float) else array(x).dtype for x in operands))
-
-
-def outline(x: Any) -> Any:
-    """Zeros like `x` that take no memory, to let NumPy check a call or work out a shape."""
-    x = array(x)
-    return np.broadcast_to(np.zeros((), x.dtype), x.shape)
-
-
-def numbers(x: Any) -> Any:
-    """`x` with plain arrays for its nodes. They are copies, so writing to one must fail."""
-    if isinstance(x, Symbolic):
-        copy = np.array(x._numbers("a NumPy function that does not compile"))
-        copy.flags.writeable = False
-        return copy
-    return type(x)(map(numbers, x)) if type(x) in (list, tuple) else x
-
-
-def on_axis(axis: int, x: Numeric, item: Any) -> Numeric:
-    """`x` indexed with `item` along one axis."""
-    return x[shapes.along(shapes.from_end(axis, x)[0], item)]
 
 
 def no_rule(name: str) -> TypeError:

@@ -15,7 +15,8 @@ from autograd.base.inputs import holds_nodes
 from autograd.base.symbolic import Numeric
 from autograd.graph.assignment import filling
 from autograd.graph.assignment.assignable import Assignable
-from autograd.interop.table import Function, cast
+from autograd.interop.operands import cast
+from autograd.interop.table import Function
 
 
 def _assignable(x: Any) -> Numeric:

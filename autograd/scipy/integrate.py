@@ -9,8 +9,8 @@ import numpy as np
 from scipy import integrate as _integrate
 
 from autograd.base.symbolic import Numeric
+from autograd.interop.operands import array, inexact
 from autograd.interop.sampled import trapezoids
-from autograd.interop.table import array, inexact
 from autograd.numpy.passing import for_nodes, passing_to
 from autograd.transforms.ode.solve import odeint as odeint
 

@@ -13,7 +13,8 @@ from scipy import linalg as _linalg
 from autograd.base.symbolic import Numeric
 from autograd.interop.arranging import rearranged
 from autograd.interop.linalg import matrix, on_columns
-from autograd.interop.table import Function, array, no_rule
+from autograd.interop.operands import array
+from autograd.interop.table import Function, no_rule
 from autograd.numpy.passing import for_nodes, passing_to
 from autograd.ops import linalg as rows
 from autograd.ops.linalg import T

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import signal as _signal
 
 from autograd.base.symbolic import Numeric
-from autograd.interop.table import array
+from autograd.interop.operands import array
 from autograd.numpy.passing import for_nodes, passing_to
 
 __getattr__ = passing_to(_signal, globals())

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special as _special
 
 from autograd.base.symbolic import Numeric
-from autograd.interop.table import array, inexact
+from autograd.interop.operands import array, inexact
 from autograd.numpy.passing import for_nodes, passing_to
 from autograd.ops import elementwise, logic, reductions
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from autograd.base.symbolic import Numeric
 from autograd.graph.assignment.assignable import Assignable
-from autograd.interop.table import array, cast, implements
+from autograd.interop.operands import array, cast
+from autograd.interop.table import implements
 from autograd.ops import shapes
 
 

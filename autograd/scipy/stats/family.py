@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.symbolic import Numeric
-from autograd.interop.table import cast
+from autograd.interop.operands import cast
 
 LOG_2PI = math.log(2 * math.pi)
 
