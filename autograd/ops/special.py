@@ -89,22 +89,7 @@ def _gamma_density(a: Numeric, x: Numeric) -> Numeric:
     return exp(xlogy(a - 1.0, x) - x - gammaln(a))
 
 
-# Rows that a rule uses before they are defined.
-digamma: Elementwise
-erfcx: Elementwise
-faddeeva_imag: Elementwise
-i1: Elementwise
-i1e: Elementwise
-iv: Elementwise
-ive: Elementwise
-j1: Elementwise
-jv: Elementwise
-k1: Elementwise
-k1e: Elementwise
-kv: Elementwise
-y1: Elementwise
-yv: Elementwise
-zeta: Elementwise
+# A row that a rule uses before it is defined has to state its type.
 
 # fmt: off
 log2 = from_ufunc("log2", lambda g, out, x: g / (x * math.log(2)), doc="The logarithm to base 2")
@@ -128,8 +113,8 @@ rel_entr = from_ufunc("rel_entr",
 gamma = from_ufunc("gamma", lambda g, out, x: g * out * digamma(x), overflows=True)
 rgamma = from_ufunc("rgamma", lambda g, out, x: -g * _times_digamma(out, x, gamma))
 gammaln = from_ufunc("gammaln", lambda g, out, x: g * digamma(x))
-digamma = from_ufunc("psi", lambda g, out, x: g * zeta(2.0, x))
-zeta = from_ufunc("zeta", None, lambda g, out, s, q: -g * s * zeta(s + 1.0, q),
+digamma: Elementwise = from_ufunc("psi", lambda g, out, x: g * zeta(2.0, x))
+zeta: Elementwise = from_ufunc("zeta", None, lambda g, out, s, q: -g * s * zeta(s + 1.0, q),
     kernel=FromSciPy("_zeta"))
 beta = from_ufunc("beta",
     lambda g, out, a, b: g * out * (digamma(a) - digamma(a + b)),
@@ -146,7 +131,7 @@ stdtr = from_ufunc("stdtr", None,  # Student's distribution function
         g * exp(-betaln(df / 2, 0.5) - log(df) / 2 - (df + 1) / 2 * log1p(x * x / df)))
 
 erfc = from_ufunc("erfc", lambda g, out, x: g * (-2 / ROOT_PI * exp(-x * x)))
-erfcx = from_ufunc("erfcx",
+erfcx: Elementwise = from_ufunc("erfcx",
     lambda g, out, x: g * (2 / ROOT_PI * _excess(ROOT_PI * x * out, x, x > 15, -1.0)))
 erfi = from_ufunc("erfi", lambda g, out, x: g * (2 / ROOT_PI * exp(x * x)), overflows=True)
 erfinv = from_ufunc("erfinv", lambda g, out, x: g * (ROOT_PI / 2 * exp(out * out)))
@@ -171,28 +156,33 @@ faddeeva_real: Elementwise = from_ufunc("faddeeva_real",
     lambda g, out, x, y: g * 2 * (y * faddeeva_imag(x, y) - x * out),
     lambda g, out, x, y: g * 2 * (y * out + x * faddeeva_imag(x, y) - 1 / ROOT_PI),
     kernel=lambda x, y: _wofz(x + 1j * y).real)
-faddeeva_imag = from_ufunc("faddeeva_imag",
+faddeeva_imag: Elementwise = from_ufunc("faddeeva_imag",
     lambda g, out, x, y: g * 2 * (1 / ROOT_PI - x * out - y * faddeeva_real(x, y)),
     lambda g, out, x, y: g * 2 * (y * out - x * faddeeva_real(x, y)),
     kernel=lambda x, y: _wofz(x + 1j * y).imag)
 
 # Bessel's functions. The rules use neighbouring orders, since J₁(x) / x would be 0 / 0 at 0.
 j0 = from_ufunc("j0", lambda g, out, x: -g * j1(x))
-j1 = from_ufunc("j1", lambda g, out, x: g * (j0(x) - jv(2.0, x)) / 2)
-jv = from_ufunc("jv", None, lambda g, out, v, x: g * (jv(v - 1.0, x) - jv(v + 1.0, x)) / 2)
+j1: Elementwise = from_ufunc("j1", lambda g, out, x: g * (j0(x) - jv(2.0, x)) / 2)
+jv: Elementwise = from_ufunc("jv", None,
+    lambda g, out, v, x: g * (jv(v - 1.0, x) - jv(v + 1.0, x)) / 2)
 y0 = from_ufunc("y0", lambda g, out, x: -g * y1(x))
-y1 = from_ufunc("y1", lambda g, out, x: g * (y0(x) - out / x))
-yv = from_ufunc("yv", None, lambda g, out, v, x: g * (yv(v - 1.0, x) - yv(v + 1.0, x)) / 2)
+y1: Elementwise = from_ufunc("y1", lambda g, out, x: g * (y0(x) - out / x))
+yv: Elementwise = from_ufunc("yv", None,
+    lambda g, out, v, x: g * (yv(v - 1.0, x) - yv(v + 1.0, x)) / 2)
 i0 = from_ufunc("i0", lambda g, out, x: g * i1(x), overflows=True, kernel=FromSciPy("i0"))
-i1 = from_ufunc("i1", lambda g, out, x: g * (i0(x) + iv(2.0, x)) / 2, overflows=True)
-iv = from_ufunc("iv", None, lambda g, out, v, x: g * (iv(v - 1.0, x) + iv(v + 1.0, x)) / 2)
+i1: Elementwise = from_ufunc("i1", lambda g, out, x: g * (i0(x) + iv(2.0, x)) / 2, overflows=True)
+iv: Elementwise = from_ufunc("iv", None,
+    lambda g, out, v, x: g * (iv(v - 1.0, x) + iv(v + 1.0, x)) / 2)
 k0 = from_ufunc("k0", lambda g, out, x: -g * k1(x))
-k1 = from_ufunc("k1", lambda g, out, x: -g * (k0(x) + out / x))
-kv = from_ufunc("kv", None, lambda g, out, v, x: -g * (kv(v - 1.0, x) + kv(v + 1.0, x)) / 2)
+k1: Elementwise = from_ufunc("k1", lambda g, out, x: -g * (k0(x) + out / x))
+kv: Elementwise = from_ufunc("kv", None,
+    lambda g, out, v, x: -g * (kv(v - 1.0, x) + kv(v + 1.0, x)) / 2)
 i0e = from_ufunc("i0e", lambda g, out, x: g * (i1e(x) - sign(x) * out), kink=lambda x: x == 0)
-i1e = from_ufunc("i1e", lambda g, out, x: g * ((i0e(x) + ive(2.0, x)) / 2 - sign(x) * out))
-ive = from_ufunc("ive", None,
+i1e: Elementwise = from_ufunc("i1e",
+    lambda g, out, x: g * ((i0e(x) + ive(2.0, x)) / 2 - sign(x) * out))
+ive: Elementwise = from_ufunc("ive", None,
     lambda g, out, v, x: g * ((ive(v - 1.0, x) + ive(v + 1.0, x)) / 2 - sign(x) * out))
 k0e = from_ufunc("k0e", lambda g, out, x: g * (out - k1e(x)))
-k1e = from_ufunc("k1e", lambda g, out, x: g * (out - k0e(x) - out / x))
+k1e: Elementwise = from_ufunc("k1e", lambda g, out, x: g * (out - k0e(x) - out / x))
 # fmt: on
