@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Numeric
+from autograd.base.tree import slices_of
 from autograd.graph.node import Node
 from autograd.graph.state import assign_all, fields_of
 from autograd.graph.updates import mark_as_parameter, refuse_former_weight
@@ -82,9 +82,8 @@ class Parameters:
             mark_as_parameter(node)
         self.shapes = [node.shape for node in self.nodes]
         self.sizes = [node.size for node in self.nodes]
-        ends = list(accumulate(self.sizes))
-        self.slices = [slice(end - size, end) for end, size in zip(ends, self.sizes, strict=True)]
-        self.size: int = ends[-1]
+        self.slices = slices_of(self.sizes)
+        self.size: int = sum(self.sizes)
         self.only_values = all(type(node) is Value for node in self.nodes)
 
     def __iter__(self) -> Iterator[Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,11 @@ def for_print(text: str) -> str:
 
 def shape_text(shape: tuple[int, ...]) -> str:
     return "×".join(map(str, shape))
+
+
+def subscript(index: Sequence[Any]) -> str:
+    """`[1, 2]`, or nothing for a single number."""
+    return str(list(map(int, index))) if index else ""
 
 
 def counted(count: int, thing: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import shape_of
+from autograd.base.text import subscript
 from autograd.diagnose.blame import Fault
 from autograd.diagnose.trial import Mismatch, Trial
 from autograd.graph.node import Node
@@ -35,11 +36,6 @@ CAUSES = {
 }
 
 
-def subscript(index: tuple[int, ...]) -> str:
-    """`[1, 2]`, or nothing for a single number."""
-    return str(list(index)) if index else ""
-
-
 def entry_name(trial: Trial, names: dict[Node, str], entry: int) -> str:
     """Such as `w[1, 2]`."""
     variable, index = trial.locate(entry)
@@ -64,7 +60,7 @@ def describe(
         what = f"∂/∂{entry} of {shown} times a random upstream gradient,"
     elif order == 1:
         index = np.unravel_index(found.output, shape_of(trial.base.output))
-        what = f"∂{of}{subscript(tuple(map(int, index)))}/∂{entry}"
+        what = f"∂{of}{subscript(index)}/∂{entry}"
     else:
         other = entry_name(trial, names, found.output)
         what = f"∂²{of}/∂{other}∂{entry}" if order == 2 else f"∂{order}{of}/…∂{other}∂{entry}"

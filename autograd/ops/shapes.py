@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import operator
 from collections.abc import Iterable, Sequence
@@ -17,6 +16,7 @@ from autograd.base.kinds import Elementwise, Moves, View, aligned, lined_up
 from autograd.base.primitive import Followed
 from autograd.base.symbolic import FLOAT, Numeric, has_derivative, shape_of
 from autograd.base.symbolic import Shape as Shape
+from autograd.base.tree import slices_of
 from autograd.ops.elementwise import detach
 
 Axes: TypeAlias = int | Sequence[int] | None
@@ -49,8 +49,7 @@ def _broadcast(x: Any, shape: Shape) -> Any:
 
 
 def _concatenate_rule(g: Numeric, out: Numeric, *parts: Numeric, axis: int) -> list[Numeric]:
-    ends = list(itertools.accumulate((part.shape[axis] for part in parts), initial=0))
-    return [g[along(axis, slice(*bounds))] for bounds in itertools.pairwise(ends)]
+    return [g[along(axis, span)] for span in slices_of(part.shape[axis] for part in parts)]
 
 
 def along(axis: int, item: Any) -> tuple[Any, ...]:

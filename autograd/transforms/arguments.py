@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any
 
 from autograd.base.inputs import as_array, private
-from autograd.base.tree import leaves_of, rebuilt
+from autograd.base.tree import leaves_of, rebuilt, with_paths
 from autograd.graph.assignment.versions import Pinned, redirect
 from autograd.graph.node import Node
 from autograd.graph.state import is_tracked
@@ -30,16 +30,8 @@ def named_leaves(f: Callable[..., Any], args: Sequence[Any]) -> list[tuple[str, 
     return [
         pair
         for i, tree in enumerate(args)
-        for pair in _within(names[i] if i < len(names) else unnamed.format(i), tree)
+        for pair in with_paths(tree, names[i] if i < len(names) else unnamed.format(i))
     ]
-
-
-def _within(name: str, tree: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(tree, dict | list | tuple):
-        for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
-            yield from _within(f"{name}[{key!r}]", item)
-    else:
-        yield name, tree
 
 
 def captured(f: Callable[..., Any]) -> list[tuple[str, Any]]:

@@ -13,7 +13,7 @@ from autograd.base.inputs import as_operand, keeping_integers, private
 from autograd.base.mode import current_mode, new_level, next_serial
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric, has_derivative, shape_of
-from autograd.base.tree import leaves_of, tree_map
+from autograd.base.tree import leaves_of, tree_map, with_items
 from autograd.graph.assignment.assignable import Assignable
 from autograd.graph.assignment.writable import Writable
 from autograd.graph.operators import ArrayOperators
@@ -115,7 +115,7 @@ def _with_axes(function: Callable[[Any, Any], Any], tree: Any, axes: Any, name: 
         return {key: _with_axes(function, tree[key], axes[key], name) for key in tree}
     if isinstance(axes, tuple | list) and isinstance(tree, tuple | list) and len(axes) == len(tree):
         items = [_with_axes(function, *pair, name) for pair in zip(tree, axes, strict=True)]
-        return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+        return with_items(tree, items)
     count = f"{len(tree)} items" if isinstance(tree, tuple | list | dict) else "one array"
     raise ValueError(f"{name}={axes!r} does not fit {count}; give an axis or None for each")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from autograd import random
 from autograd.base.mode import current_mode, new_level
 from autograd.base.symbolic import Numeric, has_derivative, shape_of, zeros_like
-from autograd.base.tree import leaves_of, rebuilt, tree_map
+from autograd.base.tree import leaves_of, rebuilt, slices_of, tree_map
 from autograd.graph.node import Node
 from autograd.graph.rehearsal import rehearsal
 from autograd.graph.zeros.masks import Selected
@@ -91,8 +90,8 @@ def jacfwd(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[..., Any]:
     def derivatives(*args: Any, **kwargs: Any) -> Any:
         function, x = chosen_arguments(f, args, argnums, kwargs)
         inputs = [as_real(leaf) for leaf in leaves_of(x)]
-        ends = list(itertools.accumulate(map(size_of, inputs), initial=0))
-        count, spans = ends[-1], list(zip(inputs, itertools.pairwise(ends), strict=True))
+        sizes = list(map(size_of, inputs))
+        count, spans = sum(sizes), list(zip(inputs, slices_of(sizes), strict=True))
         if not 0 < count**2 <= CHUNK:  # too many tangents to carry at once
             return jacobian_of(Recording(function, x), forward=True)
 
@@ -104,8 +103,8 @@ def jacfwd(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[..., Any]:
         def blocks(tangents: Numeric) -> Any:
             columns = move_axis(examples_of(tangents, level, count), 0, -1)
             parts = [
-                reshape(columns[..., start:end], columns.shape[:-1] + shape_of(leaf))
-                for leaf, (start, end) in spans
+                reshape(columns[..., span], columns.shape[:-1] + shape_of(leaf))
+                for leaf, span in spans
             ]
             scalars = [
                 fitted(p, leaf) if not p.shape else p for p, leaf in zip(parts, inputs, strict=True)
@@ -116,8 +115,8 @@ def jacfwd(f: Callable[..., Any], argnums: ArgNums = 0) -> Callable[..., Any]:
         with new_level():
             level = current_mode().level
             units = [
-                Batched(np.eye(count)[:, start:end].reshape(count, *shape_of(leaf)), level)
-                for leaf, (start, end) in spans
+                Batched(np.eye(count)[:, span].reshape(count, *shape_of(leaf)), level)
+                for leaf, span in spans
             ]
             found = jvp(checked, x, rebuilt(x, units))
         return tree_map(blocks, found)

@@ -6,7 +6,6 @@ Backward, each pass gives a row. Forward, each gives a column. The shorter way i
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from autograd.base.mode import current_mode, new_level
 from autograd.base.symbolic import Numeric, dtype_of, shape_of
-from autograd.base.tree import leaves_of, rebuilt, tree_map
+from autograd.base.tree import leaves_of, rebuilt, slices_of, tree_map
 from autograd.graph.zeros.masks import Selected
 from autograd.ops.shapes import astype, concatenate, reshape, size_of
 from autograd.ops.unbroadcast import fitted
@@ -74,16 +73,16 @@ def _by_rows(call: Recording, output: Numeric) -> list[Numeric]:
 
 
 def _by_columns(call: Recording, outputs: list[Numeric]) -> list[list[Numeric]]:
-    ends = list(itertools.accumulate(map(size_of, call.variables), initial=0))
-    spans = list(zip(call.variables, itertools.pairwise(ends), strict=True))
+    sizes = list(map(size_of, call.variables))
+    spans = list(zip(call.variables, slices_of(sizes), strict=True))
     parts: list[list[Numeric]] = [[] for _ in outputs]
     with new_level():
         level = current_mode().level
-        for columns in _chunks(ends[-1], call):
+        for columns in _chunks(sum(sizes), call):
             seeds = {
-                x: unit_seeds(columns, x, start)
-                for x, (start, end) in spans
-                if start < columns.stop and end > columns.start
+                x: unit_seeds(columns, x, span.start)
+                for x, span in spans
+                if span.start < columns.stop and span.stop > columns.start
             }
             tangents = push_forward(seeds, call.order, outputs, call.as_nodes)
             for y, found in zip(outputs, parts, strict=True):
@@ -94,7 +93,7 @@ def _by_columns(call: Recording, outputs: list[Numeric]) -> list[list[Numeric]]:
         shaped = reshape(move_axis(columns, 0, -1), columns.shape[1:] + x.shape)
         return astype(shaped, x.dtype) if shaped.shape else fitted(shaped, x)
 
-    return [[block(all_[slice(*span)], x) for x, span in spans] for all_ in map(_joined, parts)]
+    return [[block(all_[span], x) for x, span in spans] for all_ in map(_joined, parts)]
 
 
 def jacobians(

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.mode import current_mode
+from autograd.base.tree import items_of
 from autograd.graph.node import Node
 from autograd.graph.notes import noted
 from autograd.graph.state import data_of
@@ -43,7 +44,7 @@ def entries(container: Any) -> Iterable[tuple[Any, Any]]:
     """The keys and items of one of the `CONTAINERS`."""
     if isinstance(container, np.ndarray):
         return enumerate(container.flat) if container.dtype == object else ()
-    return container.items() if isinstance(container, dict) else enumerate(container)
+    return items_of(container)
 
 
 def nodes_in(item: Any, around: tuple[int, ...] = ()) -> Iterator[Node]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd.base.inputs import as_array
 from autograd.base.primitive import shape_of
-from autograd.base.tree import leaves_of, rebuilt, tree_map
+from autograd.base.text import subscript
+from autograd.base.tree import leaves_of, rebuilt, tree_map, with_items, with_paths
 from optim.numerics.box import Box
 from optim.numerics.linear_algebra import Array, Mask
 from optim.second_order.derivatives import numbers_of
@@ -75,23 +76,16 @@ class Layout(NamedTuple):
     @property
     def names(self) -> list[str]:
         """A name for each entry, such as `tau` or `w[0, 1]`."""
-        return list(_names(self.start, ""))
+        return _names(self.start)
 
 
 def flattened(tree: Any) -> Array:
     return np.concatenate(leaves_of(tree), axis=None, dtype=float)
 
 
-def _names(tree: Any, path: str) -> Iterator[str]:
-    if isinstance(tree, dict) or hasattr(tree, "_fields"):
-        for key, item in (tree if isinstance(tree, dict) else tree._asdict()).items():
-            yield from _names(item, f"{path}.{key}" if path else str(key))
-    elif isinstance(tree, list | tuple):
-        for place, item in enumerate(tree):
-            yield from _names(item, f"{path or 'x'}[{place}]")
-    else:
-        for index in np.ndindex(shape_of(tree)):
-            yield (path or "x") + (str(list(index)) if index else "")
+def _names(tree: Any) -> list[str]:
+    named = with_paths(tree, "", dotted=True)
+    return [path + subscript(index) for path, x in named for index in np.ndindex(shape_of(x))]
 
 
 def starting_values(x0: Any) -> Any:
@@ -99,8 +93,7 @@ def starting_values(x0: Any) -> Any:
     if isinstance(x0, dict):
         return {name: starting_values(item) for name, item in x0.items()}
     if isinstance(x0, list | tuple) and (hasattr(x0, "_fields") or not _is_table(x0)):
-        items = [starting_values(item) for item in x0]
-        return type(x0)(*items) if hasattr(x0, "_fields") else type(x0)(items)
+        return with_items(x0, [starting_values(item) for item in x0])
     start = as_array(tree_map(numbers_of, x0)).astype(float)
     if not (start.size and np.isfinite(start).all()):
         raise ValueError(f"x0 must hold at least one number and no inf or NaN, but got {x0!r:.60}")
@@ -145,7 +138,7 @@ def limits_of(start: Any, bounds: Any, as_pairs: bool = False) -> Box:
     size = flattened(start).size
     lower, upper = np.full(size, -np.inf), np.full(size, np.inf)
     if isinstance(bounds, Mapping):
-        names = list(_names(start, ""))
+        names = _names(start)
         parts = [(_chosen(names, key, "bounds"), pair) for key, pair in bounds.items()]
     elif hasattr(bounds, "lb"):  # SciPy's Bounds
         parts = [(lower < upper, (bounds.lb, bounds.ub))]
@@ -165,7 +158,7 @@ def limits_of(start: Any, bounds: Any, as_pairs: bool = False) -> Box:
         lower[chosen] = _limit(next(sides), chosen.sum(), -np.inf)
         upper[chosen] = _limit(next(sides), chosen.sum(), np.inf)
     if (lower > upper).any():
-        name = list(_names(start, ""))[place := int(np.argmax(lower > upper))]
+        name = _names(start)[place := int(np.argmax(lower > upper))]
         raise ValueError(
             f"the lower bound of {name}, {lower[place]:g}, is above its upper one, {upper[place]:g}"
         )

@@ -15,6 +15,7 @@ import numpy as np
 
 from autograd.base.kinds import Elementwise
 from autograd.base.mode import quiet
+from autograd.base.text import subscript
 from autograd.graph.recording import part
 from autograd.ops import elementwise as ops
 from autograd.ops.scalar_lists import total
@@ -42,7 +43,7 @@ def indexed(name: Any, shape: tuple[int, ...], index: int) -> Name | None:
     >>> indexed("w", (2, 3), 4), indexed(("L", "b"), (3,), 2)
     ('w[1, 1]', ('L', 'b[2]'))
     """
-    where = str([int(i) for i in np.unravel_index(index, shape)]) if shape else ""
+    where = subscript(np.unravel_index(index, shape))
     if isinstance(name, Tangent):
         return Tangent((name[0] + where, name[1]))
     return name and ((name[0], name[1] + where) if isinstance(name, tuple) else name + where)

@@ -8,6 +8,7 @@ from collections.abc import Container, Iterator, Sequence
 from types import FrameType
 from typing import Any
 
+from autograd.base.tree import items_of
 from autograd.graph.node import Node
 from autograd.show.pictures.modules import ModuleGroup
 
@@ -54,7 +55,7 @@ def variable_names(variables: dict[str, Any]) -> dict[Node, str]:
 def _items(variables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for name, x in variables.items():
         if type(x) in (list, tuple, dict) and len(x) <= _LONGEST_CONTAINER:
-            for key, item in x.items() if type(x) is dict else enumerate(x):
+            for key, item in items_of(x):
                 if issubclass(type(item), Node):
                     yield f"{name}[{key}]", item
 

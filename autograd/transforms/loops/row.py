@@ -6,7 +6,6 @@ loop that carries tangents, and its gradient is a loop that walks the body backw
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from autograd import random
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative, shape_of
-from autograd.base.tree import leaves_of, tree_map
+from autograd.base.tree import leaves_of, slices_of, tree_map
 from autograd.graph.node import Node
 from autograd.transforms.batching import Batched, examples_of, move_axis
 from autograd.transforms.loops.body import (
@@ -145,15 +144,14 @@ def _drawn(stage: Stage, extent: Extent) -> list[Numeric]:
             "it draws in a while_loop, or from two distributions in a scan; draw before the loop"
         )
     forms = [(*(count for count, _ in batches), *x.shape) for _, x in stage.draws]
-    ends = list(itertools.accumulate(map(math.prod, forms), initial=0))
+    spans = slices_of(map(math.prod, forms))
     with changed_mode(batches=()):
-        numbers = (random.uniform if op is random.draw_uniform else random.normal)(
-            (extent.length, ends[-1])
-        )
+        draw = random.uniform if op is random.draw_uniform else random.normal
+        numbers = draw((extent.length, spans[-1].stop))
     numbers = numbers[::-1] if extent.reverse else numbers  # the last row's turn draws first
     found = []
-    for shape, (start, end) in zip(forms, itertools.pairwise(ends), strict=True):
-        found.append(move_axis(numbers[:, start:end].reshape(-1, *shape), 0, len(batches)))
+    for shape, span in zip(forms, spans, strict=True):
+        found.append(move_axis(numbers[:, span].reshape(-1, *shape), 0, len(batches)))
         for _, as_batch in batches:
             found[-1] = as_batch(found[-1])
     return found

@@ -9,6 +9,7 @@ import numpy as np
 
 from autograd.base.inputs import as_operand
 from autograd.base.mode import changed_mode
+from autograd.base.text import subscript
 from autograd.graph.node import Node
 from autograd.graph.state import grad_of, is_tracked
 from autograd.ops import reductions
@@ -249,7 +250,7 @@ class Anatomy:
                     layer += f" {type(modules.get(layer)).__name__}"
                 others.setdefault(layer, []).append((node, ...))
             for index in np.ndindex(np.shape(node)) if is_small else ():
-                self.listed.append(name + (str(list(index)) if index else ""))
+                self.listed.append(name + subscript(index))
                 self.weights.append((node, index))
         order = {node: i for i, (_, node) in enumerate(named)}
         layers = self.layers | others
