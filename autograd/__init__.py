@@ -52,6 +52,7 @@ from autograd.graph.sources import record_sources, source_of
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.jit import EagerWarning, jit
+from autograd.jit.ode import odeint
 from autograd.ops.elementwise import clip, leaky_relu, step
 from autograd.ops.products import dot, linear
 from autograd.ops.reductions import (
@@ -91,7 +92,7 @@ from autograd.transforms.forward import jacfwd, jvp
 from autograd.transforms.functional import elementwise_grad, grad, hvp, value_and_grad, vjp
 from autograd.transforms.jacobian import hessian, jacobian
 from autograd.transforms.loops.scan import scan, while_loop
-from autograd.transforms.ode.solve import IntegrationError, odeint
+from autograd.transforms.ode.solve import IntegrationError
 
 # Public too, but left out of `import *`, where they would hide Python's own.
 _NOT_STARRED = ["abs", "max", "min", "random", "sum"]

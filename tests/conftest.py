@@ -165,3 +165,9 @@ def lab(browser, tmp_path):
 
         yield lab
         page.close()
+
+
+@pytest.fixture
+def odeint_in_python(monkeypatch):
+    """Without `jit`, `odeint` takes its steps in Python, as for an f that cannot be compiled."""
+    monkeypatch.setattr(sys.modules["autograd.jit.ode"], "_compiled_solution", lambda *_: None)

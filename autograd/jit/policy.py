@@ -40,7 +40,7 @@ class Budget:
     def spend(self, terms: int) -> None:
         """A function that takes every trace it can get keeps changing, so it earns more slowly."""
         self.traces -= min(max(terms / LARGE, 1), SPARE_TRACES / 4)
-        self._overdrawn += self.traces < 1
+        self._overdrawn += self.traces < 1 < self.patience  # at 1, a trace always pays
 
     def refuse(self) -> None:
         """Try again later, and ever more rarely: the cause may have been a first call's set-up."""

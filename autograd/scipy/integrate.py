@@ -11,8 +11,8 @@ from scipy import integrate as _integrate
 from autograd.base.symbolic import Numeric
 from autograd.interop.operands import array, inexact
 from autograd.interop.sampled import trapezoids
+from autograd.jit.ode import odeint as odeint
 from autograd.numpy.passing import for_nodes, passing_to
-from autograd.transforms.ode.solve import odeint as odeint
 
 __getattr__ = passing_to(_integrate, globals())
 

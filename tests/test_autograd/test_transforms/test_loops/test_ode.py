@@ -11,6 +11,8 @@ from autograd import IntegrationError, grad, hessian, jacfwd, jit, odeint, vmap
 both = pytest.mark.parametrize("wrap", [lambda f: f, jit], ids=["plain", "jit"])
 modes = pytest.mark.parametrize("mode", [grad, jacfwd])
 
+pytestmark = pytest.mark.usefixtures("odeint_in_python")
+
 
 def predators(y, t, a, b, c, d):
     hares, lynxes = y

@@ -25,6 +25,7 @@ from autograd import (
     while_loop,
 )
 
+pytestmark = pytest.mark.usefixtures("odeint_in_python")
 E = math.exp
 RIPPLE = (math.sin(100) - 50 * math.cos(100) + 50 * E(-2)) / 2501  # y(2) for y' = sin 50t − y
 
