@@ -18,7 +18,7 @@ from autograd.base.primitive import Followed, Primitive
 from autograd.base.symbolic import Numeric, Shape, shape_of
 from autograd.graph.backward import Grads, chain_rule
 from autograd.graph.node import Node
-from autograd.graph.passes import record_of
+from autograd.graph.passes import application_of
 from autograd.graph.recording import part
 from autograd.graph.state import is_tracked
 from autograd.graph.zeros.masks import Selected
@@ -89,18 +89,18 @@ class Samples:
             raise SamplesInteract
         return found  # type: ignore[no-any-return]
 
-    def step(self, record: Any, g: Numeric, grads: Grads) -> None:
+    def step(self, applied: Any, g: Numeric, grads: Grads) -> None:
         """The chain rule. Towards a shared input it runs as a batch, which leaves out the sum."""
-        record = record_of(record)
-        if (followed := self.followed.get(record.node)) is None:
-            return chain_rule(record, g, grads)
-        pairs = list(zip(record.sources, followed, strict=True))
-        chain_rule(record._replace(sources=[x if axis else None for x, axis in pairs]), g, grads)
+        applied = application_of(applied)
+        if (followed := self.followed.get(applied.node)) is None:
+            return chain_rule(applied, g, grads)
+        pairs = list(zip(applied.sources, followed, strict=True))
+        chain_rule(applied._replace(sources=[x if axis else None for x, axis in pairs]), g, grads)
         shared = [None if axis else x for x, axis in pairs]
         if any(source in grads for source in shared):
-            own = self.axes[record.node]
-            values = tuple(map(self._each, record.values, followed))
-            one = record._replace(sources=shared, out=self._each(record.out, own), values=values)
+            own = self.axes[applied.node]
+            values = tuple(map(self._each, applied.values, followed))
+            one = applied._replace(sources=shared, out=self._each(applied.out, own), values=values)
             chain_rule(one, self._each(g, own), grads)
         return None
 

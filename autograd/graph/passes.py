@@ -21,8 +21,8 @@ from autograd.ops.elementwise import where
 from autograd.ops.pieces import whole
 
 
-class Record(NamedTuple):
-    """What `chain_rule` reads of a node, so that it can be given other numbers. `node` is that."""
+class Application(NamedTuple):
+    """An op applied to inputs: what `chain_rule` reads of `node`, open to other numbers."""
 
     op: Any
     sources: Sequence[Any]
@@ -32,7 +32,7 @@ class Record(NamedTuple):
     node: Any
 
 
-def record_of(node: Any, as_nodes: bool = False, careful: bool = False) -> Record:
+def application_of(node: Any, as_nodes: bool = False, careful: bool = False) -> Application:
     """With `as_nodes` its numbers are nodes, so that its rules build a graph."""
     out, values = node.out, node.values
     if as_nodes:
@@ -40,7 +40,7 @@ def record_of(node: Any, as_nodes: bool = False, careful: bool = False) -> Recor
         values = tuple(map(_unchanged, node.sources, values))
     elif careful and type(out) is float:
         out, values = ieee(out), tuple(map(ieee, values))
-    return Record(node.op, node.sources, out, values, node.params, getattr(node, "node", node))
+    return Application(node.op, node.sources, out, values, node.params, getattr(node, "node", node))
 
 
 def _unchanged(source: Any, value: Any) -> Numeric:
@@ -64,11 +64,11 @@ def receivers(node: Any) -> list[int]:
 
 
 def shares_of(node: Any, g: Numeric, positions: Iterable[int] | None = None) -> dict[int, Numeric]:
-    """What `chain_rule` sends along each edge of a node or a `Record`, by the input's position."""
+    """What `chain_rule` sends along each edge of a node or an `Application`, by position."""
     shares: Grads = dict.fromkeys(receivers(node) if positions is None else positions)
-    record = record_of(node, careful=type(g) is Selected)
+    applied = application_of(node, careful=type(g) is Selected)
     with np.errstate(all="ignore"):
-        chain_rule(record._replace(sources=range(len(node.sources))), g, shares)
+        chain_rule(applied._replace(sources=range(len(node.sources))), g, shares)
         return {position: whole(share) for position, share in shares.items()}
 
 
@@ -86,12 +86,12 @@ def gradients(
 ) -> Grads:
     """The gradients in a sorted graph, given those of its roots in `seeds`, which may be masked.
 
-    Another `step` can watch or change the walk, and gets a `Record` unless the pass is a plain one.
+    Another `step` can watch or change the walk. It gets an `Application`, except in a plain pass.
     With `as_nodes` the rules run on nodes, so the result can be differentiated again.
     """
 
     def on_nodes(node: Any, g: Numeric, grads: Grads) -> None:
-        step(record_of(node, as_nodes=True), g, grads)
+        step(application_of(node, as_nodes=True), g, grads)
 
     bare = {root: unmasked(seed) for root, seed in seeds.items()}
     grads = plain_pass(bare, inner, leaves, on_nodes if as_nodes else step)
@@ -138,7 +138,7 @@ def careful(
             saturated = all_of(marks[node].tame, logic.equal(g.value, 0.0))
             passes_on = all_of(marks[node].varies, logic.equal(saturated, False))
             g = g if passes_on is True else where(passes_on, g, 0.0)
-        step(record_of(node, as_nodes, careful=True), g, grads)
+        step(application_of(node, as_nodes, careful=True), g, grads)
 
     return masking
 
@@ -151,11 +151,11 @@ def with_constants(roots: Iterable[Any], watch: Callable[..., None] | None = Non
     """
     marks = functools.cache(lambda: marks_of(roots))
 
-    def step(record: Any, g: Numeric, grads: Grads) -> None:
-        node, shares = getattr(record, "node", record), shares_of(record, g)
+    def step(applied: Any, g: Numeric, grads: Grads) -> None:
+        node, shares = getattr(applied, "node", applied), shares_of(applied, g)
         if type(g) is Selected and (arrived := grads[node]) is not g:
             constant = [i for i in shares if type(marks().get(node.sources[i])) is Marked]
-            for position, full in shares_of(record, arrived, constant).items():
+            for position, full in shares_of(applied, arrived, constant).items():
                 kept = any_of([marks()[node.sources[position]].varies, logic.isnan(unmasked(full))])
                 shares[position] = where(kept, shares[position], full)
         if watch is not None:

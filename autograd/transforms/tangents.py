@@ -30,7 +30,7 @@ from autograd.base.symbolic import (
 from autograd.graph.assignment.writable import Writable
 from autograd.graph.backward import Grads, Nodes
 from autograd.graph.operators import ArrayOperators
-from autograd.graph.passes import Record, confirm_nans, record_of, shares_of
+from autograd.graph.passes import Application, application_of, confirm_nans, shares_of
 from autograd.graph.recording import part
 from autograd.graph.state import data_of
 from autograd.graph.zeros.marks import ieee, marked_inputs, marks_of
@@ -162,15 +162,15 @@ def _transposed(
 ) -> Any:
     """The rules are linear in g, with the matrix Jᵀ. So their own backward pass multiplies by J."""
     outs = out if type(out) is tuple else (out,)
-    record = Record(op, values, out, tuple(values), params, None)
+    applied = Application(op, values, out, tuple(values), params, None)
     seeds = [tangents[i] for i in moving]
 
     def shares(*g: Numeric) -> list[Numeric]:
         if type(out) is tuple:
             return list(
-                shares_of(record, tuple(x if _is_real(x) else None for x in g), moving).values()
+                shares_of(applied, tuple(x if _is_real(x) else None for x in g), moving).values()
             )
-        return list(shares_of(record, g[0], moving).values())
+        return list(shares_of(applied, g[0], moving).values())
 
     try:
         found = pull_through(shares, [*map(zeros_like, outs)], seeds, *outs, *values)
@@ -229,8 +229,8 @@ def walk_forward(
         if node.op is part:
             tangents[node] = given[0] and given[0][node.params["place"]]
         elif marks is None:
-            record = record_of(node, True) if as_nodes else node
-            tangents[node] = tangent(node.op, given, record.out, record.values, node.params)
+            applied = application_of(node, True) if as_nodes else node
+            tangents[node] = tangent(node.op, given, applied.out, applied.values, node.params)
         else:
             tangents[node] = _careful_step(node, given, marks, as_nodes)
         watch and watch(node, given, tangents[node])
@@ -250,9 +250,9 @@ def _careful_step(node: Any, given: list[Any], marks: Any, as_nodes: bool) -> An
     def masked(t: Any, mask: Numeric) -> Any:
         return t if t is None or mask is True else where(mask, _selected(t), 0.0)
 
-    inputs, record = marked_inputs(node, marks), record_of(node, as_nodes, careful=True)
+    inputs, applied = marked_inputs(node, marks), application_of(node, as_nodes, careful=True)
     given = [masked(t, x.felt_in(node.op, node.out)) for t, x in zip(given, inputs, strict=True)]
-    found = tangent(node.op, given, record.out, record.values, node.params)
+    found = tangent(node.op, given, applied.out, applied.values, node.params)
     if type(node.out) is tuple:
         return found and tuple(map(masked, found, (x.varies for x in marks[node])))
     return masked(found, marks[node].varies)

@@ -127,7 +127,7 @@ def _standardized(
     errors = np.ones(len(y)) if sigma is None else sigma
     typical = float(np.median(np.unique(errors)))
     mean, spread = mean_and_spread(
-        _tamed(y)[:, None], weights / np.hypot(1.0, errors / typical) ** 2
+        _winsorized(y)[:, None], weights / np.hypot(1.0, errors / typical) ** 2
     )
     scale = max(float(spread[0]), 0.0 if sigma is None else typical)
     with np.errstate(over="ignore"):
@@ -135,7 +135,7 @@ def _standardized(
     return y, errors if sigma is None else in_24_bits(sigma / scale), float(mean[0]), scale
 
 
-def _tamed(column: Array) -> Array:
+def _winsorized(column: Array) -> Array:
     """Held within 30 times the range of the middle four fifths of its values."""
     low, high = np.quantile(np.unique(column), [0.1, 0.9], method="nearest") / 64
     return np.asarray(64 * np.clip(column / 64, low - 30 * (high - low), high + 30 * (high - low)))

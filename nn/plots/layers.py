@@ -50,7 +50,7 @@ def layer_activations(model: Module, x: Any) -> dict[str, Array]:
     def watch(name: str, module: Module) -> None:
         forward = module.forward
 
-        def recorded(*args: Any) -> Any:
+        def tapped(*args: Any) -> Any:
             out = forward(*args)
             label = f"{name} {type(module).__name__}".strip()
             while label in found:  # one module, used again
@@ -58,7 +58,7 @@ def layer_activations(model: Module, x: Any) -> dict[str, Array]:
             found[label] = plain(out)
             return out
 
-        module.forward = recorded  # type: ignore[method-assign]
+        module.forward = tapped  # type: ignore[method-assign]
 
     with _stand_in(model) as twin:
         named = twin.named_modules()

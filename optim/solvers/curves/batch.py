@@ -127,7 +127,7 @@ def _pilot(table: Table) -> CurveFit | None:
     errors: list[Exception] = []
     for row in np.linspace(0, table.count - 1, min(table.count, 16)).astype(int):
         try:
-            if (fit := table.fit_one(row, may_hurry=False)).status is not Status.NOT_FINITE:
+            if (fit := table.fit_one(row, may_compile=False)).status is not Status.NOT_FINITE:
                 return fit
         except BadPoints:
             continue
@@ -159,7 +159,7 @@ def fit_rows(request: Request, x: Any, y: Any, p0: Any, sigma: Any) -> Fits:
                     rows = rows[~is_done]
             for row in rows:
                 try:
-                    fit = table.fit_one(row, may_hurry=not ops)
+                    fit = table.fit_one(row, may_compile=not ops)
                 except Exception as error:  # one bad row spoils no other
                     fits.record_error(row, error)
                 else:

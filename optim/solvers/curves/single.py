@@ -67,14 +67,14 @@ class Request(NamedTuple):
             )
 
     def fit(
-        self, x: Any, y: Any, p0: Any, sigma: Any, clip: bool = False, may_hurry: bool = True
+        self, x: Any, y: Any, p0: Any, sigma: Any, clip: bool = False, may_compile: bool = True
     ) -> CurveFit:
         data = cleaned(x, y, sigma, self.nan_policy, self.check_finite)
         layout, box = parameters_of(self, p0, clip)
         self.require_enough(data.measured.size, layout, box)
         family = getattr(self.model, "__code__", None), policy.family_of([self.model])
         programs = _programs(family, data.y.shape, data.kept is None, layout.plans)
-        fit = _hurried(self, data, layout, box, *programs) if programs and may_hurry else None
+        fit = _compiled(self, data, layout, box, *programs) if programs and may_compile else None
         if fit is None:
             fit = _optimized(self, data, layout, box)
             if not programs and fit.success and lockstep.suits(fit) and not fit.has_loop:
@@ -137,7 +137,7 @@ def _arrived(task: Task, state: Any) -> tuple[Any, ...]:
     return *lockstep.arrived(task, state), task.misfit(point), jacfwd(task.misfit)(point)
 
 
-def _hurried(
+def _compiled(
     request: Request, data: Measurements, layout: Layout, box: Box, step: Compiled, end: Compiled
 ) -> CurveFit | None:
     """The fit by compiled steps, if there are any, and if they end at a clear minimum."""

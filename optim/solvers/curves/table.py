@@ -107,7 +107,7 @@ class Table:
             return self.sigma
         return self._rows(self.sigma, rows)
 
-    def fit_one(self, row: int, may_hurry: bool = True, start: Any = None) -> CurveFit:
+    def fit_one(self, row: int, may_compile: bool = True, start: Any = None) -> CurveFit:
         x = self.x if self.is_x_shared else self._rows(self.x, row)
         if start is None:
             start = self._start(row)
@@ -115,7 +115,7 @@ class Table:
             named = zip(self.layout.names, start, self.layout.free, strict=True)
             start = {name: value for name, value, free in named if free or name in self.p0}
         y, sigma = self._rows(self.y, row), self._errors(row)
-        return self.request.fit(x, y, start, sigma, clip=True, may_hurry=may_hurry)
+        return self.request.fit(x, y, start, sigma, clip=True, may_compile=may_compile)
 
     def task(self, rows: Any) -> tuple[Task, tuple[str, ...], Array, Mask]:
         """These fits, the fields with a row each, their counts of points, and which are sound."""

@@ -22,7 +22,7 @@ decay = fitting.decay
 def alone(monkeypatch, *args, **settings):
     """By the optimizer, however often the model has been fitted."""
     with monkeypatch.context() as patch:
-        patch.setattr(single, "_hurried", lambda *_: None)
+        patch.setattr(single, "_compiled", lambda *_: None)
         return curve_fit(*args, **settings)
 
 
@@ -65,12 +65,11 @@ def test_compiled_fits_equal_plain_ones(monkeypatch, eager_to_compile, settings)
     def model(t, height, rate, base):
         return height * np.exp(-rate * t) + base
 
-    fits, hurried, hurry = (
-        curve_fit(model, T, Y, START, batched=True, **settings),
-        [],
-        single._hurried,
+    fits = curve_fit(model, T, Y, START, batched=True, **settings)
+    compiled, original = [], single._compiled
+    monkeypatch.setattr(
+        single, "_compiled", lambda *a: compiled.append(original(*a)) or compiled[-1]
     )
-    monkeypatch.setattr(single, "_hurried", lambda *a: hurried.append(hurry(*a)) or hurried[-1])
     for row, y in enumerate(Y):
         fit, plain = (
             run(model, T, y, START, **settings)
@@ -81,7 +80,7 @@ def test_compiled_fits_equal_plain_ones(monkeypatch, eager_to_compile, settings)
         np.testing.assert_allclose(fit.fun, plain.fun, atol=1e-6)
         np.testing.assert_allclose(fit.jac, plain.jac, rtol=1e-5)
         np.testing.assert_allclose(fit.history.x[:3], plain.history.x[:3])
-    assert sum(fit is not None for fit in hurried) >= 9
+    assert sum(fit is not None for fit in compiled) >= 9
 
 
 def test_what_the_model_captures_may_change_between_fits(eager_to_compile):
