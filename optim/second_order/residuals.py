@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from autograd import random
 from autograd.base.inputs import as_array
 from autograd.base.primitive import shape_of
 from autograd.graph.rehearsal import rehearsal
@@ -15,13 +14,8 @@ from autograd.ops import shapes
 from autograd.transforms.jacobian import CHUNK
 from optim.numerics.linear_algebra import Array
 from optim.numerics.robust import Robust
-from optim.second_order.derivatives import (
-    numbers_of,
-    refuse_if_too_large,
-    reject_broadcast,
-    reject_loss,
-)
-from optim.second_order.evaluator import Evaluator
+from optim.second_order import derivatives
+from optim.second_order.evaluator import Evaluator, agree
 from optim.second_order.objective import Objective
 
 
@@ -106,29 +100,30 @@ class Residuals:
         given = data if self.weights is None else (*data, self.weights)
         if any(shape_of(array)[:1] != (rows,) for array in given):
             return whole
-        if not (width := self._residuals_per_row(self.objective, data)):
+        # A width of `rows` comes from a column that has met a flat array of all the data.
+        if not (width := _residuals_per_row(self.objective, data)) % rows:
             return whole
-        refuse_if_too_large(rows * width, weights)
+        derivatives.refuse_if_too_large(rows * width, weights)
         size = max(64, weights // width, CHUNK // 4 // (width * weights))
         return [
             (tuple(x[part] for x in data), None if self.weights is None else self.weights[part])
             for part in (slice(start, start + size) for start in range(0, rows, size))
         ]
 
-    def _residuals_per_row(self, objective: Objective, data: tuple[Any, ...]) -> int:
-        """0 if a row's residuals depend on the other rows, as they do with BatchNorm."""
-        state = random.get_state()
 
-        def first(rows: int) -> tuple[Array, bool, bool]:
-            with rehearsal():
-                output = objective.output(tuple(x[:rows] for x in data))
-                reject_loss(output)
-                reject_broadcast(output)
-                is_random = random.get_state() != state
-                return np.ravel(numbers_of(output)), is_random, objective.has_moved_statistics()
-
-        (many, is_random, has_statistics), (few, _, _) = first(64), first(32)
-        if has_statistics or many.size != 2 * few.size or few.size % 32:
-            return 0
-        same = np.allclose(many[: few.size], few, rtol=0, atol=1e-5 * abs(few).max())
-        return few.size // 32 if same or is_random else 0
+def _residuals_per_row(objective: Objective, data: tuple[Any, ...]) -> int:
+    """0 if two halves give other residuals than their whole, as with BatchNorm or a `cumsum`."""
+    found = []
+    for rows in (slice(64), slice(32), slice(32, 64)):
+        with rehearsal():
+            try:
+                output = objective.output(tuple(x[rows] for x in data))
+            except (ValueError, IndexError):  # it reads further rows by itself
+                return 0
+            derivatives.reject_loss(output)
+            derivatives.reject_broadcast(output)
+            if objective.has_moved_statistics():
+                return 0
+            found.append(np.ravel(derivatives.numbers_of(output)))
+    whole, halves = found[0], np.concatenate(found[1:])
+    return whole.size // 64 if whole.size % 64 == 0 and agree(whole, halves, 1e-10) else 0

@@ -172,6 +172,29 @@ def test_chunks_change_nothing(monkeypatch, batch_norm, settings):
     assert (many.evaluations == few.evaluations) == batch_norm  # whose rows cannot be parted
 
 
+ROWS = np.random.default_rng(0).normal(size=(3000, 3))
+COLUMNS = {  # of a linear model whose rows cannot be taken apart
+    "a running sum": lambda x: np.cumsum(x, axis=0),
+    "the number of the row": lambda x: x * np.arange(len(x))[:, None],
+    "rows that are not given to step": lambda x: x * ROWS,
+}
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+def test_rows_that_depend_on_their_place_stay_together(monkeypatch, name):
+    monkeypatch.setattr(residuals, "CHUNK", 4096)
+    columns, y, w = COLUMNS[name], np.sin(np.arange(3000) / 100), Tensor(np.zeros(3))
+    list(LevenbergMarquardt([w]).iterate(lambda x, y: columns(x) @ w - y, ROWS, y))
+    np.testing.assert_allclose(w.data, np.linalg.lstsq(columns(ROWS), y)[0], rtol=1e-6)
+
+
+def test_chunks_do_not_hide_a_column_minus_a_flat_array(monkeypatch):
+    monkeypatch.setattr(residuals, "CHUNK", 512)
+    x, w = ROWS[:300], Tensor(np.zeros((3, 1)))
+    with pytest.raises(ValueError, match="were broadcast"):
+        LevenbergMarquardt([w]).step(lambda rows: rows @ w - x[:, 0], x)
+
+
 def test_memory_does_not_grow_with_the_rows(monkeypatch, uncompiled):
     monkeypatch.setattr(residuals, "CHUNK", 1 << 18)
     model, peaks = network(width=25), []
