@@ -1,4 +1,4 @@
-"""The test of convergence: when a method's steps have ended, try to find a lower loss anyway.
+"""When a method's steps have ended, try to find a lower loss anyway.
 
 1. Take Newton's step on the measured curvature.
 2. Walk along each idle direction, while the other parameters follow. That leads off a top, a
@@ -6,7 +6,7 @@
 3. Look across the jumps that the loss may have, as where a parameter is the time of a switch.
 
 The method goes on from the first lower point. If there is none, and the gradient promises none,
-it has converged. The solvers then add a restart: see `solvers/run.py`.
+it has converged. `solvers/success.py` has the whole test, of which this is the middle.
 """
 
 from __future__ import annotations
@@ -199,9 +199,9 @@ def squared_jump(residuals_at: Callable[[Array], Any], box: Box, point: Array, s
     By the mean value theorem, a continuous residual changes as its slope does somewhere on the
     way. So a change beyond all that its slopes at the ends and in the middle allow is a jump.
     """
-    start, share = box.trial(point, -step), 1 / 128
-    way = box.trial(point, step) - start
-    r = [residuals_at(box.trial(start, k * share * way)) for k in (0, 1, 63.5, 64.5, 127, 128)]
+    start, end, share = box.trial(point, -step), box.trial(point, step), 1 / 128
+    between = (box.trial(start, k * share * (end - start)) for k in (1, 63.5, 64.5, 127))
+    r = [residuals_at(x) for x in (start, *between, end)]
     first, middle, last = ((r[k + 1] - r[k]) / share for k in (0, 2, 4))
     least = np.minimum(np.minimum(first, last), middle)
     most = np.maximum(np.maximum(first, last), middle)

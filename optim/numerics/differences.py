@@ -16,19 +16,19 @@ FORWARD_STEP = 1e-7  # as a share of the parameter
 
 
 class Differences:
-    """Differences of `values_at` around a point, where its values are `here`."""
+    """Differences of `values_at` around a point, where its values are `here`. They come flat."""
 
     def __init__(
         self, values_at: Callable[[Array], Array], box: Box, point: Array, here: Array
     ) -> None:
-        self._values_at, self._box, self._point, self._here = values_at, box, point, here
+        self._values_at, self._box, self._point, self._here = values_at, box, point, np.ravel(here)
         self._sizes = np.where(point, abs(point), 1.0)
 
     def change(self, move: Array) -> Array:
         """What a move does to the values that are finite here. NaN beyond a bound or the domain."""
         try:
             if self._box.allows(self._point, move):
-                change = self._values_at(self._point + move) - self._here
+                change = self._values_at(self._point + move).ravel() - self._here
                 return np.where(np.isfinite(self._here), change, 0.0)
         except (ArithmeticError, ValueError):
             pass

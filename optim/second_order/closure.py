@@ -152,11 +152,8 @@ class ClosureOptimizer(Optimizer):
         """Whether the loss is as good as zero. If so, a parameter that heads for zero has arrived
         once it is lost in the rounding of its earlier size. Otherwise it may really be that small.
         """
-        one = (
-            self._objective.unit
-            if self.needs == "loss"
-            else self._objective.unit * self._objective.unit
-        )
+        unit = self._objective.unit
+        one = unit if self.needs == "loss" else unit * unit
         return abs(self.loss) <= 1e4 * self._eps**2 * min(self._highest, one)
 
     def _is_visible(self, step: Array, point: Array, gain: float) -> bool:

@@ -17,6 +17,7 @@ from optim.numerics.linear_algebra import EPS, Array, Mask
 # How the one-call solvers damp. Few parameters each have their own units; many are of one kind.
 FEW, FIRST, FASTEST = 30, 1e-3, 1 / 30
 PINNED = 1e24  # a damping this many times a column's square leaves the parameter no freedom
+SMALL_JUMP = 1e-3  # the share of the loss up to which Σ jump² is let pass
 
 
 def choose(condition: Any, first: Any, second: Any) -> Any:
@@ -122,10 +123,8 @@ def _within(model: LinearModel, box: Box, shift: Any, held: Mask | None) -> tupl
         room = allowed - model.point
         is_close = abs(room) * (abs(model.slope) + model.columns * abs(room)) < 1e-3 * model.total
         room = np.where(is_close, 2 * room, 0.9 * room)
-        pins, goal = (
-            model.pins(blocked),
-            np.where(blocked, box.trial(model.point, room) - model.point, 0.0),
-        )
+        pins = model.pins(blocked)
+        goal = np.where(blocked, box.trial(model.point, room) - model.point, 0.0)
         step = np.where(blocked, room, without(held, model.solve(shift + pins, -pins * goal)))
     taken = box.trial(model.point, step) - model.point
     return step, -2 * model.dot(taken, model.slope) - model.stretch(taken)
@@ -151,10 +150,8 @@ def attempt(
         h = 0.02
         bend = without(held, model.correction(box.trial(start, h * step))) * (2 / h**2)
         is_gentle = model.dot(bend, units * bend) <= 0.75**2 * model.dot(step, units * step)
-        step, is_sound = (
-            choose(is_bent, step + bend / 2, step),
-            choose(is_bent, is_gentle, is_sound),
-        )
+        step = choose(is_bent, step + bend / 2, step)
+        is_sound = choose(is_bent, is_gentle, is_sound)
     point = box.trial(start, step)
     gain = before - model.total_at(point) if may_be(is_sound) else -np.inf
     gain = choose(is_sound, gain, -np.inf)
@@ -200,4 +197,4 @@ def is_clear_minimum(model: LinearModel, box: Box, ways: Any) -> Any:
     shares = patternless(len(each)) * min(1.0, 2 / len(each) ** 0.5)
     reach = np.sqrt(model.total / (model.columns + 1e-300))
     jump = model.jump(np.stack([share * reach[i] for i, share in enumerate(shares)]))
-    return is_clear & np.logical_not(jump > 1e-3 * model.total + 1e5 * model.blur)
+    return is_clear & np.logical_not(jump > SMALL_JUMP * model.total + 1e5 * model.blur)

@@ -87,9 +87,8 @@ class LineSearchMethod(GradientMethod):
     def _advance(self, objective: Evaluator, resumed: bool) -> tuple[float, Array]:
         start = objective.start
         loss, gradient = self._here(resumed)
-        if not (
-            math.isfinite(loss + gradient.dot(gradient)) or np.isfinite([loss, *gradient]).all()
-        ):
+        is_sound = math.isfinite(loss + gradient.dot(gradient))
+        if not (is_sound or np.isfinite([loss, *gradient]).all()):
             self.status = Status.NOT_FINITE
             return loss, start
         held = self._held = objective.box.held(start, -gradient)
@@ -108,10 +107,8 @@ class LineSearchMethod(GradientMethod):
         if self.status is not None:
             return loss, point
         gain = loss - self.loss
-        is_moving = self._is_visible(point - start, point, gain) and not objective.is_noise(
-            gain, loss
-        )
-        self._idle = 0 if is_moving else self._idle + 1
+        is_moving = self._is_visible(point - start, point, gain)
+        self._idle = 0 if is_moving and not objective.is_noise(gain, loss) else self._idle + 1
         # The slopes lead on where the loss shows nothing, but they may also lead in a circle.
         self._level = self._level + 1 if gain <= 100 * self._eps * abs(loss) else 0
         is_stuck = found is None or self._idle == 10 or self._level == 30

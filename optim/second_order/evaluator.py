@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from autograd import random
 from autograd.jit import when_it_pays
+from autograd.jit.compiled import Compiled
 from autograd.ops.kernels import sum_of_squares
 from optim.numerics.box import Box
 from optim.numerics.differences import Differences
@@ -19,6 +21,7 @@ from optim.second_order import derivatives
 from optim.second_order.derivatives import Derive
 
 MOST_MENDED = 100  # entries of a gradient; each costs about ten evaluations
+MATRICES = derivatives.with_jacobian, derivatives.any_jacobian, derivatives.hessian
 
 
 class Accuracy(NamedTuple):
@@ -86,8 +89,7 @@ class Evaluator:
 
     def is_noise(self, gain: float, loss: float) -> bool:
         """Whether a gain is too small for inexact derivatives to have aimed at it."""
-        accuracy = self.accuracy
-        return accuracy.precision > EPS and gain <= EPS * abs(loss) + accuracy.noise
+        return self.accuracy.precision > EPS and gain <= EPS * abs(loss) + self.accuracy.noise
 
     def values(self, data: tuple[Any, ...]) -> Any:
         return self.evaluate(derivatives.values, data)
@@ -95,10 +97,8 @@ class Evaluator:
     def gradient(self) -> tuple[float, Array]:
         loss, found = self.evaluate(derivatives.loss_and_gradient, self.data)
         loss, gradient = float(loss), np.asarray(found, float)
-        if (
-            not math.isfinite(gradient.dot(gradient))
-            and np.sum(~np.isfinite(gradient)) <= MOST_MENDED
-        ):
+        is_sound = math.isfinite(gradient.dot(gradient))
+        if not is_sound and np.sum(~np.isfinite(gradient)) <= MOST_MENDED:
             gradient = self.mended(loss, gradient[None], self.data)[0]
         return loss, gradient
 
@@ -127,41 +127,50 @@ class Evaluator:
             self.move(near)
             return np.ravel(self.values(data))[usable]
 
-        mended, differences = (
-            jacobian.copy(),
-            Differences(values_at, self.box, point, values[usable]),
-        )
-        for column in np.flatnonzero(broken.any(axis=0)).tolist():
-            slopes = differences.measured(column).slope
-            mended[usable, column] = np.where(
-                broken[usable, column], slopes, mended[usable, column]
-            )
+        mended, around = jacobian.copy(), Differences(values_at, self.box, point, values[usable])
+        for i in np.flatnonzero(broken.any(axis=0)).tolist():
+            mended[broken[:, i], i] = around.measured(i).slope[broken[usable, i]]
         self.move(point)
         return mended
 
 
-def compiled(
-    program: Callable[..., Any],
-    derive: Derive,
-    ops: int,
-    entries: int,
-    size: int,
-    expected: float | None = None,
-) -> Callable[..., Any]:
-    """The program that applies `derive` to a graph of this size, as machine code once that pays."""
-    columns = (
-        size
-        if derive in (derivatives.with_jacobian, derivatives.any_jacobian, derivatives.hessian)
-        else 1
-    )
-    return when_it_pays(program, 30 + 3 * ops, 3 * entries * columns, expected)
+@dataclass
+class Programs:
+    """`run(derive, *args)` as machine code, once that pays and while plain calls bear it out.
+
+    One call makes a graph of so many `ops`, with so many `entries`, from `size` parameters.
+    """
+
+    run: Callable[..., Any]
+    ops: int
+    entries: int
+    size: int
+    expected_calls: float | None = None
+    are_trusted: bool = True
+    _compiled: dict[Derive, Compiled] = field(default_factory=dict)
+
+    def __call__(self, derive: Derive, *args: Any) -> Any:
+        return (self.of(derive) if self.are_trusted else self.run)(derive, *args)
+
+    def of(self, derive: Derive) -> Compiled:
+        if derive not in self._compiled:
+            work = 30 + 3 * self.ops, 3 * self.entries * (self.size if derive in MATRICES else 1)
+            self._compiled[derive] = when_it_pays(self.run, *work, self.expected_calls)
+        return self._compiled[derive]
+
+    def prove_stale(self, found: Any, plain: Any, eps: float = EPS, slack: float = 0.0) -> bool:
+        """Whether values that they gave differ from a plain call's. If so, that is their end."""
+        if not self.are_trusted or agree(np.ravel(plain), np.ravel(found), eps, slack):
+            return False
+        self.are_trusted = False
+        return True
 
 
-def agree(first: Any, second: Any, eps: float = EPS) -> bool:
+def agree(first: Any, second: Any, eps: float = EPS, slack: float = 0.0) -> bool:
     """Whether two results are the same but for rounding, which cancellation may have enlarged."""
     if np.shape(first) != np.shape(second):
         return False
     if np.array_equal(first, second):
         return True
     first, second = (np.nan_to_num(np.ravel(x)) for x in (first, second))
-    return bool(abs(first - second).max() <= eps**0.5 * abs(first).max())
+    return bool(abs(first - second).max() <= eps**0.5 * abs(first).max() + slack)

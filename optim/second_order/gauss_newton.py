@@ -25,7 +25,7 @@ from optim.numerics.linear_algebra import (
     solve_upper,
     triangle_of,
 )
-from optim.second_order.damping import LinearModel
+from optim.second_order.damping import SMALL_JUMP, LinearModel
 from optim.second_order.residuals import Residuals
 
 SMALLEST_PIVOT = 1e-11  # as a share of its diagonal entry: about five digits of the step remain
@@ -72,9 +72,8 @@ class Spread(NamedTuple):
 
     def errors(self, jacobian: Array) -> Array:
         """The standard errors of quantities with these derivatives. a·b may have one and a not."""
-        return np.where(
-            self._is_open(jacobian), np.inf, np.linalg.norm(jacobian @ self.root, axis=1)
-        )
+        errors = np.linalg.norm(jacobian @ self.root, axis=1)
+        return np.where(self._is_open(jacobian), np.inf, errors)
 
 
 class Linearization(LinearModel):
@@ -123,18 +122,27 @@ class Linearization(LinearModel):
         r = self.residuals.at(point)
         self.tried = float(r.dot(r))
         if self.miss is not None and self._whole:
-            expected = self._whole[1] @ (point - self.point)
+            expected = self._whole[1].dot(point - self.point)
             wrong = np.linalg.norm(r - self._whole[0] - expected) - 10 * math.sqrt(self.blur)
-            self.miss = max(
-                self.miss, float(wrong / (np.linalg.norm(expected) + 1e-6 * math.sqrt(self.loss)))
-            )
+            scale = np.linalg.norm(expected) + 1e-6 * math.sqrt(self.loss)
+            self.miss = max(self.miss, float(wrong / scale))
         return self.tried + self.decay * size if self.decay else self.tried
 
     def jump(self, step: Array) -> float:
         if self.decay:
             return 0.0  # a network's: the penalty bounds a step long before the residuals do
-        box = self.residuals.objective.box
-        return float(squared_jump(self.residuals.at, box, self.point, step))
+        box, at = self.residuals.objective.box, self.residuals.at
+        # Two calls settle most cases: curvature makes r + Jv miss alike on both sides, and a jump
+        # lies on one side only.
+        ends = box.trial(self.point, step), box.trial(self.point, -step)
+        right, left = (at(end) - self._predicted(end) for end in ends)
+        uneven = np.maximum(2 * abs(right - left) - abs(right + left), 0.0)
+        if (squares := float(uneven.dot(uneven))) <= SMALL_JUMP * self.total:
+            return squares
+        return float(squared_jump(at, box, self.point, step))
+
+    def _predicted(self, point: Array) -> Array:
+        return np.concatenate([r + rows.dot(point - self.point) for r, rows in self.blocks()])
 
     def stretch(self, step: Array) -> float:
         moves = [jacobian.dot(step) for _, jacobian in self.blocks()]
@@ -184,10 +192,8 @@ class Linearization(LinearModel):
 
     def solve(self, shift: Array | float, pull: Array | None) -> Array:
         if self.decay:
-            shift, pull = (
-                shift + self.decay,
-                self.decay * self.point + (0 if pull is None else pull),
-            )
+            shift = shift + self.decay
+            pull = self.decay * self.point + (0 if pull is None else pull)
         if self.is_wide:
             # With v = z − pull/shift, z is the damped step for other residuals.
             r, jacobian = next(self.blocks())
@@ -257,9 +263,8 @@ class Linearization(LinearModel):
         error = min(max(3 * self.residuals.objective.accuracy.error, 1e-14), 1e-3)
         (_, values, directions), rank = self._singular, self.rank(error)
         ways = directions.T / self._units[:, None]
-        return Spread(
-            ways[:, :rank] / values[:rank], ways[:, rank:], self._units, max(1e-6, 30 * error)
-        ), rank
+        root, loose = ways[:, :rank] / values[:rank], ways[:, rank:]
+        return Spread(root, loose, self._units, max(1e-6, 30 * error)), rank
 
     def stiffened(self) -> Linearization:
         """With a robust loss: the model whose JᵀJ is the loss's own curvature."""

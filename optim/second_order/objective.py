@@ -16,8 +16,8 @@ from autograd.graph.node import Node, next_serial
 from autograd.graph.state import assign, data_of, is_tracked
 from optim.numerics.linear_algebra import EPS, Array
 from optim.parameters import Parameters
-from optim.second_order.derivatives import Derive, joined
-from optim.second_order.evaluator import Evaluator, agree, compiled
+from optim.second_order.derivatives import Derive, joined, loss_and_gradient, with_jacobian
+from optim.second_order.evaluator import Evaluator, Programs
 
 Closure: TypeAlias = Callable[..., Any]
 
@@ -31,18 +31,18 @@ class Objective(Evaluator):
     fixed, and only the first one updates running statistics.
     """
 
+    _programs: Programs  # for the closure whose code has been `_surveyed`
+
     def __init__(self, parameters: Parameters) -> None:
         super().__init__(parameters)
-        self._may_compile = True
         self._latest: tuple[Derive, tuple[Any, ...]] | None = None  # what may have run compiled
         self.buffers: list[Node] = []
-        self._programs: dict[Derive, Callable[..., Any]] = {}
         self._surveyed: Any = None
-        self._ops = self._entries = 0
 
     def begin(self, closure: Closure, data: tuple[Any, ...]) -> None:
         """Start a step from where the parameters are."""
         self.closure, self.data = closure, data
+        self._code = getattr(closure, "__code__", type(closure))
         super().begin(closure, data)
         self._before = self._statistics()
         self._after: list[tuple[Node, Numeric]] | None = None
@@ -64,15 +64,13 @@ class Objective(Evaluator):
         self._restore(self._before)
 
     def reconsider(self, point: Array) -> bool:
-        if not (self._may_compile and self._latest):
+        if self._latest is None:
             return False
-        (derive, data), found = self._latest, []
-        for self._may_compile in (True, False):
-            self.move(point)
-            result = self.evaluate(derive, data)
-            found.append(result[0] if isinstance(result, tuple) else result)
-        self._may_compile = agree(found[0], found[1], self.eps)
-        return not self._may_compile
+        derive, data = self._latest
+        self.move(point)
+        found = self.evaluate(derive, data)[0]
+        self.move(point)
+        return self._programs.prove_stale(found, data_of(self.output(data)), self.eps)
 
     def _statistics(self) -> list[tuple[Node, Numeric]]:
         """The leaves that the closure may write to, such as running statistics, with their data."""
@@ -94,22 +92,18 @@ class Objective(Evaluator):
     def evaluate(self, derive: Derive, data: tuple[Any, ...], *extra: Any) -> Any:
         """derive(closure(*data), parameters, *extra) where the parameters are now."""
         self.evaluations += 1
-        code = getattr(self.closure, "__code__", type(self.closure))
-        if code is not self._surveyed or not self._may_compile:
+        if self._code is not self._surveyed:
             output = self.output(data)
             # An earlier optimizer's program may serve at once, unless a second call would show.
-            if not self._may_compile or self.buffers or self.has_drawn():
+            if self.buffers or self.has_drawn():
                 return derive(output, self.parameters.nodes, *extra)
-        if derive not in self._programs:
-            self._programs[derive] = self._program(derive)
-        if not extra:
+        if derive is loss_and_gradient or derive is with_jacobian:
             self._latest = derive, data
-        return self._programs[derive](self.closure, data, extra)
+        return self._programs(derive, self.closure, data, extra)
 
     def output(self, data: tuple[Any, ...]) -> Numeric:
         """The closure's result, without compiling. The first one shows what the graph is like."""
-        code = getattr(self.closure, "__code__", type(self.closure))
-        if code is self._surveyed:
+        if self._code is self._surveyed:
             return recorded(self.closure, data)
         start, touched = next_serial(), dict(self._before)
 
@@ -123,18 +117,8 @@ class Objective(Evaluator):
         finally:
             self._before = [(n, x) for n, x in touched.items() if not np.array_equal(data_of(n), x)]
         self._survey(output, start)
-        self._surveyed = code
+        self._surveyed = self._code
         return output
-
-    def _program(self, derive: Derive) -> Callable[..., Any]:
-        nodes = self.parameters.nodes
-
-        def program(closure: Closure, data: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
-            return derive(recorded(closure, data), nodes, *extra)
-
-        return compiled(
-            program, derive, self._ops, self._entries, self.parameters.size, EXPECTED_CALLS
-        )
 
     def _survey(self, output: Numeric, start: int) -> None:
         order, leaves = youngest_first([output] if is_tracked(output) else [])
@@ -151,9 +135,13 @@ class Objective(Evaluator):
         self.buffers = [node for nodes in found for node in nodes]
         self._before = list((dict(self._statistics()) | dict(self._before)).items())
         self.buffers = [node for node, _ in self._before]
-        self._ops, self._entries = len(order), sum(np.size(node._current) for node in order)
-        self.eps = 2.0**-23 if np.float32 in [x.dtype for x in self.parameters.nodes] else EPS
-        self._programs.clear()
+        nodes, entries = self.parameters.nodes, sum(np.size(node._current) for node in order)
+        self.eps = 2.0**-23 if np.float32 in [x.dtype for x in nodes] else EPS
+
+        def run(derive: Derive, closure: Closure, data: tuple[Any, ...], extra: Any) -> Any:
+            return derive(recorded(closure, data), nodes, *extra)
+
+        self._programs = Programs(run, len(order), entries, self.parameters.size, EXPECTED_CALLS)
 
 
 def recorded(closure: Closure, data: tuple[Any, ...]) -> Numeric:

@@ -1,32 +1,20 @@
-"""Drive an optimizer to the end, and decide whether that is a success.
-
-Success means that no ordinary further effort lowers the loss noticeably. The method has probed
-around its answer (`numerics/convergence.py`). Here it also starts afresh from there, as a careful
-user would, and goes on if that gains.
-"""
+"""Drive an optimizer to the end: through restarts, and from the start again if it was misled."""
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
 from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array
-from optim.second_order.closure import ClosureOptimizer
 from optim.solvers.function import Function
-from optim.solvers.plateau import is_plateau
 from optim.solvers.result import MOST_RECORDED, Trajectory
-from optim.solvers.stepwise import Stepwise
-
-Method = TypeVar("Method", bound=ClosureOptimizer)
+from optim.solvers.success import Method, after_restart, is_plateau
 
 SLOW = 50  # iterations; a run that takes this long may be following wrong derivatives
-NOTICEABLE = 1e-9  # the share of the loss that a restart has to gain
-PATIENCE = 200  # iterations in which it has to
 
 
 class Ending(NamedTuple):
@@ -40,51 +28,29 @@ class Descent(Generic[Method]):
     """A method's steps from the function's origin, restarts included. `opt` is at work."""
 
     def __init__(self, make: Callable[[], Method], function: Function, how: dict[str, Any]) -> None:
-        self.make, self.function, self.how = make, function, how
-        self.opt = self._fresh(function.origin)
+        function.parameters.assign(function.origin)
+        self.make, self.function, self.how, self.opt = make, function, how, make()
 
-    def _fresh(self, point: Array) -> Method:
-        self.function.parameters.assign(point)
-        opt = self.make()
+    def _steps(self, opt: Method) -> Iterator[float]:
         opt.use(self.function)
-        return opt
+        return opt.iterate(self.function.calls.f, **self.how)
 
     def __iter__(self) -> Iterator[tuple[float, float]]:
         """The loss before and after each step: f itself, or ½ Σ r²."""
-        while True:
-            opt = self.opt
+        while (opt := self.opt).status is None:
             if opt.is_scale_free:
                 self.function.rescale()
             unit = self.function.unit
             twice = 2 * unit if opt.needs == "residuals" else 1.0
-            for _ in opt.iterate(self.function.calls.f, **self.how):
-                before = opt.loss_before
-                if unit < 1 and abs(opt.loss) < 1e-120:
+            for _ in self._steps(opt):
+                if is_fading := unit < 1 and abs(opt.loss) < 1e-120:
                     opt.status = None  # scaled down for a huge start, it is about to underflow
                     opt.reset()
-                elif not (opt.status is Status.CONVERGED and self._restart_gains()):
-                    yield before / unit / twice, opt.loss / unit / twice
-                    continue
-                yield before / unit / twice, self.opt.loss / unit / twice
-                break
-            else:
-                return
-
-    def _restart_gains(self) -> bool:
-        """Let a new optimizer try from the answer. If it lowers the loss, it takes over."""
-        opt, parameters = self.opt, self.function.parameters
-        if opt.outcome is None or opt.has_vanished or isinstance(opt, Stepwise):
-            return False  # JᵀJ has shown that it would not move; or `tol` says where to stop
-        answer = parameters.vector()
-        goal = opt.loss - NOTICEABLE * abs(opt.loss) - opt.outcome.model.target
-        again = self._fresh(answer)
-        again.is_on_trial = True
-        losses = itertools.islice(again.iterate(self.function.calls.f, **self.how), PATIENCE)
-        if not any(-math.inf < loss < goal for loss in losses):
-            parameters.assign(answer)
-            return False
-        self.opt, again.is_on_trial, again.status = again, False, None
-        return True
+                elif opt.status is Status.CONVERGED:
+                    self.opt = after_restart(opt, self.make, self._steps)
+                yield opt.loss_before / unit / twice, self.opt.loss / unit / twice
+                if is_fading or self.opt is not opt:
+                    break
 
 
 def run(

@@ -144,11 +144,8 @@ def minimize(
         function.move(ending.point)
         with np.errstate(all="ignore"):
             there, gradient = function.values(()), function.gradient()[1]
-        result.fun = float(np.sum(there)) / function.unit if function.has_loop else result.fun
-        result.jac, result._inverse = (
-            layout.shaped(layout.widened(gradient / function.unit)),
-            inverse_hessian,
-        )
+        result.jac = layout.shaped(layout.widened(gradient / function.unit))
+        result._inverse = inverse_hessian
     return result
 
 
@@ -190,15 +187,8 @@ def least_squares(
             raise ValueError("sigma must be finite and above 0; leave out a row to ignore it")
         args = (f, sigma, *(args if isinstance(args, tuple) else (args,)))
         f, settings = _in_sigmas, {"noise": 1.0, **settings}
-    fit = fitted(
-        Fit,
-        Function(f, layout, args, box, with_jacobian),
-        max_iter,
-        callback,
-        robust,
-        weights,
-        **settings,
-    )
+    function = Function(f, layout, args, box, with_jacobian)
+    fit = fitted(Fit, function, max_iter, callback, robust, weights, **settings)
     fit.has_sigma = fit.is_absolute = sigma is not None
     return fit
 
@@ -268,15 +258,10 @@ def fitted(
         return fit
     with np.errstate(all="ignore"):
         # The last step changes no digit of the errors, so its linearization serves for them.
-        model = opt.model or Linearization(
-            Residuals(function, weights, robust), ending.point, False
-        )
+        residuals = Residuals(function, weights, robust)
+        model = opt.model or Linearization(residuals, ending.point, first=False)
         function.move(ending.point)
         fit.fun = np.array(function.values(()), ndmin=1) / function.unit
-        if function.has_loop:  # the values of a plain call, which may take other steps
-            fit.cost = (
-                mean * float(np.sum((model.residuals.at(ending.point) / function.unit) ** 2)) / 2
-            )
         fit.jac = model.given[1] / function.unit
         if robust is not None:
             model = model.stiffened()

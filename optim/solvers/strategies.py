@@ -10,39 +10,33 @@ from typing import Any
 
 import numpy as np
 
+from autograd import IntegrationError
 from autograd.diagnose.differences import Measurement
 from optim.numerics.box import Box
 from optim.numerics.differences import Differences
 from optim.numerics.linear_algebra import Array
 from optim.second_order import derivatives
 from optim.second_order.derivatives import Derive
-from optim.second_order.evaluator import EXACT, Accuracy
-from optim.solvers.calls import Calls, derived
+from optim.second_order.evaluator import EXACT, Accuracy, Programs
+from optim.solvers.calls import Calls
 
 ROUGH = 1e-9  # the share of the loss that steps on forward differences stop short by
 MOST_CALIBRATIONS = 3
 
 
 class ByGraph:
-    """Exact derivatives. `compile(derive)` gives a program that becomes machine code once that
-    pays. `graph` is the one that was recorded at the start, and serves once more.
-    """
+    """Exact derivatives. The `graph` that was recorded at the start serves once more."""
 
     accuracy, reason = EXACT, None
 
-    def __init__(
-        self, calls: Calls, compile: Callable[[Derive], Any] | None, graph: Any = None
-    ) -> None:
-        self.calls, self.compile, self._graph = calls, compile, graph
-        self._programs: dict[Derive, Callable[..., Any]] = {}
+    def __init__(self, calls: Calls, programs: Programs, graph: Any = None) -> None:
+        self.calls, self.programs, self._graph = calls, programs, graph
 
     def __call__(self, derive: Derive, point: Array, extra: tuple[Any, ...]) -> Any:
         graph, self._graph = self._graph, None
         if graph is not None and np.array_equal(point, self.calls.layout.vector):
             return derive(*graph, *extra)
-        if derive not in self._programs:
-            self._programs[derive] = derived if self.compile is None else self.compile(derive)
-        return self._programs[derive](derive, self.calls.at(point), extra)
+        return self.programs(derive, self.calls.at(point), extra)
 
 
 class ByLoop(ByGraph):
@@ -50,21 +44,23 @@ class ByLoop(ByGraph):
     those of a trial point are there already if the step is taken.
     """
 
-    def __init__(
-        self, calls: Calls, compile: Callable[[Derive], Any], derive: Derive, program: Any
-    ) -> None:
-        super().__init__(calls, compile)
-        self._derive, self._programs[derive] = derive, program
+    def __init__(self, calls: Calls, programs: Programs, usual: Derive) -> None:
+        super().__init__(calls, programs)
+        self._usual = usual
         self._latest: tuple[bytes, Any] = b"", None
 
     def __call__(self, derive: Derive, point: Array, extra: tuple[Any, ...]) -> Any:
-        if derive is self._derive and self._latest[0] == point.tobytes():
-            return self._latest[1]
-        return super().__call__(derive, point, extra)
+        if derive is not self._usual:
+            return super().__call__(derive, point, extra)
+        if self._latest[0] != point.tobytes():
+            self._latest = point.tobytes(), super().__call__(derive, point, extra)
+        return self._latest[1]
 
     def values(self, point: Array) -> Array:
-        self._latest = point.tobytes(), self(self._derive, point, ())
-        return np.array(self._latest[1][0], float)
+        try:
+            return np.array(self(self._usual, point, ())[0], float)
+        except IntegrationError:  # of the solution, or only of its derivative
+            return self.calls.compiled(point)
 
 
 class ByDifferences:
@@ -87,18 +83,12 @@ class ByDifferences:
         derivatives.require_one_number(here)
         return here.ravel()[0], self._jacobian(point)[0]
 
-    def _around(self, point: Array) -> Differences:
-        def flat(near: Array) -> Array:
-            return self._values_at(near).ravel()
-
-        return Differences(flat, self._box, point, flat(point))
-
     def _jacobian(self, point: Array) -> Array:
         if not np.isfinite(here := self._values_at(point)).any():
             return np.zeros((here.size, point.size))
         if self._calibrated and np.array_equal(point, self._calibrated[-1]):
             return np.column_stack([self._columns[i].slope for i in range(point.size)])
-        differences = self._around(point)
+        differences = Differences(self._values_at, self._box, point, here)
         return np.column_stack([self._column(differences, i) for i in range(point.size)])
 
     def _column(self, differences: Differences, i: int) -> Array:
@@ -137,12 +127,10 @@ class ByDifferences:
         earlier = self._calibrated
         if self.accuracy.may_stand or len(earlier) >= MOST_CALIBRATIONS:
             return False
-        if earlier and all(
-            abs(point - earlier[-1])[i] <= (column.step or np.inf)
-            for i, column in self._columns.items()
-        ):
+        steps = [column.step or np.inf for column in self._columns.values()]
+        if earlier and (abs(point - earlier[-1]) <= steps).all():
             return False
-        differences = self._around(point)
+        differences = Differences(self._values_at, self._box, point, self._values_at(point))
         self._columns = {i: differences.measured(i) for i in range(point.size)}
         earlier.append(point)
         self._weigh(is_rough=False)

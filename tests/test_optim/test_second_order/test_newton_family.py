@@ -202,7 +202,8 @@ def test_steps_are_compiled_and_match_eager_ones(monkeypatch, kind, dtype):
         closure = closure_for(kind, lambda: model(x) - y)  # noqa: B023
         losses.append([opt.step(closure) for _ in range(3)])
     np.testing.assert_allclose(*losses, rtol=1e-7 if dtype == "float64" else 0.02)
-    assert [p.eager_reason for p in opt._objective._programs.values()] in ([None], [None, None])
+    programs = opt._objective._programs._compiled.values()
+    assert [p.eager_reason for p in programs] in ([None], [None, None])
     assert all(p.dtype == dtype and not p.grad.any() for p in model.parameters())
 
 

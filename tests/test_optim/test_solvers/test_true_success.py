@@ -245,8 +245,7 @@ def test_a_plain_call_has_the_last_word_on_compiled_code(monkeypatch, method):
         return stale
 
     right = least_squares(decay, [1, 1]).x
-    for module in ("optim.solvers.function", "optim.second_order.objective"):
-        monkeypatch.setattr(f"{module}.compiled", stale_compiler)
+    monkeypatch.setattr("optim.second_order.evaluator.when_it_pays", stale_compiler)
     result = solved(method, lambda p: decay(p, T, y), [1, 1])
     assert result.success and result.x == pytest.approx(right) and not result.finite_differences
 

@@ -1,12 +1,25 @@
-"""Tell a minimum from a plateau, where part of the model has stopped acting.
+"""Success means that no ordinary further effort lowers the loss noticeably.
 
-A peak that lies off the data, or has shrunk onto one point, leaves directions in which the loss
-does not change. So does a redundant parameter, but that one is redundant everywhere.
+When a method's steps have ended, the effort is this, and the first lower point ends it:
+
+1. Newton's step, a walk along each idle direction, and a look across jumps. The method itself does
+   that, with `numerics/convergence.py`.
+2. A restart: a new optimizer sets out from the answer, as a careful user's would.
+
+If neither gains, the point is a minimum, unless a direction is idle only here: then it lies on a
+plateau, as when a peak has left the data. A redundant parameter is idle everywhere.
+
+Most fits need none of this. Where J has full rank no direction is idle. And where the residuals do
+not jump, and the loss rises in each direction as JᵀJ says, a restart would take the very step that
+has just gained nothing. `is_clear_minimum` checks that, for a call a parameter and three more.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +28,28 @@ from optim.second_order.closure import ClosureOptimizer
 from optim.second_order.gauss_newton import Linearization
 from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.solvers.function import Function
+from optim.solvers.stepwise import Stepwise
+
+Method = TypeVar("Method", bound=ClosureOptimizer)
+
+NOTICEABLE = 1e-9  # the share of the loss that a restart has to gain
+PATIENCE = 200  # iterations in which it has to
+
+
+def after_restart(
+    opt: Method, make: Callable[[], Method], steps: Callable[[Method], Iterator[float]]
+) -> Method:
+    """A new optimizer, if it has lowered the loss from where `opt` has converged; else `opt`."""
+    if opt.outcome is None or opt.has_vanished or isinstance(opt, Stepwise):
+        return opt  # JᵀJ has shown that it would not move; or `tol` says where to stop
+    answer, again = opt.parameters.vector(), make()
+    goal = opt.loss - NOTICEABLE * abs(opt.loss) - opt.outcome.model.target
+    again.is_on_trial = True
+    if any(-math.inf < loss < goal for loss in itertools.islice(steps(again), PATIENCE)):
+        again.is_on_trial, again.status = False, None
+        return again
+    opt.parameters.assign(answer)
+    return opt
 
 
 def is_plateau(opt: ClosureOptimizer, function: Function, path: Array) -> bool:
