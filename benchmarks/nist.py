@@ -7,8 +7,8 @@ parameter and of the worst standard error, beside those of SciPy's `least_square
 defaults, and tuned, with the tightest tolerances, no limit on evaluations, and exact derivatives
 by complex steps. The summary has the tuned figure for each of its methods and scalings.
 
-Then `least_squares` and `minimize` start from 10 and 100 times NIST's starts, and start again from
-each success. None may be improved by that.
+Then `curve_fit`, `least_squares` and `minimize` start from 10 and 100 times NIST's starts, and
+start again from each success. None may be improved by that.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from __future__ import annotations
 import collections
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -124,9 +125,15 @@ def from_afar(problem: Problem, method: str, **settings: Any) -> Iterator[str]:
         return (problem.residuals(b) ** 2).sum()
 
     def solved(start: Any) -> Any:
-        return optim.minimize(
-            problem.residuals if method == "lm" else loss, start, method, **settings
-        )
+        if method == "curve_fit":
+            zeros = 0 * problem.residuals(problem.certified)
+            with warnings.catch_warnings(action="ignore"):  # of parameters without an error bar
+                return optim.curve_fit(
+                    lambda _, *b: problem.residuals(b), zeros, zeros, start, **settings
+                )
+        if method == "least_squares":
+            return optim.least_squares(problem.residuals, start, **settings)
+        return optim.minimize(loss, start, method, **settings)
 
     for start in [*(10 * problem.starts), *(100 * problem.starts)]:
         with np.errstate(all="ignore"):
@@ -161,7 +168,7 @@ def main() -> None:
     print(f"6 digits, of {len(found)} cases: stepgrad {ours}, SciPy {default}")
     for settings, count in zip(tuned, best, strict=True):
         print(f"SciPy tuned, with {settings}: {count}")
-    for method in ("lm", "bfgs"):
+    for method in ("curve_fit", "least_squares", "bfgs"):
         ends = collections.Counter(
             x for name in MODELS for x in from_afar(load(folder, name), method)
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,6 +27,16 @@ def checked_weights(weights: Any) -> Array | None:
     if not (array.ndim and np.isfinite(array).all() and (array >= 0).all() and array.any()):
         raise ValueError("weights must be an array of finite numbers, none negative, not all zero")
     return array
+
+
+def per_residual(name: str, given: Array, shape: tuple[int, ...]) -> Array:
+    """Numbers for each row or for each residual, in the shape of the residuals."""
+    if given.shape[:1] != shape[:1] or given.size not in (shape[0], math.prod(shape)):
+        raise ValueError(
+            f"{name} of shape {given.shape} cannot go with residuals of shape {shape}; "
+            "give one for each row, or one for each residual"
+        )
+    return np.repeat(given, math.prod(shape) // given.size).reshape(shape)
 
 
 class Residuals:
@@ -78,13 +89,7 @@ class Residuals:
             jacobian = None if jacobian is None else jacobian * slopes[:, None]
         if weights is None:
             return flat, jacobian
-        shape = np.shape(found)
-        if shape[:1] != weights.shape[:1] or weights.size not in (shape[0], flat.size):
-            raise ValueError(
-                f"weights of shape {weights.shape} do not fit residuals of shape {shape}; "
-                "give one for each row, or one for each residual"
-            )
-        roots = np.repeat(np.sqrt(weights), flat.size // weights.size)
+        roots = np.sqrt(per_residual("weights", weights, np.shape(found))).ravel()
         used = slice(None) if roots.all() else roots > 0  # a row that is left out may be NaN
         roots = roots[used]
         return flat[used] * roots, None if jacobian is None else jacobian[used] * roots[:, None]  # type: ignore[return-value]

@@ -24,6 +24,7 @@ from autograd.per_sample import Graph
 from autograd.transforms.tangents import Dual
 from optim.numerics.linear_algebra import Array, Mask
 from optim.second_order.derivatives import Derive, joined, numbers_of, require_residuals
+from optim.second_order.residuals import per_residual
 from optim.solvers.layout import Layout
 
 OURS = tuple(
@@ -161,12 +162,7 @@ class Calls:
         """The weights of the residuals that are left, if the function returns a masked array."""
         if self._mask is None:
             return weights
-        per_row = (
-            weights.reshape(weights.shape[:1] + (1,) * (self._mask.ndim - 1))
-            if weights.size == len(self._mask)
-            else weights
-        )
-        return np.broadcast_to(per_row, self._mask.shape)[~self._mask]
+        return per_residual("weights", weights, self._mask.shape)[~self._mask]
 
 
 def first_gap(calls: Calls, point: Array, result: Array, has_graph: bool) -> str | None:

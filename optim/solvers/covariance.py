@@ -7,12 +7,20 @@ import math
 import numpy as np
 
 from optim.numerics.linear_algebra import EPS, Array
+from optim.second_order.derivatives import LARGEST_SYSTEM
 from optim.solvers.function import Function
 
 
-def covariance_at(function: Function, point: Array) -> Array:
+@np.errstate(all="ignore")
+def covariance_at(function: Function, point: Array, value: Array) -> Array:
     """H⁻¹. A parameter that only a bound holds gets inf, and counts as fixed for the others."""
+    if point.size > LARGEST_SYSTEM:
+        raise ValueError(f"hess_inv is a dense matrix, for up to {LARGEST_SYSTEM:,} parameters")
     function.move(point)
+    if function.has_changed(point, value):
+        raise RuntimeError(
+            "f or its data have changed since minimize returned; read hess_inv before that"
+        )
     (loss, gradient), hessian = function.gradient(), function.hessian()
     if not np.isfinite(hessian).all():
         return np.full_like(hessian, np.nan)
@@ -22,8 +30,8 @@ def covariance_at(function: Function, point: Array) -> Array:
     inverse = _inverted(hessian * np.outer(curves, curves), tolerance)
     held = function.box.held(point, -gradient)
     if held is not None and (inverse.diagonal() < 0).any():  # beyond the bound it curves down
-        return _inverted(hessian * np.outer(curves & ~held, curves & ~held), tolerance)
-    return inverse
+        inverse = _inverted(hessian * np.outer(curves & ~held, curves & ~held), tolerance)
+    return inverse * function.unit
 
 
 def _is_real(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,7 +10,6 @@ import numpy as np
 
 from autograd.base.inputs import as_array
 from autograd.base.primitive import Numeric, shape_of
-from autograd.ops.shapes import size_of
 from optim.checks import number, whole_number
 from optim.first_order.adaptive import Adagrad, Adam, AdamW, RMSprop
 from optim.first_order.local_rates import DeltaBarDelta, Rprop
@@ -33,7 +33,7 @@ from optim.second_order.gauss_newton import Linearization, Spread
 from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.second_order.newton import Newton
 from optim.second_order.quasi_newton import BFGS, DFP, LBFGS
-from optim.second_order.residuals import Residuals, checked_weights
+from optim.second_order.residuals import Residuals, checked_weights, per_residual
 from optim.solvers.calls import first_gap
 from optim.solvers.covariance import covariance_at
 from optim.solvers.function import Function
@@ -127,17 +127,6 @@ def minimize(
         inner = kind(function.parameters.nodes, **settings)
         return inner if isinstance(inner, ClosureOptimizer) else Stepwise(inner, tol)
 
-    def inverse_hessian() -> Array:
-        if ending.point.size > LARGEST_SYSTEM:
-            raise ValueError(f"hess_inv is a dense matrix, for up to {LARGEST_SYSTEM:,} parameters")
-        function.move(ending.point)
-        with np.errstate(all="ignore"):
-            if function.has_changed(ending.point, there):
-                raise RuntimeError(
-                    "f or its data have changed since minimize returned; read hess_inv before that"
-                )
-            return covariance_at(function, ending.point) * function.unit
-
     _, ending = run(make, function, max_iter, callback)
     result = _result(Minimum, function, ending)
     if ending.status is not Status.INTERRUPTED:
@@ -145,7 +134,7 @@ def minimize(
         with np.errstate(all="ignore"):
             there, gradient = function.values(()), function.gradient()[1]
         result.jac = layout.shaped(layout.widened(gradient / function.unit))
-        result._inverse = inverse_hessian
+        result._inverse = functools.partial(covariance_at, function, ending.point, there)
     return result
 
 
@@ -199,25 +188,16 @@ def _in_sigmas(x: Any, f: Callable[..., Any], sigma: Array, *args: Any) -> Numer
         residuals = joined(residuals)
     reject_loss(residuals)
     reject_broadcast(residuals)
-    shape = shape_of(residuals)
     if sigma.size == 1:
         return residuals / sigma.reshape(())
-    if sigma.shape[:1] != shape[:1] or sigma.size not in (shape[0], size_of(residuals)):
-        raise ValueError(
-            f"sigma of shape {sigma.shape} does not fit residuals of shape {shape}; "
-            "give one for each row, or one for each residual"
-        )
-    per_row = shape[:1] + (1,) * (len(shape) - 1)
-    return residuals / sigma.reshape(per_row if sigma.size == shape[0] else shape)
+    return residuals / per_residual("sigma", sigma, shape_of(residuals))
 
 
 def _result(kind: type[Kind], function: Function, ending: Ending) -> Kind:
     point, loss, status, history = ending
-    counts = max(len(history) - 1, 0), function.evaluations
-    layout, reason = function.layout, function.reason
-    result = kind(
-        layout.placed(point), loss, status, *counts, history, layout, function.box, reason
-    )
+    counts, layout = (max(len(history) - 1, 0), function.evaluations), function.layout
+    result = kind(layout.placed(point), loss, status, *counts, history, layout, function.box)
+    result.finite_differences = reason = function.reason
     if status is Status.NOT_FINITE:
         function.move(point)
         result.cause = first_gap(function.calls, point, function.values(()), reason is None)

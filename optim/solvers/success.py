@@ -23,6 +23,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from optim.numerics.curvature import MOST_AXES, patternless
 from optim.numerics.linear_algebra import Array, Mask
 from optim.second_order.closure import ClosureOptimizer
 from optim.second_order.gauss_newton import Linearization
@@ -33,7 +34,7 @@ from optim.solvers.stepwise import Stepwise
 Method = TypeVar("Method", bound=ClosureOptimizer)
 
 NOTICEABLE = 1e-9  # the share of the loss that a restart has to gain
-PATIENCE = 200  # iterations in which it has to
+PATIENCE = 200  # iterations in which it has to, and ten more for each parameter
 
 
 def after_restart(
@@ -42,12 +43,19 @@ def after_restart(
     """A new optimizer, if it has lowered the loss from where `opt` has converged; else `opt`."""
     if opt.outcome is None or opt.has_vanished or isinstance(opt, Stepwise):
         return opt  # JᵀJ has shown that it would not move; or `tol` says where to stop
-    answer, again = opt.parameters.vector(), make()
-    goal = opt.loss - NOTICEABLE * abs(opt.loss) - opt.outcome.model.target
-    again.is_on_trial = True
-    if any(-math.inf < loss < goal for loss in itertools.islice(steps(again), PATIENCE)):
-        again.is_on_trial, again.status = False, None
-        return again
+    model, answer = opt.outcome.model, opt.parameters.vector()
+    goal = opt.loss - NOTICEABLE * abs(opt.loss) - model.target
+    # With many parameters only some directions were probed, and a saddle may fall off in another.
+    # Symmetry holds a method on it, so one that starts beside it leaves.
+    sizes = np.maximum(model.spans, np.median(model.spans))
+    beside = model.ground.box.trial(answer, 1e-3 * sizes * patternless(answer.size))
+    for start in [answer, beside] if answer.size > MOST_AXES else [answer]:
+        opt.parameters.assign(start)
+        (again := make()).is_on_trial = True
+        losses = itertools.islice(steps(again), PATIENCE + 10 * answer.size)
+        if any(-math.inf < loss < goal for loss in losses):
+            again.is_on_trial, again.status = False, None
+            return again
     opt.parameters.assign(answer)
     return opt
 

@@ -35,11 +35,8 @@ class Fits:
         self._layout, self._box, self.names = table.layout, table.box, table.layout.names
         shape, size = table.shape, len(self.names)
         self.x, self.cov = np.full((*shape, size), np.nan), np.full((*shape, size, size), np.nan)
-        self.chi2, self.dof, self.nit = (
-            np.full(shape, np.nan),
-            np.full(shape, np.nan),
-            np.zeros(shape, int),
-        )
+        self.chi2, self.dof = np.full(shape, np.nan), np.full(shape, np.nan)
+        self.nit = np.zeros(shape, int)
         self.status = np.full(shape, Status.INTERRUPTED, object)
         self.causes: dict[int, str] = {}
         self.finite_differences: str | None = None
@@ -133,10 +130,8 @@ class Fits:
         with np.errstate(all="ignore"):
             usable = np.isfinite(x).all(axis=1)
             value, slopes = one(x[usable][0])
-            values, jacobians = (
-                np.full((len(x), *value.shape), np.nan),
-                np.full((len(x), *slopes.shape), np.nan),
-            )
+            values = np.full((len(x), *value.shape), np.nan)
+            jacobians = np.full((len(x), *slopes.shape), np.nan)
             try:
                 values[usable] = vmap(f)(x[usable])
                 jacobians[usable] = vmap(jacfwd(f))(x[usable]).reshape(-1, *slopes.shape)

@@ -57,10 +57,8 @@ class Request(NamedTuple):
 
     def require_enough(self, points: int, layout: Layout, box: Box) -> None:
         """As in SciPy, only bounds or another method than "lm" allow for too few points."""
-        size, is_plain = (
-            np.count_nonzero(layout.free),
-            self.method in (None, "lm") and box.lower is None,
-        )
+        size = np.count_nonzero(layout.free)
+        is_plain = self.method in (None, "lm") and box.lower is None
         if points < size and is_plain:
             raise TooFewPoints(
                 f"{size} parameters cannot be fitted to {points} points; fix some, or give bounds"
@@ -161,10 +159,8 @@ def _compiled(
     start[free], cost = point, float(total) / 2
     history.record(cost, point)
     spread = Spread(ways.T if request.is_absolute else ways.T * math.sqrt(2 * cost / dof))
-    fun, counts = (
-        fun.reshape(data.measured.shape),
-        (len(history) - 1, 3 * trials + len(start) + 3),
-    )
+    fun = fun.reshape(data.measured.shape)
+    counts = len(history) - 1, 3 * trials + len(start) + 3
     return CurveFit(
         start,
         fun,

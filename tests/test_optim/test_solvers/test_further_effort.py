@@ -72,6 +72,28 @@ def test_a_smooth_hill_is_not_crossed(method):
     assert result.success and result.x == pytest.approx(max(np.roots([4, 0, -4, 0.3])))
 
 
+@pytest.mark.parametrize("method", ["bfgs", "lbfgs", "newton", "lm"])
+def test_a_gentle_saddle_among_many_steep_directions_is_left(method):
+    steepness = np.logspace(0, 2, 60)
+
+    def residuals(x):  # symmetry keeps the last two at 0, and the minimum is 0
+        return np.append(steepness * (x[:-2] - 1), x[-2] * x[-1] - 1)
+
+    f = residuals if method == "lm" else lambda x: (residuals(x) ** 2).sum()
+    result = minimize(f, np.zeros(62), method)
+    assert result.success and abs(residuals(result.x)).max() < 1e-8
+
+
+def test_a_smooth_fit_takes_few_calls_to_be_sure():
+    def residuals(p):
+        return p[0] * np.exp(-T / p[1]) + p[2] - (4 * np.exp(-T / 2) + NOISE)
+
+    answer = scipy.optimize.least_squares(residuals, [4, 2, 0], xtol=1e-15, ftol=1e-15).x
+    fit = optim.least_squares(residuals, optim.least_squares(residuals, answer).x)
+    # The start twice and a step; a probe for each parameter and a mixed one; jumps; derivatives.
+    assert fit.success and fit.nfev <= 3 + 4 + 2 + 2
+
+
 def meyer(b):
     """Problem 10 of Moré, Garbow and Hillstrom (1981), on exact data."""
     t = np.arange(50, 130, 5)
@@ -87,7 +109,7 @@ def test_meyers_valley_is_no_success_before_its_end():
 def test_meyers_problem_from_nists_first_start(data_dir):
     problem = nist.load(data_dir, "MGH10")
     result = minimize(lambda b: (problem.residuals(b) ** 2).sum(), problem.starts[0])
-    assert not result.success or result.fun == pytest.approx(87.945855)
+    assert result.success and result.fun == pytest.approx(87.945855)
 
 
 @pytest.mark.parametrize("kind", [optim.BFGS, optim.LBFGS])
@@ -99,7 +121,7 @@ def test_a_parameter_that_has_shrunk_by_sixty_powers_of_ten_is_not_taken_for_zer
     assert not opt.status.success or opt.loss == pytest.approx(0.5)  # the last point is met
 
 
-@pytest.mark.parametrize("method", ["lm", "bfgs"])
+@pytest.mark.parametrize("method", ["curve_fit", "least_squares", "bfgs"])
 @pytest.mark.parametrize("name", ["BoxBOD", "Eckerle4", "Misra1a", "Nelson", "Rat42", "Thurber"])
 def test_no_restart_improves_a_success_from_afar(data_dir, name, method):
     outcomes = nist.from_afar(nist.load(data_dir, name), method, max_iter=500)
