@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -87,10 +87,7 @@ class ClosureOptimizer(Optimizer):
 
         The closure has to stay the same function meanwhile, which saves an evaluation a step.
         """
-        return self._iterate(closure, as_data(data))
-
-    def _iterate(self, closure: Closure, data: tuple[Any, ...]) -> Iterator[float]:
-        resumed = False
+        data, resumed = as_data(data), False
         while True:
             self._step(closure, data, resumed)
             yield self.loss
@@ -181,18 +178,9 @@ class ClosureOptimizer(Optimizer):
         inert = effects <= 100 * rounding_of(loss, grain, self._eps)
         return inert if np.count_nonzero(inert) else None
 
-    def _curvature(
-        self,
-        point: Array,
-        loss: float,
-        gradient: Array,
-        loss_at: Callable[[Array], float],
-        gradient_at: Callable[[Array], tuple[float, Array]],
-        noise: float,
-    ) -> Curvature:
-        ground = Ground(point, loss, gradient, loss_at, gradient_at, self._objective.box, self._eps)
-        resolution = self._eps * self._sizes(point, 1e-3 if self.has_vanished else 1e-120)
-        return Curvature(ground, resolution, self._sizes(point), noise)
+    def _curvature(self, ground: Ground, noise: float) -> Curvature:
+        resolution = self._eps * self._sizes(ground.point, 1e-3 if self.has_vanished else 1e-120)
+        return Curvature(ground, resolution, self._sizes(ground.point), noise)
 
     def _remembered(self) -> list[str]:
         """The attributes that later steps depend on."""

@@ -10,8 +10,8 @@ import numpy as np
 from optim.checks import number
 from optim.numerics.box import without
 from optim.numerics.convergence import Outcome, Status, judge
-from optim.numerics.curvature import Curvature
-from optim.numerics.linear_algebra import Array, Mask
+from optim.numerics.curvature import Curvature, Ground
+from optim.numerics.linear_algebra import EPS, Array, Mask
 from optim.second_order.closure import ClosureOptimizer
 from optim.second_order.evaluator import Evaluator
 from optim.second_order.line_search import Line, LinePoint
@@ -36,8 +36,9 @@ class GradientMethod(ClosureOptimizer):
         return float(np.sum(self._objective.values(self._objective.data)))
 
     def _curvature_at(self, point: Array) -> Curvature:
+        box, noise = self._objective.box, self._objective.accuracy.noise
         here = point, self.loss, self._gradient
-        return self._curvature(*here, self._loss_at, self._evaluate, self._objective.accuracy.noise)
+        return self._curvature(Ground(*here, self._loss_at, self._evaluate, box, self._eps), noise)
 
     def _conclude(self, point: Array, outcome: Outcome) -> Array:
         """Stop here, or go on from the lower point that the test has found."""
@@ -107,8 +108,11 @@ class LineSearchMethod(GradientMethod):
         if self.status is not None:
             return loss, point
         gain = loss - self.loss
-        is_moving = self._is_visible(point - start, point, gain)
-        self._idle = 0 if is_moving and not objective.is_noise(gain, loss) else self._idle + 1
+        # Inexact derivatives cannot have aimed at a gain that is lost in the noise.
+        accuracy = objective.accuracy
+        is_luck = accuracy.precision > EPS and gain <= EPS * abs(loss) + accuracy.noise
+        is_moving = self._is_visible(point - start, point, gain) and not is_luck
+        self._idle = 0 if is_moving else self._idle + 1
         # The slopes lead on where the loss shows nothing, but they may also lead in a circle.
         self._level = self._level + 1 if gain <= 100 * self._eps * abs(loss) else 0
         is_stuck = found is None or self._idle == 10 or self._level == 30

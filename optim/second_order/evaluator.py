@@ -87,10 +87,6 @@ class Evaluator:
         """What `derive` makes of the function's result and its graph."""
         raise NotImplementedError
 
-    def is_noise(self, gain: float, loss: float) -> bool:
-        """Whether a gain is too small for inexact derivatives to have aimed at it."""
-        return self.accuracy.precision > EPS and gain <= EPS * abs(loss) + self.accuracy.noise
-
     def values(self, data: tuple[Any, ...]) -> Any:
         return self.evaluate(derivatives.values, data)
 

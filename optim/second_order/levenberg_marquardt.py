@@ -11,6 +11,7 @@ import numpy as np
 from optim.checks import number
 from optim.numerics.box import either, without
 from optim.numerics.convergence import Status, judge
+from optim.numerics.curvature import Ground
 from optim.numerics.linear_algebra import Array
 from optim.numerics.robust import Robust
 from optim.second_order.closure import ClosureOptimizer, as_data
@@ -222,9 +223,9 @@ class LevenbergMarquardt(ClosureOptimizer):
                 total, slope = total + float(r @ r), slope + r @ jacobian
             return total, 2 * slope
 
-        noise = model.rounding if model.noise else 0.0
         here = model.point, model.total, 2 * model.slope
-        self.outcome = judge(self._curvature(*here, model.total_at, evaluate, noise))
+        ground = Ground(*here, model.total_at, evaluate, self._objective.box, self._eps)
+        self.outcome = judge(self._curvature(ground, model.rounding if model.noise else 0.0))
         self.status, lower = self.outcome.status, self.outcome.lower
         if lower is None:
             return point

@@ -128,7 +128,9 @@ class Function(Evaluator):
 
     def _remember(self, point: Array, values: Array) -> Array:
         if self.is_steady:
-            if len(self._known) > min(point.size, FEW_PARAMETERS) + 12:
+            if (
+                len(self._known) > min(point.size, FEW_PARAMETERS) + 6
+            ):  # the answer outlasts its probes
                 del self._known[next(iter(self._known))]
             self._known[point.tobytes()] = values
         return values

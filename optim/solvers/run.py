@@ -11,7 +11,7 @@ import numpy as np
 from optim.numerics.convergence import Status
 from optim.numerics.linear_algebra import Array
 from optim.solvers.function import Function
-from optim.solvers.result import MOST_RECORDED, Trajectory
+from optim.solvers.result import Trajectory
 from optim.solvers.success import Method, after_restart, is_plateau
 
 SLOW = 50  # iterations; a run that takes this long may be following wrong derivatives
@@ -64,12 +64,9 @@ def run(
     ending = None
     while ending is None:
         ending = _follow(descent := Descent(make, function, how), max_iter, callback)
-    opt = descent.opt
-    is_judged = ending.point.size <= MOST_RECORDED and not getattr(opt, "weight_decay", 0)
-    with np.errstate(all="ignore"):
-        if ending.status.success and is_judged and is_plateau(opt, function, ending.history.x):
-            ending = ending._replace(status=Status.FLAT)
-    return opt, ending
+    if ending.status.success and is_plateau(descent.opt, function, ending.history):
+        ending = ending._replace(status=Status.FLAT)
+    return descent.opt, ending
 
 
 def _follow(

@@ -4,7 +4,7 @@ When a method's steps have ended, the effort is this, and the first lower point 
 
 1. Newton's step, a walk along each idle direction, and a look across jumps. The method itself does
    that, with `numerics/convergence.py`.
-2. A restart: a new optimizer sets out from the answer, as a careful user's would.
+2. A restart: a new optimizer sets out from the answer, as it would for a careful user.
 
 If neither gains, the point is a minimum, unless a direction is idle only here: then it lies on a
 plateau, as when a peak has left the data. A redundant parameter is idle everywhere.
@@ -29,6 +29,7 @@ from optim.second_order.closure import ClosureOptimizer
 from optim.second_order.gauss_newton import Linearization
 from optim.second_order.levenberg_marquardt import LevenbergMarquardt
 from optim.solvers.function import Function
+from optim.solvers.result import MOST_RECORDED, Trajectory
 from optim.solvers.stepwise import Stepwise
 
 Method = TypeVar("Method", bound=ClosureOptimizer)
@@ -60,10 +61,13 @@ def after_restart(
     return opt
 
 
-def is_plateau(opt: ClosureOptimizer, function: Function, path: Array) -> bool:
-    """Whether the loss has fewer directions where `opt` has ended than elsewhere, as on `path`."""
+@np.errstate(all="ignore")
+def is_plateau(opt: ClosureOptimizer, function: Function, history: Trajectory) -> bool:
+    """Whether the loss has fewer directions where `opt` has ended than elsewhere, as on its way."""
     if opt.outcome is None or abs(opt.loss) <= opt.outcome.model.target:
         return False  # it curves up on all sides, or no fit is better than an exact one
+    if function.origin.size > MOST_RECORDED or getattr(opt, "weight_decay", 0):
+        return False  # a network with an idle unit is at a minimum all the same
     model, rises = opt.outcome.model, opt.outcome.rises
     is_level = rises.min(axis=1) < 1
     if (is_level & (rises.max(axis=1) > 100)).any():
@@ -78,7 +82,7 @@ def is_plateau(opt: ClosureOptimizer, function: Function, path: Array) -> bool:
         # The rank of J counts combinations too, such as a level valley that bends.
         bent = [way.step for way in model.idle if model.is_curved(way)]
         lost = is_level.sum() + sum(opt.model.stretch(x) < 0.005 * model.target for x in bent)
-    for other in _elsewhere(point, path, dead) if lost else ():
+    for other in _elsewhere(point, history.x, dead) if lost else ():
         other = function.box.trial(np.where(free, other, point), 0 * point)
         try:
             if _acting(opt, function, other, free) > free.sum() - lost:
