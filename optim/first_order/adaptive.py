@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd.base.primitive import Numeric
 from optim.checks import number, pair
-from optim.first_order.rule import FirstOrder, State
+from optim.first_order.rule import FirstOrder, State, Update
 
 
 class Adagrad(FirstOrder):
@@ -41,9 +41,7 @@ class Adagrad(FirstOrder):
         start = number("initial_accumulator_value", initial_accumulator_value, at_least=0)
         super().__init__(params, lr, sum=start)
 
-    def update(
-        self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
-    ) -> tuple[Numeric, State]:
+    def update(self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric) -> Update:
         if self.weight_decay:
             g = g + self.weight_decay * w
         if self.lr_decay:
@@ -86,9 +84,7 @@ class RMSprop(FirstOrder):
         mean = {"grad_avg": 0.0} if centered else {}
         super().__init__(params, lr, square_avg=0.0, momentum_buffer=0.0, **mean)
 
-    def update(
-        self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
-    ) -> tuple[Numeric, State]:
+    def update(self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric) -> Update:
         if self.weight_decay:
             g = g + self.weight_decay * w
         s = self.alpha * state["square_avg"] + (1.0 - self.alpha) * (g * g)
@@ -137,9 +133,7 @@ class Adam(FirstOrder):
         peak = {"max_exp_avg_sq": 0.0} if amsgrad else {}
         super().__init__(params, lr, exp_avg=0.0, exp_avg_sq=0.0, **peak)
 
-    def update(
-        self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
-    ) -> tuple[Numeric, State]:
+    def update(self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric) -> Update:
         if self.weight_decay and self.decoupled_weight_decay:
             w = w * (1.0 - lr * self.weight_decay)
         elif self.weight_decay:

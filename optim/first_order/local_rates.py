@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd.base.primitive import Numeric
 from optim.checks import number, pair
-from optim.first_order.rule import FirstOrder, State
+from optim.first_order.rule import FirstOrder, State, Update
 
 
 class DeltaBarDelta(FirstOrder):
@@ -48,9 +48,7 @@ class DeltaBarDelta(FirstOrder):
         no_limit = float(np.finfo(np.float32).max)
         self.max_lr = number("max_lr", no_limit if max_lr is None else max_lr, at_least=lr)
 
-    def update(
-        self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
-    ) -> tuple[Numeric, State]:
+    def update(self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric) -> Update:
         rate: Numeric = np.where(t == 1.0, lr, state["rate"])
         agreement = np.sign(state["average"]) * g
         rate = np.where(agreement > 0.0, np.minimum(rate + self.kappa, self.max_lr), rate)
@@ -93,9 +91,7 @@ class Rprop(FirstOrder):
         self.step_sizes = least, number("step_sizes[1]", most, at_least=least)
         super().__init__(params, lr, step_size=0.0, prev=0.0)
 
-    def update(
-        self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
-    ) -> tuple[Numeric, State]:
+    def update(self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric) -> Update:
         shrink, grow = self.etas
         size: Numeric = np.where(t == 1.0, lr, state["step_size"])
         agreement = np.sign(state["prev"]) * g

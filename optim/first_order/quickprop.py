@@ -10,7 +10,7 @@ import numpy as np
 from autograd.base.primitive import Numeric
 from optim.checks import number
 from optim.first_order.groups import is_grouped
-from optim.first_order.rule import FirstOrder, State
+from optim.first_order.rule import FirstOrder, State, Update
 from optim.parameters import distinct_leaves
 
 
@@ -52,9 +52,7 @@ class QuickProp(FirstOrder):
             divisors = {"fan_in": _fan_ins(params, split)}
         super().__init__(params, lr, last_step=0.0, last_grad=0.0, **divisors)
 
-    def update(
-        self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
-    ) -> tuple[Numeric, State]:
+    def update(self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric) -> Update:
         if self.weight_decay:
             g = g + self.weight_decay * w
         if "fan_in" in state:

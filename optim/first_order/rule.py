@@ -24,6 +24,7 @@ from optim.optimizer import Optimizer, matching_state
 from optim.parameters import NonFiniteError, Parameters, all_finite
 
 State: TypeAlias = dict[str, Numeric]  # arrays with one entry for each weight
+Update: TypeAlias = tuple[Numeric, State]  # the new weights, and the state that changed
 Writes: TypeAlias = list[tuple[Node, Numeric]]
 
 
@@ -116,9 +117,7 @@ class FirstOrder(Optimizer):
             raise ValueError("a parameter is in more than one group; leave it in just one")
         self._groups, self.parameters = rules, Parameters(nodes)
 
-    def update(
-        self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
-    ) -> tuple[Numeric, State]:
+    def update(self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric) -> Update:
         """The new weights, and the state that changed, at step t = 1, 2, ... Changes no input."""
         raise NotImplementedError
 

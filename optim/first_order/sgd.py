@@ -7,7 +7,7 @@ from typing import Any
 from autograd.base.primitive import Numeric
 from autograd.ops.elementwise import where
 from optim.checks import number
-from optim.first_order.rule import FirstOrder, State
+from optim.first_order.rule import FirstOrder, State, Update
 
 
 class SGD(FirstOrder):
@@ -47,9 +47,7 @@ class SGD(FirstOrder):
             )
         super().__init__(params, lr, momentum_buffer=0.0)
 
-    def update(
-        self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric
-    ) -> tuple[Numeric, State]:
+    def update(self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric) -> Update:
         if self.weight_decay:
             g = g + self.weight_decay * w
         if not self.momentum:
