@@ -56,10 +56,18 @@ class StandIn(Operators):
         return type(self.value)
 
     def __array_ufunc__(self, *call: Any, **options: Any) -> Numeric:
-        return _as_numpy_gives(super().__array_ufunc__(*call, **options))
+        return self._as_numpy_gives(super().__array_ufunc__(*call, **options))
 
     def __array_function__(self, *call: Any) -> Numeric:
-        return _as_numpy_gives(super().__array_function__(*call))
+        return self._as_numpy_gives(super().__array_function__(*call))
+
+    def _as_numpy_gives(self, x: Any) -> Numeric:
+        """np.exp(0.5) is NumPy's float64 and not Python's float, and so widens a float32 array."""
+        if type(x) not in (FloatStandIn, BoolStandIn):
+            return x
+        if type(self) is FloatStandIn and (type(x) is BoolStandIn or _is_ours(sys._getframe(2))):
+            return x
+        return ArrayStandIn(x.dtype.type(x.value), x.term, x.tracer)
 
     @property
     def _stays_inside(self) -> bool:
@@ -79,13 +87,6 @@ class StandIn(Operators):
 
     def __repr__(self) -> str:
         return repr(self._numbers("printing"))
-
-
-def _as_numpy_gives(x: Any) -> Numeric:
-    """np.exp(0.5) is NumPy's float64 and not Python's float, and so widens a float32 array."""
-    if type(x) in (FloatStandIn, BoolStandIn):
-        return ArrayStandIn(x.dtype.type(x.value), x.term, x.tracer)
-    return x
 
 
 def _direct(op: Primitive, swapped: bool = False) -> Callable[..., Numeric]:
@@ -176,28 +177,13 @@ def _as_in_python(name: str, swapped: bool) -> Callable[[StandIn, Numeric], Nume
 
 
 for _name, _swapped in itertools.product(("truediv", "floordiv", "mod", "pow"), (False, True)):
-    for _kind in (FloatStandIn, BoolStandIn) if hasattr(Operators, f"__{_name}__") else ():
+    for _kind in (FloatStandIn, BoolStandIn):
         setattr(_kind, f"__{'r' * _swapped}{_name}__", _as_in_python(_name, _swapped))
-
-
-def _as_in_numpy(name: str) -> Callable[..., Numeric]:
-    """Of a float, NumPy's functions make an np.float64, which widens a float32 array."""
-
-    def method(self: StandIn, *args: Any, **kwargs: Any) -> Numeric:
-        result = getattr(Operators, name)(self, *args, **kwargs)
-        if type(result) is not FloatStandIn or _is_ours(sys._getframe(1)):
-            return result
-        return ArrayStandIn(np.float64(result.value), result.term, result.tracer)
-
-    return method
 
 
 def _is_ours(frame: Any) -> bool:
     return author_of(frame.f_code.co_filename) in OURS
 
-
-for _name in ("__array_ufunc__", "__array_function__"):
-    setattr(FloatStandIn, _name, _as_in_numpy(_name))
 
 STAND_INS: dict[type, type[StandIn]] = {float: FloatStandIn, bool: BoolStandIn}
 
