@@ -9,6 +9,7 @@ from typing import Any
 from autograd.diagnose.explain import Diagnosis, output_of
 from autograd.graph.node import Node
 from autograd.show.pictures.drawing import Drawing, draw
+from autograd.show.render import as_base64
 
 
 class Explanation(Diagnosis):
@@ -24,12 +25,11 @@ class Explanation(Diagnosis):
         self.draw().save(path)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
-        import base64
         import html
 
         if self._origin is None:
             return {"text/plain": str(self)}
-        picture = base64.b64encode(self.draw(caption="").notebook_svg().encode()).decode()
+        picture = as_base64(self.draw(caption="").notebook_svg().encode())
         return {
             "text/plain": str(self),
             "text/html": f"<pre style='font-family:monospace'>{html.escape(str(self))}</pre>"

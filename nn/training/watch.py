@@ -14,7 +14,7 @@ import numpy as np
 
 from autograd.base.mode import changed_mode
 from autograd.graph.node import Node
-from autograd.graph.state import assign, data_of
+from autograd.graph.state import assign_all, data_of
 from autograd.graph.tensor import Tensor
 from autograd.jit import when_it_pays
 from nn.losses.modules import loss_name, settings_of
@@ -110,8 +110,7 @@ class Watcher:
 
     def restore_best(self) -> None:
         """With early stopping, go back to the weights that had the lowest validation loss."""
-        for node, numbers in self.best_numbers:
-            assign(node, numbers)
+        assign_all(self.best_numbers)
         if self.best_numbers:
             self.history.message += (
                 f"; the model has the weights of epoch {self.history.best_epoch}"
