@@ -66,7 +66,7 @@ def is_plateau(opt: ClosureOptimizer, function: Function, history: Trajectory) -
     """Whether the loss has fewer directions where `opt` has ended than elsewhere, as on its way."""
     if opt.outcome is None or abs(opt.loss) <= opt.outcome.model.target:
         return False  # it curves up on all sides, or no fit is better than an exact one
-    if function.origin.size > MOST_RECORDED or getattr(opt, "weight_decay", 0):
+    if function.origin.size > MOST_RECORDED or getattr(opt, "weight_decay", None):
         return False  # a network with an idle unit is at a minimum all the same
     model, rises = opt.outcome.model, opt.outcome.rises
     is_level = rises.min(axis=1) < 1
