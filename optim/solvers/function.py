@@ -156,8 +156,10 @@ class Function(Evaluator):
                 return ByDifferences(self._values, self.box, "", Accuracy())(derive, point, extra)
             self._take_differences(error)
             found = self.strategy(derive, point, extra)
-        if derive is derivatives.with_jacobian and point is self.start:
-            self._latest = point, found
+        if derive is derivatives.with_jacobian:
+            if self.has_loop:  # its values may come from another program
+                found = self._values(point), found[1]
+            self._latest = (point, found) if point is self.start else self._latest
         return found if self.unit == 1 else tree_map(lambda x: x * self.unit, found)
 
     def rescale(self) -> None:
@@ -183,7 +185,7 @@ class Function(Evaluator):
         ends = ((x, graph(self.derive, x, ())) for x in (point, self.origin))
         for near, (values, slopes) in [self._latest] if self._latest else ends:
             slopes = np.reshape(slopes, (-1, near.size))
-            last_bits = 1e3 * EPS * (abs(np.nan_to_num(slopes)) @ abs(near)).max(initial=0.0)
+            last_bits = 1e3 * EPS * np.fmax.reduce(abs(slopes).dot(abs(near)), initial=0.0)
             if graph.programs.prove_stale(values, self._values(near), slack=last_bits):
                 return True
             around = Differences(self._values, self.box, near, values)

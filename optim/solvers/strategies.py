@@ -12,6 +12,7 @@ import numpy as np
 
 from autograd import IntegrationError
 from autograd.diagnose.differences import Measurement
+from autograd.jit import policy
 from optim.numerics.box import Box
 from optim.numerics.differences import Differences
 from optim.numerics.linear_algebra import Array
@@ -22,6 +23,7 @@ from optim.solvers.calls import Calls
 
 ROUGH = 1e-9  # the share of the loss that steps on forward differences stop short by
 MOST_CALIBRATIONS = 3
+MANY_FITS = 50  # these lose about as much time to needless Jacobians as compiling takes
 
 
 class ByGraph:
@@ -42,12 +44,19 @@ class ByGraph:
 class ByLoop(ByGraph):
     """For a long `scan` or an `odeint`. One program gives the values and the usual derivatives, so
     those of a trial point are there already if the step is taken.
+
+    But most trials and probes need no Jacobian. So code that is fitted often gets a second program
+    for all of its values: an integrator takes other steps in each, and values must be comparable.
     """
 
     def __init__(self, calls: Calls, programs: Programs, usual: Derive) -> None:
         super().__init__(calls, programs)
         self._usual = usual
         self._latest: tuple[bytes, Any] = b"", None
+        fits = policy.pooled_budget((usual, policy.family_of([calls.f, *calls.args])), MANY_FITS)
+        fits.earn(1)
+        is_worth_two = fits.traces >= 1 and usual is derivatives.with_jacobian
+        self.values = calls.compiled if is_worth_two else self._along_with_slopes
 
     def __call__(self, derive: Derive, point: Array, extra: tuple[Any, ...]) -> Any:
         if derive is not self._usual:
@@ -56,7 +65,7 @@ class ByLoop(ByGraph):
             self._latest = point.tobytes(), super().__call__(derive, point, extra)
         return self._latest[1]
 
-    def values(self, point: Array) -> Array:
+    def _along_with_slopes(self, point: Array) -> Array:
         try:
             return np.array(self(self._usual, point, ())[0], float)
         except IntegrationError:  # of the solution, or only of its derivative

@@ -153,6 +153,19 @@ def test_a_fit_through_odeint_is_exact_and_follows_its_data():
         np.testing.assert_allclose([fit.x, fit.stderr], [exact.x, exact.stderr], rtol=1e-5)
 
 
+def test_a_loop_that_is_fitted_often_takes_its_values_without_derivatives(monkeypatch):
+    def model(t, a, k):
+        return odeint(lambda y, _: -k * y, a, t)[:, 0]
+
+    monkeypatch.setattr("optim.solvers.strategies.MANY_FITS", 2)
+    for y in (Y, 2 * Y, Y[::-1] / 2):
+        fit = curve_fit(model, T, y)
+        x, cov = scipy.optimize.curve_fit(decay, T, y, xtol=1e-14, ftol=1e-14)
+        assert fit.success and fit.finite_differences is None
+        np.testing.assert_allclose([fit.x, fit.stderr], [x, cov.diagonal() ** 0.5], rtol=1e-5)
+    np.testing.assert_allclose(fit.fun, model(T, *fit.x) - y, rtol=0, atol=1e-13)
+
+
 def test_a_trial_that_explodes_in_odeint():
     t = np.linspace(0, 0.95, 4)
     fit = curve_fit(
