@@ -64,7 +64,9 @@ def redirect(module: str) -> None:
 
 
 def _modules(package: str) -> list[ModuleType]:
-    return [module for name, module in sys.modules.copy().items() if name.startswith(f"{package}.")]
+    """Those that are loaded. The distributions of `autograd.scipy.stats` only pose as modules."""
+    inside = (x for name, x in sys.modules.copy().items() if name.startswith(f"{package}."))
+    return [x for x in inside if isinstance(x, ModuleType)]
 
 
 def _is_defined_in(module: ModuleType, thing: object) -> bool:

@@ -134,6 +134,12 @@ def test_a_pickle_names_no_module_inside_our_packages(name):
     np.testing.assert_allclose(found, [expected] * 3, rtol=1e-7, atol=1e-10)
 
 
+def test_a_class_is_found_by_name_once_the_distributions_are_imported():
+    importlib.import_module("autograd.scipy.stats")
+    autograd.unpickled.cache_clear()
+    assert autograd.unpickled("autograd.Compiled") is type(autograd.jit(abs))
+
+
 def test_pickles_load_after_their_files_have_moved(tmp_path):
     moves = {
         "autograd.graph.value": "autograd.graph.scalar",
