@@ -15,6 +15,7 @@ import numpy as np
 from autograd.base.inputs import as_operand
 from autograd.base.kinds import Elementwise, Shaped
 from autograd.base.mode import changed_mode, current_mode
+from autograd.base.pickling import redirect
 from autograd.base.symbolic import Numeric, has_derivative, shape_of
 from autograd.graph.state import data_of
 from autograd.ops import logic, reductions, shapes
@@ -44,6 +45,9 @@ FAILURES = {
 
 class IntegrationError(ArithmeticError):
     """`odeint` cannot reach a time: the system is stiff, chatters, or has no finite solution."""
+
+
+redirect("autograd.transforms.loops.ode")  # where pickles of the release a156d98 look for these
 
 
 def odeint(
