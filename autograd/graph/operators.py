@@ -23,13 +23,6 @@ from autograd.ops import elementwise as ops
 from autograd.ops import logic, products, rounding, shapes
 from autograd.ops.indexing import index
 
-# fmt: off
-BINARY_OPERATORS = {
-    "add": ops.add, "sub": ops.subtract, "mul": ops.multiply, "truediv": ops.divide,
-    "pow": ops.power,
-}
-# fmt: on
-
 
 def _holds_numbers(x: object) -> bool:
     return isinstance(x, (float, int, Symbolic, list, tuple, Real)) or hasattr(x, "__array__")
