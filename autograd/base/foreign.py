@@ -126,6 +126,8 @@ def missing(owner: str, name: str) -> AttributeError:
 class Lacking:
     """A method that another library's class has, and ours lacks. An attribute can hide it."""
 
+    _fixed = True  # or `jit` would check dozens of these in every call
+
     def __init__(self, owner: str, name: str) -> None:
         self.owner, self.name = owner, name
 
