@@ -6,7 +6,6 @@ have changed by the time of the backward pass.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterable, Sequence
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
@@ -24,21 +23,51 @@ from autograd.ops import shapes
 from autograd.transforms.batching import Batched, examples_of
 from autograd.transforms.loops.scan import announce
 from autograd.transforms.nested import pull_through
-from autograd.transforms.ode import solve
+from autograd.transforms.ode.solve import MOST_STEPS, integrate
 from autograd.transforms.tangents import Dual, split
 
 MOST_TRACKED = 256  # entries, each with a column of the Jacobian
 ABOVE_ALL = 1000  # a level above those of the caller's transforms
 
 
-@functools.wraps(solve.odeint)
-def odeint(f: Callable[..., Any], y0: Any, t: Any, args: Sequence[Any] = (), **options: Any) -> Any:
-    announce(solve.MOST_STEPS)
-    if current_mode().tracer is None and isinstance(args, tuple | list):
+def odeint(
+    f: Callable[..., Any],
+    y0: Any,
+    t: Any,
+    args: Sequence[Any] = (),
+    *,
+    rtol: Any = None,
+    atol: Any = None,
+    hmax: float = 0.0,
+    mxstep: int = 0,
+    tfirst: bool = False,
+) -> Any:
+    """Solve y' = f(y, t, *args) from y(t[0]) = y0, as SciPy's `odeint` does. Row i is y(t[i]).
+
+    It can be differentiated in `y0`, `t`, `args` and whatever `f` uses, and compiled. A step ends
+    wherever a comparison, `%`, `abs` or the like in `f` flips. Its error stays below
+    atol + rtol·|y|, where rtol defaults to 1.49e-8 and atol follows the size of the solution. No
+    step is longer than 1/32 of the whole time, or than a positive `hmax`. `mxstep` (5,000) limits
+    the steps between two times, and those that stiffness forces in all. Past it, or if y explodes
+    or chatters, there is an `IntegrationError`.
+
+    >>> from autograd import grad
+    >>> decayed = lambda k: odeint(lambda y, t: -k * y, 2.0, [0.0, 1.0])[-1, 0]
+    >>> print(f"{decayed(1.0):.6f} {grad(decayed)(1.0):.6f}")
+    0.735759 -0.735759
+    >>> filled = lambda end: odeint(lambda y, t: 3 if t < end else 0, 0.0, [0.0, 9.0])[-1, 0]
+    >>> print(f"{filled(2.0):.6f} {grad(filled)(2.0):.6f}")
+    6.000000 3.000000
+    """
+    if not isinstance(args, tuple | list):
+        raise TypeError("odeint's args must be a tuple; for a single one, write args=(a,)")
+    announce(mxstep or MOST_STEPS)
+    options = rtol, atol, hmax, mxstep, tfirst
+    if current_mode().tracer is None:
         problem = InitialValueProblem(*_opened(f), as_operand(y0), as_operand(t), args)
         if (solution := _compiled_solution(problem, options)) is not None:
             return solution
-    return solve.odeint(f, y0, t, args, **options)
+    return integrate(f, y0, t, args, *options)
 
 
 class InitialValueProblem(NamedTuple):
@@ -73,9 +102,9 @@ def _closed(f: Any, captured: dict[int, Any]) -> Any:
     return closed
 
 
-def _solved(problem: InitialValueProblem, options: dict[str, Any]) -> Numeric:
+def _solved(problem: InitialValueProblem, options: Any) -> Numeric:
     f, captured, y0, t, args = problem
-    return solve.odeint(_closed(f, captured), y0, t, args, **options)
+    return integrate(_closed(f, captured), y0, t, args, *options)
 
 
 def _traced(f: Any, problem: InitialValueProblem, options: Any, places: Sequence[int]) -> Any:
@@ -99,7 +128,7 @@ def _traced(f: Any, problem: InitialValueProblem, options: Any, places: Sequence
     return y, examples_of(np.zeros(y.shape) if slopes is None else slopes, ABOVE_ALL, count)
 
 
-def _compiled_solution(problem: InitialValueProblem, options: dict[str, Any]) -> Numeric:
+def _compiled_solution(problem: InitialValueProblem, options: Any) -> Numeric:
     """None if it has to be solved in Python."""
     leaves, mode = leaves_of(problem), current_mode()
     places = [i for i, x in enumerate(leaves) if has_derivative(x) and mode.recording]

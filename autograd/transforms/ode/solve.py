@@ -22,7 +22,7 @@ from autograd.ops import logic, reductions, shapes
 from autograd.ops.elementwise import minimum, where
 from autograd.transforms.loops.body import anywhere, like
 from autograd.transforms.loops.row import Extent
-from autograd.transforms.loops.scan import announce, run_loop
+from autograd.transforms.loops.scan import run_loop
 from autograd.transforms.ode import runge_kutta, search
 from autograd.transforms.ode.search import TOLERANCE, FoundStep, Progress, Search
 from autograd.transforms.ode.system import MOST_TANGENTS, System
@@ -50,38 +50,18 @@ class IntegrationError(ArithmeticError):
 redirect("autograd.transforms.loops.ode")  # where pickles of the release a156d98 look for these
 
 
-def odeint(
+def integrate(
     f: Callable[..., Any],
     y0: Any,
     t: Any,
-    args: Sequence[Any] = (),
-    *,
-    rtol: Any = None,
-    atol: Any = None,
-    hmax: float = 0.0,
-    mxstep: int = 0,
-    tfirst: bool = False,
+    args: Sequence[Any],
+    rtol: Any,
+    atol: Any,
+    hmax: float,
+    mxstep: int,
+    tfirst: bool,
 ) -> Any:
-    """Solve y' = f(y, t, *args) from y(t[0]) = y0, as SciPy's `odeint` does. Row i is y(t[i]).
-
-    It can be differentiated in `y0`, `t`, `args` and whatever `f` uses, and compiled. A step ends
-    wherever a comparison, `%`, `abs` or the like in `f` flips. Its error stays below
-    atol + rtol·|y|, where rtol defaults to 1.49e-8 and atol follows the size of the solution. No
-    step is longer than 1/32 of the whole time, or than a positive `hmax`. `mxstep` (5,000) limits
-    the steps between two times, and those that stiffness forces in all. Past it, or if y explodes
-    or chatters, there is an `IntegrationError`.
-
-    >>> from autograd import grad
-    >>> decayed = lambda k: odeint(lambda y, t: -k * y, 2.0, [0.0, 1.0])[-1, 0]
-    >>> print(f"{decayed(1.0):.6f} {grad(decayed)(1.0):.6f}")
-    0.735759 -0.735759
-    >>> filled = lambda end: odeint(lambda y, t: 3 if t < end else 0, 0.0, [0.0, 9.0])[-1, 0]
-    >>> print(f"{filled(2.0):.6f} {grad(filled)(2.0):.6f}")
-    6.000000 3.000000
-    """
-    if not isinstance(args, tuple | list):
-        raise TypeError("odeint's args must be a tuple; for a single one, write args=(a,)")
-    announce(mxstep or MOST_STEPS)
+    """`odeint` itself, which autograd/jit/ode.py compiles where it can."""
     y0, t = (like(as_operand(x), np.empty(0)) for x in (y0, t))
     y0 = y0 if shape_of(y0) else shapes.reshape(y0, (1,))
     if len(shape_of(t)) != 1 or not len(t):
