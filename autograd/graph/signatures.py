@@ -37,7 +37,7 @@ def method(op: Primitive, swapped: bool = False) -> Callable[..., Numeric]:
     return chosen  # type: ignore[no-any-return]
 
 
-class Methods(Symbolic):
+class RowMethods(Symbolic):
     """The rows that are also methods, as in `x.tanh()` and `x.maximum(y)`."""
 
     __slots__ = ()
@@ -55,3 +55,6 @@ class Methods(Symbolic):
         method, [ops.floor, rounding.ceil, rounding.trunc, rounding.rint]
     )
     identity, detach = map(method, [ops.identity, ops.detach])
+
+
+_NAMES["Methods"] = RowMethods  # under this name an editor finds only the stub, with the docstrings
