@@ -23,7 +23,7 @@ class _Seed:
     """What the threads share."""
 
     latest: Any = None  # with none, each generator starts from the system's entropy
-    heirs = itertools.count()  # numbers the threads that derive theirs from it
+    spawn_keys = itertools.count()  # numbers the threads that derive theirs from it
     restarts = 0  # how often the main thread has seeded
 
 
@@ -42,7 +42,7 @@ _stream = _Stream()
 def generator() -> np.random.Generator:
     """This thread's generator. `jit` replays only draws made by `uniform` and `normal`."""
     if _stream.restarts != _Seed.restarts and not _stream.is_held:
-        _restart(np.random.SeedSequence(_Seed.latest, spawn_key=[next(_Seed.heirs)]))
+        _restart(np.random.SeedSequence(_Seed.latest, spawn_key=[next(_Seed.spawn_keys)]))
     return _stream.generator
 
 
@@ -61,7 +61,7 @@ def seed(number: int) -> None:
     True
     """
     sequence = np.random.SeedSequence(number)
-    _Seed.latest, _Seed.heirs = number, itertools.count()
+    _Seed.latest, _Seed.spawn_keys = number, itertools.count()
     _Seed.restarts += threading.current_thread() is threading.main_thread()
     _stream.forks = 0
     _restart(sequence)

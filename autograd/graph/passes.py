@@ -135,7 +135,7 @@ def careful(
     def masking(node: Any, g: Numeric, grads: Grads) -> None:
         if type(node.out) is not tuple:
             g = g if type(g) is Selected else Selected(g)  # a user's rule may ignore its g
-            saturated = all_of(marks[node].tame, logic.equal(g.value, 0.0))
+            saturated = all_of(marks[node].overflowed, logic.equal(g.value, 0.0))
             passes_on = all_of(marks[node].varies, logic.equal(saturated, False))
             g = g if passes_on is True else where(passes_on, g, 0.0)
         step(application_of(node, as_nodes, careful=True), g, grads)

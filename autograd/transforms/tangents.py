@@ -251,7 +251,7 @@ def _careful_step(node: Any, given: list[Any], marks: Any, as_nodes: bool) -> An
         return t if t is None or mask is True else where(mask, _selected(t), 0.0)
 
     inputs, applied = marked_inputs(node, marks), application_of(node, as_nodes, careful=True)
-    given = [masked(t, x.felt_in(node.op, node.out)) for t, x in zip(given, inputs, strict=True)]
+    given = [masked(t, x.active_in(node.op, node.out)) for t, x in zip(given, inputs, strict=True)]
     found = tangent(node.op, given, applied.out, applied.values, node.params)
     if type(node.out) is tuple:
         return found and tuple(map(masked, found, (x.varies for x in marks[node])))

@@ -3,8 +3,8 @@
 Besides those that were not selected, there are two kinds (see docs/conventions.md):
 
 - An entry that cannot *vary* with anything tracked, such as √(2Dt) where t is a constant 0.
-- A *tame* infinity whose effect has saturated: one that comes from an overflow or from a constant,
-  and not from the *pole* of a tracked number. If the result is not finite, nothing has saturated:
+- An infinity whose effect has saturated, if it is a constant or has *overflowed*,
+  and is not the *pole* of a tracked number. If the result is not finite, nothing has saturated:
   log(1 + e⁸⁰⁰) has slope 1, though the logarithm is flat at ∞.
 
 Both are found by one pass from the leaves forward. Only a gradient that ends in a NaN needs it.
@@ -60,7 +60,7 @@ class Marked(ArrayOperators):
         return self.dtype.kind == "f" and logic.equal(ops.absolute(self.value), math.inf)
 
     @property
-    def tame(self) -> Numeric:
+    def overflowed(self) -> Numeric:
         return all_of(self.infinite, _not(self.pole))
 
     def is_constant(self, number: float) -> Numeric:
@@ -68,12 +68,12 @@ class Marked(ArrayOperators):
             _not(self.varies), logic.equal(self.value, number)
         )
 
-    def felt_in(self, op: Primitive, out: Numeric) -> Numeric:
+    def active_in(self, op: Primitive, out: Numeric) -> Numeric:
         """The entries whose changes can reach `out`, the result of an op on them."""
         if op.moves:
             return self.varies
         saturated = logic.isfinite(out) if isinstance(op, Elementwise) else True
-        return all_of(self.varies, _not(all_of(self.tame, saturated)))
+        return all_of(self.varies, _not(all_of(self.overflowed, saturated)))
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         inputs = [x if type(x) is Marked else Marked(x, False) for x in operands]
@@ -150,8 +150,8 @@ def _entrywise(op: Primitive, inputs: list[Marked], params: Any, out: Numeric) -
     numbers = [ieee(out), *(ieee(x.value) for x in inputs)]
     passed = []
     for place, x in enumerate(inputs):
-        if op.has_rule(place) and (felt := x.felt_in(op, out)) is not False:
-            share = op.rules[place](Selected(1.0, felt), *numbers, **params)
-            passed.append(getattr(share, "live", felt))
+        if op.has_rule(place) and (active := x.active_in(op, out)) is not False:
+            share = op.rules[place](Selected(1.0, active), *numbers, **params)
+            passed.append(getattr(share, "live", active))
     annulled = any_of(inputs[place].is_constant(0.0) for place in op.annulled_by)
     return all_of(any_of(passed), _not(all_of(annulled, logic.equal(out, 0.0))))
