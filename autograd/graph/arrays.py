@@ -9,10 +9,10 @@ import numpy as np
 
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.primitive import Primitive
-from autograd.base.symbolic import Numeric, dtype_of, has_derivative, is_float
+from autograd.base.symbolic import Numeric, Symbolic, dtype_of, has_derivative, is_float
 from autograd.graph.assignment import filling  # noqa: F401 - np.zeros_like and its kin
 from autograd.graph.assignment.versions import enlist, hand_over
-from autograd.graph.assignment.views import owner_of
+from autograd.graph.assignment.views import Path, layout_of, owner_of, write_through
 from autograd.graph.assignment.writable import Operator, Writable
 from autograd.graph.fields import NO_PARAMS
 from autograd.graph.node import Node, Sources
@@ -120,12 +120,18 @@ class ArrayNode(Writable, ArrayOperators, Node):
             )
         super().__setitem__(key, value)
 
-    def _check_assignment(self, value: Numeric) -> None:
-        if self._consumers is None or not self.shape:
+    def _write(self, path: Path, key: Any, value: Numeric, is_whole: bool = False) -> None:
+        old = self._as_it_was()
+        if old is self and (buffer := self._buffer(value)) is not None:
+            numbers = value._detached() if isinstance(value, Symbolic) else value
+            write_through(path, buffer, layout_of(self) if path else None, key, numbers)
+            self._outdate_views()
+            return
+        if old._consumers is None or not old.shape:
             raise TypeError("a single number has no entries to assign to; write y = v")
         if current_mode().updating:
-            refuse_former_weight(self)
-        super()._check_assignment(value)
+            refuse_former_weight(old)
+        super()._write(path, key, value, is_whole)
 
     def _buffer(self, value: Numeric) -> Numeric:
         """A leaf's own numbers change inside `no_grad()`, and if no gradient is involved."""

@@ -9,7 +9,6 @@ import numpy as np
 
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
-from autograd.graph.assignment.writable import outdate_views
 from autograd.graph.node import Node
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
@@ -51,7 +50,7 @@ def _store_in_place(node: Tensor, field: str, array: Any) -> None:
     else:
         setattr(node, field, array)
     if node._aliasing is not None:
-        outdate_views(node)
+        node._outdate_views()
 
 
 SEALED = _Sealed()

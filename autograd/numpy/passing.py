@@ -48,7 +48,7 @@ def _taking_lists(function: Function) -> Function:
         if not any(map(holds_nodes, given)) or (args and function is np.fill_diagonal):
             return function(*args, **kwargs)
         if args and type(args[0]) is Assignable:  # its views are to follow it
-            return args[0]._tied(lambda x: call(x, *args[1:], **kwargs))
+            return args[0]._with_views(lambda x: call(x, *args[1:], **kwargs))
         if args and function not in _JOINING and isinstance(args[0], list | tuple | np.ndarray):
             args = (as_operand(args[0]), *args[1:])
         args = tuple(map(unwrapped, args))

@@ -167,7 +167,7 @@ def vmap(f: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> Callable
             found = move_axis(
                 examples_of(np.array(x) if type(x) is int else x, level, count), 0, axis
             )
-            return np.array(found) if type(found) is np.ndarray else found
+            return private(found)  # as `stack` gives a new array
 
         args = _with_axes(enter, args, in_axes, "in_axes")
         kwargs = _with_axes(enter, kwargs, 0, "in_axes")

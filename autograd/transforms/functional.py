@@ -42,7 +42,8 @@ def chosen_arguments(
 
     def of_chosen(chosen: Any) -> Any:
         given = dict(zip(places, [chosen] if isinstance(argnums, int) else chosen, strict=True))
-        return f(*(given[i] if i in given else _other(arg) for i, arg in enumerate(args)), **kwargs)
+        positional = (given[i] if i in given else _other(arg) for i, arg in enumerate(args))
+        return f(*positional, **{name: _other(arg) for name, arg in kwargs.items()})
 
     return of_chosen, args[argnums] if isinstance(argnums, int) else tuple(args[i] for i in places)
 
@@ -104,7 +105,7 @@ class Recording:
         ]
 
     def gradient(self, output: Numeric, seed: Numeric = None) -> list[Numeric]:
-        """One ordinary backward pass that leaves every `.grad` alone."""
+        """One backward pass that leaves every `.grad` alone."""
         return self.pull_back({output: output.seed(seed)} if self.is_own(output) else {})
 
     def result(self, x: Numeric) -> Numeric:
@@ -127,7 +128,7 @@ def as_result(x: Numeric, keeps_derivative: bool, wants_node: bool) -> Numeric:
     if not (keeps_derivative and current_mode().recording and getattr(x, "requires_grad", False)):
         x = data_of(x)
     if isinstance(x, Symbolic) and x._level >= 0:
-        return x
+        return private(x)  # two results may be the same array
     if wants_node:
         return (Value if is_float(x) else Tensor)(x, requires_grad=False)
     if isinstance(x, Symbolic):

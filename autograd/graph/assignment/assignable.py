@@ -13,7 +13,7 @@ from autograd.base.hooks import next_serial
 from autograd.base.inputs import as_operand, holds_nodes, private
 from autograd.base.symbolic import Numeric, Symbolic, dtype_of, has_derivative, shape_of
 from autograd.base.tree import tree_map
-from autograd.graph.assignment.views import Aliasing, owner_of, through
+from autograd.graph.assignment.views import Path, owner_of, through
 from autograd.graph.assignment.writable import Operator, Writable
 from autograd.graph.operators import ArrayOperators
 from autograd.interop.arranging import add_at
@@ -55,22 +55,30 @@ class Assignable(Writable):
     def _is_plain(self) -> bool:
         return self._as_it_was() is self and type(self._content) is np.ndarray
 
+    @property
+    def _is_numpys(self) -> bool:
+        """Whether it and its bases have never held a node, so that NumPy can do a write."""
+        aliasing = self._aliasing
+        while aliasing is not None and not aliasing.version and aliasing.base is not None:
+            aliasing = aliasing.base._aliasing
+        return self._is_plain and (aliasing is None or not aliasing.version)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and not name.startswith("__array"):
             return super().__getattr__(name)  # type: ignore[misc]
         if name in ("shape", "dtype", "ndim", "size"):
             return getattr(self._as_it_was()._content, name)
         if name.startswith("_") or not callable(getattr(self._content, name)):
-            return self._tied(lambda x: getattr(x, name))
-        return lambda *args, **kwargs: self._tied(
+            return self._with_views(lambda x: getattr(x, name))
+        return lambda *args, **kwargs: self._with_views(
             lambda x: getattr(x, name)(*map(unwrapped, args), **kwargs)
         )
 
-    def _tied(self, function: Callable[[Any], Any]) -> Any:
+    def _with_views(self, function: Callable[[Any], Any]) -> Any:
         """A function of the content. Where it gives a view, that follows later assignments."""
         found = function(content := self._content)
 
-        def tied(x: Any, again: Callable[[Any], Any]) -> Any:
+        def followed(x: Any, again: Callable[[Any], Any]) -> Any:
             if type(x) is type(content) is np.ndarray:
                 is_view = np.may_share_memory(x, content)
             else:
@@ -82,8 +90,8 @@ class Assignable(Writable):
             return self._viewed(x, again) if is_view and x.shape else x
 
         if type(found) not in (list, tuple) or not found or not shape_of(found[0]):
-            return tied(found, function)
-        return type(found)(tied(x, lambda y, i=i: function(y)[i]) for i, x in enumerate(found))  # type: ignore[misc]
+            return followed(found, function)
+        return type(found)(followed(x, lambda y, i=i: function(y)[i]) for i, x in enumerate(found))  # type: ignore[misc]
 
     def __reduce__(self) -> Any:
         return Assignable, (self._content.copy(),)
@@ -98,17 +106,19 @@ class Assignable(Writable):
             return found
         return Assignable(found) if shape_of(found) else np.asarray(found)[()]
 
-    def _buffer(self, value: Numeric) -> Any:
-        is_plain = type(self._content) is np.ndarray and not isinstance(value, Symbolic)
-        return self._content if is_plain else None
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self._is_numpys and not holds_nodes([key, value]):
+            self._content[key] = value
+        else:
+            super().__setitem__(key, value)
 
-    def _check_assignment(self, value: Numeric) -> None:
+    def _write(self, path: Path, key: Any, value: Numeric, is_whole: bool = False) -> None:
         if self.dtype.kind != "f" and has_derivative(value):
             raise TypeError(f"an array of {self.dtype} would cut the gradient; make it with floats")
-
-    def _after_assignment(self, owner: Writable, path: list[Aliasing], key: Any) -> None:
-        if type(self._content) is np.ndarray and self.dtype.kind == "f":
-            through(path, self._content)[key] = np.nan  # for whoever still shares this memory
+        before = self._as_it_was()._content
+        super()._write(path, key, value, is_whole)
+        if type(before) is np.ndarray and before.dtype.kind == "f":
+            through(path, before)[key] = np.nan  # for whoever still shares this memory
 
     def _viewed(self, view: Any, take: Callable[[Numeric], Numeric]) -> Numeric:
         return super()._viewed(Assignable(unwrapped(view)), take)
@@ -125,7 +135,7 @@ class Assignable(Writable):
         return found
 
     def _augment(self, compute: Operator, sign: str, other: Numeric) -> Numeric:
-        if holds_nodes([self._content, other := unwrapped(other)]):
+        if holds_nodes(other := unwrapped(other)) or not self._is_numpys:
             return super()._augment(compute, sign, as_operand(other))
         getattr(operator, f"i{compute.__name__.rstrip('_')}")(self._content, other)
         return self
@@ -157,7 +167,7 @@ class Assignable(Writable):
             return FUNCTIONS[function](*args, **kwargs)
         plain, kwargs = tree_map(unwrapped, (args, kwargs))
         if args and args[0] is self:
-            return self._tied(lambda x: function(x, *plain[1:], **kwargs))
+            return self._with_views(lambda x: function(x, *plain[1:], **kwargs))
         return function(*plain, **kwargs)
 
 

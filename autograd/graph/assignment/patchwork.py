@@ -38,8 +38,8 @@ class Patchwork:
         else:
             self.values.append(np.array(value).ravel() if shape else value)
 
-    def read(self, places: Any) -> Numeric:
-        if not np.ndim(places):
+    def read(self, key: Any) -> Numeric:
+        if not np.ndim(places := self.places[key]):
             value = self.values[int(places) >> BITS]
             return value[int(places) % (1 << BITS)] if shape_of(value) else value
         if not places.size:

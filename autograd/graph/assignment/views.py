@@ -34,6 +34,9 @@ class Aliasing:
         self.views: dict[int, weakref.ref[Any]] = {}  # those that are not stale
 
 
+Path = list[Aliasing]  # a view of an array, a view of that view, and so on
+
+
 def aliasing_of(x: Numeric) -> Aliasing:
     if x._aliasing is None:
         x._aliasing = Aliasing()
@@ -41,9 +44,8 @@ def aliasing_of(x: Numeric) -> Aliasing:
 
 
 def add_view(base: Numeric, view: Numeric) -> None:
-    while (aliasing := aliasing_of(base)).target is not None:
-        base = aliasing.target
-    aliasing.views[id(view)] = weakref.ref(view, partial(aliasing.views.pop, id(view)))
+    views = aliasing_of(base).views
+    views[id(view)] = weakref.ref(view, partial(views.pop, id(view)))
 
 
 def layout_of(x: Numeric) -> NDArray[np.int8]:
@@ -56,13 +58,13 @@ def layout_of(x: Numeric) -> NDArray[np.int8]:
     return aliasing.layout
 
 
-def owner_of(x: Numeric) -> tuple[Numeric, list[Aliasing]]:
-    """The array that owns the memory of `x`, and the views that lead from there to `x`."""
+def owner_of(x: Numeric) -> tuple[Numeric, Path]:
+    """The array that owns the memory of `x`, and the path from there to `x`."""
     chain = []
     while (aliasing := aliasing_of(x)).target is not None or aliasing.base is not None:
         chain += [x] if aliasing.target is None else []
         x = aliasing.base if aliasing.target is None else aliasing.target
-    owner, path = x, list[Aliasing]()
+    owner, path = x, Path()
     layout = layout_of(owner) if chain else None
     for view in reversed(chain):
         seen = view._aliasing.take(layout)
@@ -74,8 +76,19 @@ def owner_of(x: Numeric) -> tuple[Numeric, list[Aliasing]]:
     return owner, path
 
 
-def through(path: list[Aliasing], array: Numeric) -> Numeric:
+def through(path: Path, array: Numeric) -> Numeric:
     """The view of `array` at the end of a path."""
     for view in path:
         array = view.take(array)
     return array
+
+
+def write_through(path: Path, array: Numeric, layout: Any, key: Any, value: Numeric) -> None:
+    """Write to plain numbers. A path gives views only if they lie in memory as `layout` does."""
+    if type(array) is np.ndarray and path and not layout.flags.c_contiguous:
+        numbers = np.empty_like(layout, array.dtype)
+        numbers[...] = array
+        through(path, numbers)[key] = value
+        array[...] = numbers
+    else:
+        through(path, array)[key] = value

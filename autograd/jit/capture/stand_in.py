@@ -17,6 +17,7 @@ import numpy as np
 from autograd.base.mode import next_serial
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import FLOAT, Numeric
+from autograd.graph.assignment.views import Path
 from autograd.graph.assignment.writable import Writable
 from autograd.graph.operators import ArrayOperators, Operators
 from autograd.jit.capture.known import OURS, author_of
@@ -153,8 +154,10 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
         found = found if found.shape else found[()]
         return self.tracer.stand_in(concrete(found), self.tracer.term(found))
 
-    def _after_assignment(self, owner: Writable, path: Any, key: Any) -> None:
-        if self.lender is not None and owner._settled() is not owner:  # its node must know at once
+    def _write(self, path: Path, key: Any, value: Numeric, is_whole: bool = False) -> None:
+        is_lent = self._as_it_was().lender is not None
+        super()._write(path, key, value, is_whole)
+        if is_lent and self._settled() is not self:  # its node must know at once
             raise self.tracer.refusal("it stores a node in the .data or .grad of another")
 
 

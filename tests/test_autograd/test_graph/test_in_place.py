@@ -84,7 +84,7 @@ def random_program(seed, xp=anp):
     return program
 
 
-@pytest.mark.parametrize("seed", [*range(60), 204, 225])
+@pytest.mark.parametrize("seed", [*range(60), 204, 225, 1001, 1019, 1109, 1202])
 def test_random_programs(seed):
     f = random_program(seed)
     x, w, v = np.random.default_rng(seed).uniform(-0.8, 0.8, size=(3, 3, 3))
@@ -169,6 +169,16 @@ def test_a_helper_that_changes_its_argument_in_a_solver():
     target = np.array([3.0, 5.0])
     assert_allclose(optim.minimize(f, np.zeros(2), args=(target,)).x, [1, 2], 1e-6)
     assert target.tolist() == [3, 5]
+
+
+def test_residuals_that_are_computed_in_place():
+    def residuals(x):
+        x -= 3
+        return x
+
+    start = np.zeros(2)
+    assert_allclose(optim.least_squares(residuals, start).x, 3)
+    assert start.tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("rows", [(), (2,)])
@@ -256,6 +266,20 @@ def test_a_view_shows_a_later_assignment(view, zeros):
     assert (np.asarray(getattr(value, "data", value)), slope.tolist()) == (33, [11, 11])
 
 
+def test_a_row_of_plain_numbers_writes_through_to_an_array_with_nodes():
+    def f(x, zeros=anp.zeros):
+        a = zeros((2, 2))
+        a[0] = x
+        row = a[1]
+        row += 3
+        row[0] = 5.0
+        return (a[0] * a[1]).sum()
+
+    x = np.array([1.0, 2.0])
+    assert f(Tensor(x)).item() == f(x, np.zeros) == 11
+    assert grad(f)(x).tolist() == [5, 3]
+
+
 @pytest.mark.parametrize("make", [anp.array, Tensor, lambda rows: anp.array(rows) * Value(1.0)])
 @pytest.mark.parametrize("kind", [np.random.RandomState, np.random.default_rng])
 @pytest.mark.filterwarnings("ignore:you are shuffling a 'Tensor'")
@@ -325,13 +349,81 @@ def test_the_arguments_of_transforms_are_private(make):
         return (x * y).sum()
 
     x, y = make([1.0, 2.0]), make([1.0, 1.0])
-    assert grad(f)(x, y).tolist() == [6, 6]
+    assert grad(f)(x, y).tolist() == grad(f)(x, y=y).tolist() == [6, 6]
     assert ag.vmap(f, (0, None))(x[None], y).tolist() == [18]
     assert ag.scan(lambda c, row: (c, f(c, row)), x, y[None])[1].tolist() == [18]
     ag.gradcheck(f, x, y)
     ag.explain(f, x, y)
     assert (x.tolist(), y.tolist()) == ([1, 2], [1, 1])
     assert getattr(x, "op", None) is None
+
+
+@pytest.mark.parametrize("make", [np.array, Tensor])
+def test_grads_kin_change_a_private_copy(make):
+    def square(x):
+        x *= x
+        return x
+
+    x, v = make([1.0, 2.0]), np.ones(2)
+    for jacobian in (ag.jacobian, ag.jacfwd):
+        assert jacobian(square)(x).tolist() == [[2, 0], [0, 4]]
+    for found in (ag.jvp(square, x, v), ag.vjp(square, x, v), ag.elementwise_grad(square)(x)):
+        assert found.tolist() == [2, 4]
+    assert ag.hessian(lambda x: square(x).sum())(x).tolist() == [[2, 0], [0, 2]]
+    assert (x.tolist(), v.tolist()) == ([1, 2], [1, 1])
+
+
+def test_the_functions_of_a_while_loop_change_private_copies(run):
+    def is_small(c):
+        c -= 5
+        return c.sum() < 0
+
+    def doubled(c):
+        c *= 2
+        return c
+
+    def f(x):
+        return (ag.while_loop(is_small, doubled, x) + x).sum()
+
+    assert run(f, np.ones(2)) == 18
+    assert run(ag.jacfwd(f), np.ones(2)).tolist() == [9, 9]
+
+
+def test_odeints_f_changes_a_private_copy(run):
+    def slope(y, t):
+        y *= -0.5
+        return y
+
+    def f(y0):
+        return (ag.odeint(slope, y0, np.array([0.0, 1.0]))[-1] + y0).sum()
+
+    assert_allclose(run(f, np.array([1.0, 2.0])), 3 * (np.exp(-0.5) + 1), 1e-6)
+    assert_allclose(run(grad(f), np.array([1.0, 2.0])), np.exp(-0.5) + 1, 1e-6)
+
+
+def test_the_results_of_transforms_are_arrays_of_their_own():
+    x = Tensor(np.ones((2, 2))) * 1
+    for y in (ag.vmap(lambda row: row)(x), ag.vmap(lambda row: row[:1])(x)):
+        y += 1
+    assert x.tolist() == [[1, 1], [1, 1]]
+
+    def second_slope(x):
+        first, second = grad(lambda a, b: ((a + b) ** 2).sum() / 4, (0, 1))(x, x)
+        first += 1
+        tangent = ag.jvp(lambda a: a, x, second)
+        tangent += 1
+        return second
+
+    assert ag.vmap(second_slope)(np.ones((1, 2))).tolist() == [[1, 1]]
+    assert grad(lambda x: (second_slope(x) ** 2).sum())(np.ones(2)).tolist() == [2, 2]
+
+
+def test_a_tracked_leaf_becomes_a_result():
+    p = alias = Tensor([1.0, 2.0])
+    scale = Value(3.0)
+    p *= scale
+    (alias**2).sum().backward()
+    assert (alias.tolist(), alias.grad.tolist(), scale.grad) == ([3, 6], [6, 12], 30)
 
 
 @pytest.mark.parametrize(
