@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from autograd.base.foreign import refusing_foreign_names
 from autograd.base.mode import current_mode
@@ -89,8 +89,9 @@ class Value(Node):
     __mul__, __rmul__ = operators(ops.multiply)
     __truediv__, __rtruediv__ = operators(ops.divide)
     __pow__, __rpow__ = operators(ops.power)
-    __neg__, exp, log = unary(ops.negative), unary(ops.exp), unary(ops.log)
-    relu, tanh, sigmoid = unary(ops.relu), unary(ops.tanh), unary(ops.sigmoid)
+    if not TYPE_CHECKING:  # so that an editor shows the docstrings of the inherited ones
+        __neg__, exp, log = unary(ops.negative), unary(ops.exp), unary(ops.log)
+        relu, tanh, sigmoid = unary(ops.relu), unary(ops.tanh), unary(ops.sigmoid)
 
     def _apply(self, op: Primitive, operands: Sequence[Numeric], params: dict[str, Any]) -> Numeric:
         """All other ops arrive here: `x.sin()` and `np.tanh(x)` call the row, and it calls this."""
