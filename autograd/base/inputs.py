@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.base.symbolic import Numeric, Symbolic, shape_of
+from autograd.base.truth import Truth
 
 MASKED = "a masked array would lose its mask; use data.filled(...) or .compressed()"
 
@@ -26,6 +27,8 @@ def as_operand(data: Any) -> Numeric:
         return data._settled()
     if isinstance(data, bool | np.generic):
         return data
+    if type(data) is Truth:
+        return data.holds
     if hasattr(type(data), "_content"):  # an `Assignable`
         return as_operand(data._content)
     if isinstance(data, Real):

@@ -7,14 +7,16 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from autograd.base.inputs import MASKED
+from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, Symbolic
+from autograd.base.truth import as_truth
 from autograd.graph.signatures import Methods, method
 from autograd.interop import dispatch
 from autograd.interop.methods import ArrayMethods
@@ -26,6 +28,10 @@ from autograd.ops.indexing import index
 
 def _holds_numbers(x: object) -> bool:
     return isinstance(x, (float, int, Symbolic, list, tuple, Real)) or hasattr(x, "__array__")
+
+
+def _comparison(op: Primitive) -> Callable[[Numeric, Numeric], Numeric]:
+    return lambda x, y: as_truth(op(x, y))
 
 
 METHODS = [x.op for x in vars(Methods).values() if hasattr(x, "op")]
@@ -49,17 +55,17 @@ class Operators(Methods):
     __rfloordiv__ = method(rounding.floor_divide, swapped=True)
     __neg__, __pos__, __abs__ = method(ops.negative), method(ops.identity), method(ops.absolute)
 
-    __lt__, __le__ = method(logic.less), method(logic.less_equal)
-    __gt__, __ge__ = method(logic.greater), method(logic.greater_equal)
+    __lt__, __le__ = _comparison(logic.less), _comparison(logic.less_equal)
+    __gt__, __ge__ = _comparison(logic.greater), _comparison(logic.greater_equal)
     __and__ = __rand__ = method(logic.both)
     __or__ = __ror__ = method(logic.either)
     __invert__ = method(logic.invert)
 
     def __eq__(self, other: object) -> Numeric:
-        return logic.equal(self, other) if _holds_numbers(other) else NotImplemented
+        return as_truth(logic.equal(self, other)) if _holds_numbers(other) else NotImplemented
 
     def __ne__(self, other: object) -> Numeric:
-        return logic.not_equal(self, other) if _holds_numbers(other) else NotImplemented
+        return as_truth(logic.not_equal(self, other)) if _holds_numbers(other) else NotImplemented
 
     # No two living objects share this hash, so a dict or set never gets to ask `==`.
     __hash__ = object.__hash__

@@ -12,6 +12,7 @@ from autograd.base.inputs import as_float_array, as_operand, private
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.symbolic import Numeric, Symbolic, is_float, settled, shape_of, zeros_like
 from autograd.base.tree import leaves_of, rebuilt, tree_map
+from autograd.base.truth import Truth
 from autograd.graph.assignment.versions import Pinned
 from autograd.graph.backward import Grads, Step, chain_rule, youngest_first
 from autograd.graph.node import Node, next_serial
@@ -113,6 +114,10 @@ class Recording:
             x = x.out
         return as_result(x, self.as_nodes or bool(self.level), self.as_nodes or self.given_nodes)
 
+    def aside(self, x: object) -> object:
+        """A part of the second result under `has_aux`, which may be anything."""
+        return self.result(x) if isinstance(x, Node) else bool(x) if type(x) is Truth else x
+
 
 def as_real(x: Any) -> Numeric:
     """An argument to differentiate in: a float, or floats in an array that nobody else has."""
@@ -173,7 +178,7 @@ def value_and_grad(
         if has_aux:
             aux = tree_map(settled, call.output[1])
             call.prepare(leaves_of(aux))
-            value = value, tree_map(lambda x: call.result(x) if isinstance(x, Node) else x, aux)
+            value = value, tree_map(call.aside, aux)
         return value, slopes
 
     return value_and_gradient

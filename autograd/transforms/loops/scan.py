@@ -14,6 +14,7 @@ from autograd.base.inputs import as_operand, private
 from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric, Symbolic, shape_of
 from autograd.base.tree import leaves_of, rebuilt, tree_map
+from autograd.base.truth import Truth
 from autograd.graph.assignment.assignable import Assignable
 from autograd.graph.rehearsal import rehearsal
 from autograd.ops import logic, shapes
@@ -138,6 +139,7 @@ def _stacked(column: Any) -> Numeric:
 
 
 def _as_number(x: Any) -> Numeric:
+    x = np.bool_(x) if type(x) is Truth else x  # so that `~done` negates it in the next turn
     return x if x is None or type(x) in (int, float) else as_operand(x)
 
 
