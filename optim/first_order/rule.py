@@ -118,7 +118,7 @@ class FirstOrder(Optimizer):
         self._groups, self.parameters = rules, Parameters(nodes)
 
     def update(self, w: Numeric, g: Numeric, state: State, lr: Numeric, t: Numeric) -> Update:
-        """The new weights, and the state that changed, at step t = 1, 2, ... Changes no input."""
+        """The new weights, and the state that changed, at step t = 1, 2, ..."""
         raise NotImplementedError
 
     @property
@@ -177,16 +177,19 @@ class FirstOrder(Optimizer):
         w = parameters.vector()
         g = parameters.join(grads) if everyone else parameters.join_gradients(grads)
         dtype = w.dtype
-        state = {name: _as(data_of(node), dtype) for name, node in pack.state.items()}
+        old = {name: _as(data_of(node), dtype) for name, node in pack.state.items()}
         t = data_of(pack.steps) + 1.0
         writes.append((pack.steps, t))
         if pack.missed.ndim:
             t = t - data_of(pack.missed)
-        new_w, changed = self.update(w, g, state, data_of(self.rate), t)
+        # The rule gets copies, so it may work in place, and a refused step still changes nothing.
+        state = {name: array.copy() for name, array in old.items()}
+        new_w, changed = self.update(w.copy(), g.copy(), state, data_of(self.rate), t)
+        changed = state | changed
         if not everyone:
             moving = parameters.spread([g is not None for g in grads])
             new_w = np.where(moving, new_w, w)
-            changed = {name: np.where(moving, new, state[name]) for name, new in changed.items()}
+            changed = {name: np.where(moving, new, old[name]) for name, new in changed.items()}
             writes.append((pack.missed, data_of(pack.missed) + np.where(moving, 0.0, 1.0)))
         new_w = _as(new_w, dtype)
         narrowed: list[Numeric] = []  # a parameter made float32 since can overflow on its own
@@ -195,8 +198,7 @@ class FirstOrder(Optimizer):
         for name, new in changed.items():
             new = _as(new, dtype)
             finite = finite and all_finite(new)
-            # The user may still write to a gradient that `.grad` has handed out.
-            writes.append((pack.state[name], new.copy() if new is g else new))
+            writes.append((pack.state[name], new))
         if not finite:
             raise self._refusal(pack, grads)
         writes += zip(parameters.nodes, pieces, strict=True)

@@ -363,3 +363,36 @@ def test_textbook_momentum_and_nesterov_are_the_same_methods():
         opts[1].step(lambda: nesterov**4)
     assert plain.data == pytest.approx(x, abs=1e-14)
     assert nesterov.data == pytest.approx(ahead + rho * u, abs=1e-14)  # the look-ahead point
+
+
+class InPlaceMomentum(optim.FirstOrder):
+    def update(self, w, g, state, lr, t):
+        g += 0.1 * w
+        m = state["m"]
+        m *= 0.9
+        m += g
+        w -= lr * m
+        return w, {}
+
+
+class RebindingMomentum(optim.FirstOrder):
+    def update(self, w, g, state, lr, t):
+        state["m"] = 0.9 * state["m"] + g + 0.1 * w
+        return w - lr * state["m"], {}
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, jit], ids=["plain", "jit"])
+@pytest.mark.parametrize("rule", [InPlaceMomentum, RebindingMomentum])
+def test_a_rule_may_change_its_state_without_returning_it(rule, wrap):
+    p, w, m = Tensor([1.0, -2.0]), np.array([1.0, -2.0]), 0.0
+    opt = rule([p], 0.05, m=0.0)
+    step = wrap(lambda: opt.step(lambda: (p * p).sum()))
+    for _ in range(5):
+        step()
+        np.testing.assert_allclose(p.grad, 2 * w)
+        m = 0.9 * m + 2.1 * w
+        w = w - 0.05 * m
+    p.grad = np.array([np.inf, 0.0])
+    with pytest.raises(optim.NonFiniteError):
+        opt.step()
+    np.testing.assert_allclose([p.data, opt.state_dict()["m"]], [w, m])
