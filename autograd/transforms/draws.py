@@ -20,8 +20,11 @@ _LIBRARIES = sys.stdlib_module_names | {"autograd", "nn", "optim", "numpy", "sci
 
 @contextmanager
 def no_shared_draws(*roots: object) -> Iterator[None]:
-    """Raise if the block draws from a generator that these objects can reach."""
-    generators = list(_generators(list(roots)))
+    """Raise if the block draws from a generator that these objects can reach.
+
+    NumPy's global one always counts, since libraries draw from it, as SciPy's `rvs` does.
+    """
+    generators = list(_generators([*roots, np.random.rand]))
     before = list(map(pickle.dumps, generators))
     yield
     if list(map(pickle.dumps, generators)) != before:
@@ -38,7 +41,11 @@ def _generators(pending: list[object]) -> Iterator[object]:
         if id(x := pending.pop()) in seen or isinstance(x, Symbolic | ModuleType):
             continue
         seen[id(x)] = x
-        if isinstance(x, np.random.BitGenerator) or type(x) is random.Random:
+        # A `RandomState` keeps every second normal draw in reserve, apart from its bits.
+        if (
+            isinstance(x, np.random.BitGenerator | np.random.RandomState)
+            or type(x) is random.Random
+        ):
             yield x
         elif isinstance(x, FunctionType):
             pending += x.__closure__, x.__defaults__, x.__kwdefaults__
@@ -54,7 +61,8 @@ def _is_users(x: FunctionType | type) -> bool:
 
 
 def _named(code: CodeType, scope: dict[str, object]) -> list[object]:
-    found = [scope[name] for name in code.co_names if name in scope]
+    # A name that is no global may be a module that the code imports by itself.
+    found = [scope.get(name, sys.modules.get(name)) for name in code.co_names]
     for module in filter(inspect.ismodule, found):  # which grows meanwhile, as by `np.random`
         members = map(vars(module).get, code.co_names)
         found += [x for x in members if not any(x is other for other in found)]

@@ -36,7 +36,10 @@ from autograd.ops.elementwise import identity
 from autograd.ops.shapes import cast, to_scalar
 from autograd.transforms.batching import Batched
 
-DEPARTS = "an int outgrows 64 bits, or Python would compute otherwise than NumPy; use floats"
+DEPARTS = (
+    "an int outgrows 64 bits or meets a narrower integer, or Python would compute otherwise than "
+    "NumPy; use floats"
+)
 BRANCHES = (
     "an `if` in a loop's body goes different ways in different turns (use np.where), or an int "
     "outgrows 64 bits (start it as a float)"
@@ -146,8 +149,13 @@ def agrees_with_python(
     """The condition under which Python's own numbers would give this single result too.
 
     Its ints do not wrap, True + True is 2, and a division by zero raises. For floats we let that
-    last one give inf, as on a node, unless the code may catch the error.
+    last one give inf, as on a node, unless the code may catch the error. And beside a narrower
+    integer, an int takes that type, where the int64 that stands for it would widen the other.
     """
+    if isinstance(op, Elementwise) and not op.discrete and any(map(_may_be_int, operands)):
+        dtypes = [x.dtype for x in operands if hasattr(x, "dtype")]
+        if any(dtype.kind in "iu" and dtype != np.int64 for dtype in dtypes):
+            return False
     if op.name not in _ARITHMETIC or shape_of(out):
         return True
     if is_real(out):
@@ -155,6 +163,10 @@ def agrees_with_python(
         return not matters or operands[1] != 0
     limit = {"int64": 2.0**63 - 2.0**12, "bool": 2.0}.get(dtype_in(out).name)
     return not limit or abs(op(*(cast(x, dtype=FLOAT) for x in operands))) < limit
+
+
+def _may_be_int(x: Numeric) -> bool:
+    return isinstance(x, Symbolic) and not shape_of(x) and dtype_in(x) == np.int64
 
 
 class Staged(Writable, ArrayOperators):

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
 
 import autograd as ag
 import nn
@@ -115,9 +116,18 @@ class Noise(nn.Module):
         return x + self.generator.normal()
 
 
+def importing(x):
+    from random import gauss
+
+    return x + gauss()
+
+
 @pytest.mark.parametrize(
     "noisy",
     [
+        importing,
+        lambda x: x + stats.norm.rvs(),
+        lambda x: x + sparse.random(1, 1, 1.0).sum(),
         lambda x: x + np.random.normal(),  # noqa: NPY002
         lambda x: x + random.random(),
         lambda x: x + sum(rng.normal() for _ in range(2)),
@@ -125,8 +135,9 @@ class Noise(nn.Module):
     ],
 )
 def test_a_draw_that_all_examples_would_share_is_an_error(run, noisy):
-    with pytest.raises(RuntimeError, match="same for all examples"):
-        run(vmap(noisy), np.zeros(3))
+    for _ in range(2):  # normal draws come in pairs
+        with pytest.raises(RuntimeError, match="same for all examples"):
+            run(vmap(noisy), np.zeros(3))
 
 
 def test_a_generator_that_each_call_seeds_anew_gives_all_the_same(run):

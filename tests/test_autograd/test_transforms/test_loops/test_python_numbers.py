@@ -151,3 +151,19 @@ def test_a_counter_widens_no_float32():
 
     total = jit(lambda xs: scan(step, (0, 0), xs)[0][1])(np.ones(4, np.float32))
     assert_array_equal(total, np.float32(9), strict=True)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda rows: scan(lambda total, x: (total + x, None), 0, rows)[0],
+        lambda rows: scan(lambda n, x: (n + 1, 2 * np.maximum(n, x)), 1, rows)[1],
+        lambda rows: rows * while_loop(lambda n: n < rows[2], lambda n: n + 1, 0),
+    ],
+)
+def test_nor_a_narrow_integer(f):
+    rows = np.array([200, 100, 7], np.uint8)
+    with pytest.warns(EagerWarning, match="narrower integer"):
+        assert_array_equal(jit(f)(rows), f(rows), strict=True)
+    assert_array_equal(jit(f)(rows.astype(int)), f(rows.astype(int)))
