@@ -111,3 +111,21 @@ def test_accuracy_ignores_the_labels_that_the_loss_does():
     history = nn.fit(model, X, LABELS, loss=loss, epochs=5, metrics=nn.accuracy, progress=False)
     hits = nn.predict(model, X).argmax(axis=1) == LABELS
     assert history["accuracy"][-1] == pytest.approx(hits[LABELS != 0].mean())
+
+
+def test_a_sum_of_means_trains_as_in_a_pytorch_loop():
+    torch = pytest.importorskip("torch")
+
+    def loss(z, y, entropy=nn.cross_entropy, weight=(1, 1, 99)):
+        return entropy(z, y, weight=weight) + ((z - 2) ** 2).mean()
+
+    model = nn.Linear(2, 3, bias=False, init="zeros")
+    opt = optim.SGD(model.parameters(), lr=0.1)
+    with pytest.warns(nn.TrainingWarning, match="differ from batch to batch"):
+        nn.fit(model, X, LABELS, opt, loss, 1, 2, shuffle=False, progress=False)
+    w = torch.zeros(3, 2, dtype=float, requires_grad=True)
+    weight = torch.tensor([1, 1, 99], dtype=float)
+    for x, y in zip(torch.tensor(X).split(2), torch.tensor(LABELS).split(2), strict=True):
+        batch = loss(x @ w.T, y, torch.nn.functional.cross_entropy, weight)
+        w = w - 0.1 * torch.autograd.grad(batch, w)[0]
+    np.testing.assert_allclose(model.weight.data, w.detach().numpy())
