@@ -80,9 +80,9 @@ def walk(seeds: Grads, inner: Nodes, leaves: Nodes, step: Step = chain_rule) -> 
 
 @runs_rules
 def plain_pass(seeds: Grads, inner: Nodes, leaves: Nodes, step: Step = chain_rule) -> Grads | None:
-    """What `walk` gives, or None if the gradient of a leaf is NaN."""
+    """What `walk` gives, or None if the gradient of a leaf is NaN, or a root has overflowed."""
     try:
         grads = walk(seeds, inner, leaves, step)
     except (ZeroDivisionError, OverflowError):  # Python's floats raise where arrays give ∞ or NaN
         return None
-    return None if has_nan(map(grads.get, leaves)) else grads
+    return None if has_nan(map(grads.get, leaves), seeds) else grads

@@ -136,8 +136,7 @@ def careful(
         if type(node.out) is not tuple:
             g = g if type(g) is Selected else Selected(g)  # a user's rule may ignore its g
             saturated = all_of(marks[node].overflowed, logic.equal(g.value, 0.0))
-            passes_on = all_of(marks[node].varies, logic.equal(saturated, False))
-            g = g if passes_on is True else where(passes_on, g, 0.0)
+            g = marks[node].passing(g, all_of(marks[node].varies, logic.equal(saturated, False)))
         step(application_of(node, as_nodes, careful=True), g, grads)
 
     return masking

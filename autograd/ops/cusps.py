@@ -33,6 +33,14 @@ def with_corner(share: Numeric, g: Numeric, x: Numeric) -> Numeric:
     return share + cusp(g, x, (x == 0) & (g == 0), False) if is_needed else share
 
 
+class Corner(Elementwise):
+    """|x|. A tangent cannot tell what will be made of it, so its slope at 0 is always unknown."""
+
+    def push_forward(self, tangents: Any, out: Numeric, values: Any, params: Any) -> Numeric:
+        (t,), (x,) = tangents, values
+        return with_cusp(self.rules[0](t, out, x), t, out, x, True)
+
+
 class Cone(Elementwise):
     """A length whose rules are `cone_share`, which must know when it is given a tangent."""
 

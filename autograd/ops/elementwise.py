@@ -22,7 +22,7 @@ import numpy as np
 from autograd.base.kinds import Elementwise
 from autograd.base.symbolic import Numeric
 from autograd.ops import kernels
-from autograd.ops.cusps import Cone, cone_share, with_corner
+from autograd.ops.cusps import Cone, Corner, cone_share, with_corner
 
 TIE = "a tie shares the gradient"
 
@@ -121,7 +121,7 @@ leaky = Elementwise("leaky_relu", kernels.scalar_leaky_relu, kernels.leaky_relu,
     lambda g, out, x, slope: where(x > 0, g, g * slope),
     lambda g, out, x, slope: where(x > 0, 0.0, g * x),
     composite=True, kink=lambda x, slope: x == 0)
-absolute = Elementwise("abs", math.fabs, np.absolute,
+absolute = Corner("abs", math.fabs, np.absolute,
     lambda g, out, x: with_corner(g * sign(x), g, x),
     kink=lambda x: x == 0, written="|{0}|", doc="|x|; slope 0 at 0")
 maximum = Elementwise("maximum", kernels.scalar_maximum, np.maximum,

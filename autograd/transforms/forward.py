@@ -34,8 +34,8 @@ from autograd.transforms.tangents import Dual, all_finite, push_forward, split
 def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
     """Jv, the derivative of `f` at `x` along `v`. `v` is shaped like `x`, the result like f(x).
 
-    It takes one pass, in which each number carries its derivative along. If that is not finite,
-    `f` is called once more, to find the zeros that stay zero.
+    It takes one pass, in which each number carries its derivative along. If either is not
+    finite, `f` is called once more, to find the zeros that stay zero.
 
     >>> jvp(lambda x: x**2, np.array([1.0, 2.0]), [1.0, 10.0])
     array([ 2., 40.])
@@ -49,7 +49,7 @@ def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
         output = f(rebuilt(x, [Dual(*pair, level) for pair in zip(primals, seeds, strict=True)]))
         results = [split(as_output(y), level) for y in leaves_of(output)]
     tangents = [zeros_like(y) if t is None else t for y, t in results]
-    if not all_finite(tangents):
+    if not all_finite(tangents + [y for y, t in results if t is not None]):
         tangents = _with_masks(f, x, seeds, draws)
     gives_nodes = any(isinstance(leaf, Node) for leaf in leaves_of(x)) or (
         current_mode().recording and any(has_derivative(y) for y, _ in results)

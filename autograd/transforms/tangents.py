@@ -205,7 +205,7 @@ def push_forward(
         return {node: unmasked(t) for node, t in tangents.items()}
 
     tangents = walk(None)
-    if all_finite(map(tangents.get, outputs)):
+    if all_finite([*map(tangents.get, outputs), *(y.out for y in outputs)]):
         return tangents
     tangents = walk(marks := marks_of(outputs))
     if not all_finite(map(tangents.get, outputs)):
@@ -237,9 +237,9 @@ def walk_forward(
     return tangents
 
 
-def all_finite(tangents: Iterable[Numeric]) -> bool:
+def all_finite(numbers: Iterable[Numeric]) -> bool:
     with np.errstate(all="ignore"):
-        return not has_nan([t - t for t in map(innermost, tangents) if t is not None])
+        return not has_nan([x - x for x in map(innermost, numbers) if x is not None])
 
 
 def _selected(t: Numeric) -> Selected:
@@ -255,4 +255,4 @@ def _careful_step(node: Any, given: list[Any], marks: Any, as_nodes: bool) -> An
     found = tangent(node.op, given, applied.out, applied.values, node.params)
     if type(node.out) is tuple:
         return found and tuple(map(masked, found, (x.varies for x in marks[node])))
-    return masked(found, marks[node].varies)
+    return found if found is None else marks[node].passing(_selected(found), marks[node].varies)

@@ -24,7 +24,7 @@ from autograd.base.symbolic import MARKS, Numeric, dtype_of, has_derivative, is_
 from autograd.graph.backward import youngest_first
 from autograd.graph.operators import ArrayOperators
 from autograd.graph.recording import part
-from autograd.graph.zeros.masks import Selected, any_of, reach
+from autograd.graph.zeros.masks import Selected, any_of, reach, unmasked
 from autograd.ops import elementwise as ops
 from autograd.ops import logic
 
@@ -43,13 +43,16 @@ def all_of(*masks: Numeric) -> Numeric:
 
 
 class Marked(ArrayOperators):
-    """Numbers, with masks of the entries that can vary and of those that are at a pole."""
+    """Numbers, with masks of the entries that can vary and of those that are at a pole.
 
-    __slots__ = ("pole", "value", "varies")
+    An entry is `lost` if it is infinite and yet flat in an infinite input, as √(x · x) at 1e200.
+    """
+
+    __slots__ = ("lost", "pole", "value", "varies")
     _level = MARKS
 
     def __init__(self, value: Numeric, varies: Numeric, pole: Numeric = False) -> None:
-        self.value, self.varies, self.pole = value, varies, pole
+        self.value, self.varies, self.pole, self.lost = value, varies, pole, False
 
     shape = property(lambda self: shape_of(self.value))
     dtype = property(lambda self: dtype_of(self.value))
@@ -74,6 +77,11 @@ class Marked(ArrayOperators):
             return self.varies
         saturated = logic.isfinite(out) if isinstance(op, Elementwise) else True
         return all_of(self.varies, _not(all_of(self.overflowed, saturated)))
+
+    def passing(self, g: Numeric, mask: Numeric) -> Numeric:
+        """A gradient or tangent at these entries: zero outside the mask, and NaN where `lost`."""
+        g = g if self.lost is False else g * ops.where(self.lost, math.nan, 1.0)
+        return g if mask is True else ops.where(mask, g, 0.0)
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         inputs = [x if type(x) is Marked else Marked(x, False) for x in operands]
@@ -114,8 +122,9 @@ def _marked(
         return op.array(*inputs, **params)
     values = [x.value for x in inputs]
     masks = [op.has_rule(i) and x.varies for i, x in enumerate(inputs)]
+    flat = False
     if isinstance(op, Elementwise):
-        varies = _entrywise(op, inputs, params, out)
+        varies, flat = _entrywise(op, inputs, params, out)
     elif isinstance(op, Product):
         # A constant zero annuls only a finite partner, but any other leaves a NaN in the result.
         varies = reach(op, masks, values, params, [_not(x.is_constant(0.0)) for x in inputs])
@@ -129,6 +138,7 @@ def _marked(
     def result(value: Numeric) -> Marked:
         marked = Marked(value, varies)
         marked.pole = pole is not False and all_of(pole, varies, marked.infinite)
+        marked.lost = flat is not False and all_of(flat, marked.infinite)
         return marked
 
     return tuple(map(result, out)) if type(out) is tuple else result(out)
@@ -144,14 +154,18 @@ def _may_be_a_new_pole(op: Primitive, inputs: list[Marked]) -> Numeric:
 
 
 def _entrywise(op: Primitive, inputs: list[Marked], params: Any, out: Numeric) -> Numeric:
-    """An entry varies if a rule passes something to an input that does, and no zero annuls it."""
+    """An entry varies if a rule passes something to an input that does, and no zero annuls it.
+
+    Also gives the entries whose slope in an input is 0 at a pole of that input.
+    """
     if op.variadic:  # its kernel is arithmetic on the inputs
-        return getattr(op.array(*inputs), "varies", False)
+        return getattr(op.array(*inputs), "varies", False), False
     numbers = [ieee(out), *(ieee(x.value) for x in inputs)]
-    passed = []
+    passed, flat = [], []
     for place, x in enumerate(inputs):
         if op.has_rule(place) and (active := x.active_in(op, out)) is not False:
             share = op.rules[place](Selected(1.0, active), *numbers, **params)
             passed.append(getattr(share, "live", active))
+            flat.append(all_of(x.pole, passed[-1], logic.equal(unmasked(share), 0.0)))
     annulled = any_of(inputs[place].is_constant(0.0) for place in op.annulled_by)
-    return all_of(any_of(passed), _not(all_of(annulled, logic.equal(out, 0.0))))
+    return all_of(any_of(passed), _not(all_of(annulled, logic.equal(out, 0.0)))), any_of(flat)

@@ -13,8 +13,14 @@ from autograd.ops import logic
 from autograd.ops.kernels import sum_of_squares
 
 
-def has_nan(numbers: Iterable[Numeric]) -> bool:
-    """Whether there is a NaN, in any example of a batch. Under `jit` the answer is one guard."""
+def has_nan(numbers: Iterable[Numeric], roots: Iterable[Numeric] = ()) -> bool:
+    """Whether there is a NaN, in any example of a batch. Under `jit` the answer is one guard.
+
+    An infinite root counts too, as ∞ − ∞, since a finite gradient of it may be false.
+    """
+    for root in roots:
+        if type(root.out) is not float or not math.isfinite(root.out):
+            numbers = [*numbers, (out := innermost(root.out)) - out]
     unknown = []
     for x in numbers:
         if type(x) is not float and type(x) is not np.ndarray:

@@ -169,6 +169,29 @@ def test_nothing_has_saturated_where_the_result_is_infinite(f, derive, run):
         assert np.isnan(run(derive(lambda x: np.sum(f(x))), x)).all()
 
 
+@pytest.mark.parametrize("derive", [grad, jacfwd, jacobian])
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.sqrt(x * x),  # 1
+        lambda x: x + (x**2 + 1) ** 0.5,  # 2
+        lambda x: np.log1p(x * x) * 1e30,  # 2e30 / x
+        lambda x: np.sqrt(np.dot(np.stack([x, x]).T, np.stack([x, x]))),  # √2
+    ],
+)
+def test_nor_where_no_slope_overflows_on_the_way(f, derive, run):
+    for x in (1e200, np.array([1e30], np.float32)):
+        assert np.isnan(run(derive(lambda x: np.sum(f(x))), x)).all()
+
+
+@pytest.mark.parametrize("derive", [jacobian, jacfwd])
+def test_an_infinite_result_keeps_a_slope_that_is_known(derive, run):
+    def f(x):
+        return np.stack([x[0] * x[0], x[1] - np.inf, np.sqrt(x[1])])
+
+    assert_allclose(run(derive(f), np.array([1e200, 4.0])), [[2e200, 0], [0, 1], [0, 0.25]])
+
+
 def test_an_infinite_result_spoils_no_other_example_and_no_other_call(run):
     def f(x):
         return np.log(1 + np.exp(-x)) + 1 / (1 + np.exp(x))
@@ -185,6 +208,9 @@ def test_an_infinite_result_of_a_compiled_loop():
     slope = ag.jit(grad(f), quiet=True)
     assert slope(0.0) == pytest.approx(T.sum() / 2)
     assert np.isnan(slope(800.0))
+    for derive in (grad, jacfwd):
+        root = derive(lambda x: ag.scan(lambda c, _: (np.sqrt(c * c), None), x, length=2)[0])
+        assert_allclose([*map(ag.jit(root, quiet=True), (3.0, 1e200))], [1, np.nan])
 
 
 SECOND = [
@@ -209,14 +235,20 @@ def test_a_slope_that_is_zero_by_convention_gives_no_false_curvature(size, run):
 
 
 def test_the_square_of_an_absolute_value_gets_no_false_curvature(run):
-    for second in SECOND[:2]:
+    for second in SECOND:
         assert np.isnan(run(second(lambda x: abs(x) ** 2), 0.0))
+        assert run(second(lambda x: abs(x) ** 2), -0.5) == 2
+
+
+def test_the_corner_of_a_penalty_adds_no_curvature_to_a_gradient(run):
+    for second in SECOND[:2]:
+        found = run(second(lambda w: np.sum(abs(w) + w**2)), np.array([0.0, 1.0]))
+        assert_allclose(found, 2 * np.eye(2), atol=1e-14)
 
 
 @pytest.mark.parametrize(
     ("f", "expected"),
     [
-        (lambda w: np.sum(abs(w) + w**2), [[2, 0], [0, 2]]),
         (lambda w: np.sum(np.where(abs(w) > 0.5, w * abs(w), w**2 / 2)), [[1, 0], [0, 2]]),
         (lambda w: np.linalg.norm(w, 3) ** 3, [[0, 0], [0, 6]]),
         (lambda w: np.sum(np.linalg.norm(w[:, None, None] - w[:, None], axis=2) ** 2), None),
