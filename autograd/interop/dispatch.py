@@ -13,7 +13,6 @@ import numpy as np
 
 from autograd.base.inputs import holds_nodes
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative
-from autograd.base.truth import as_truth
 from autograd.interop.arranging import add_at
 from autograd.interop.operands import array, cast, on_numbers
 from autograd.interop.table import FUNCTIONS, SPECIAL, Function, no_rule, not_real
@@ -45,7 +44,7 @@ _INSTEAD_OF_SCIPY = {
 def call_ufunc(node: Any, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Numeric:
     ours = FUNCTIONS.get(ufunc) or (SPECIAL.get(ufunc.__name__) if _is_scipys(ufunc) else None)
     if ours is not None and method == "__call__" and not options:
-        return as_truth(ours(*inputs))
+        return np.bool_(out) if type(out := ours(*inputs)) is bool else out
     if ufunc is np.add and method == "at" and isinstance(inputs[0], Symbolic):
         return add_at(*inputs)
     if "out" in options or method == "at":

@@ -24,7 +24,7 @@ def no_shared_draws(*roots: object) -> Iterator[None]:
 
     NumPy's global one always counts, since libraries draw from it, as SciPy's `rvs` does.
     """
-    generators = list(_generators([*roots, np.random.rand]))
+    generators = list(_generators([*roots, np.random.mtrand._rand]))
     before = list(map(pickle.dumps, generators))
     yield
     if list(map(pickle.dumps, generators)) != before:
@@ -42,10 +42,8 @@ def _generators(pending: list[object]) -> Iterator[object]:
             continue
         seen[id(x)] = x
         # A `RandomState` keeps every second normal draw in reserve, apart from its bits.
-        if (
-            isinstance(x, np.random.BitGenerator | np.random.RandomState)
-            or type(x) is random.Random
-        ):
+        is_numpys = isinstance(x, np.random.BitGenerator | np.random.RandomState)
+        if is_numpys or type(x) is random.Random:
             yield x
         elif isinstance(x, FunctionType):
             pending += x.__closure__, x.__defaults__, x.__kwdefaults__

@@ -41,4 +41,5 @@ def test_gradcheck_takes_that_branch_too():
 
 def test_outside_a_transform_it_is_pythons_bool():
     assert (Value(1.0) > 0) is True
+    assert ~np.isnan(Value(1.0)) is ~np.isnan(1.0)
     assert grad(lambda x: (x, x > 0), has_aux=True)(1.0)[1] is True
