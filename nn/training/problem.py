@@ -12,6 +12,7 @@ from autograd import random
 from autograd.base.inputs import private
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric
+from autograd.base.symbolic import Shape
 from autograd.graph.state import is_tracked
 from autograd.graph.tensor import Tensor
 from autograd.show.explanation import explain
@@ -23,6 +24,7 @@ from nn.losses.modules import settings_of
 from nn.training.batches import Rows
 from nn.training.denominator import SeveralDenominators, denominators
 from nn.training.evaluation import CHUNK_ENTRIES, inputs_for, outputs, predict
+from nn.training.layout import ROWS, best_layout
 
 
 class TrainingLoss:
@@ -37,6 +39,7 @@ class TrainingLoss:
         self.model, self.loss, self.penalty = model, loss, penalty
         self.is_balanced = False  # whether each batch ends with the shares that `balanced` adds
         self.is_biased = False  # whether no such shares make the batches add up to the whole
+        self.layouts: list[Shape] = []  # of a row of y: to match the output, and as it was given
 
     def __call__(self, x: Numeric, y: Numeric, *extras: Numeric) -> Numeric:
         if self.is_balanced:
@@ -89,6 +92,14 @@ class TrainingLoss:
             targets = targets.reshape(len(targets), *first.shape[1:])
         elif targets.shape[1:] == (1,):
             targets = targets[:, 0]  # labels
+        layouts = [targets.shape[1:], np.shape(y)[1:]]
+        self.layouts = self.layouts or layouts
+        if not settings_of(self.loss):  # ours take either
+            ones = None if sample_weight is None else np.ones(ROWS)
+            layout = best_layout(
+                lambda output, y: self.compare(Tensor(output), y, ones), first, targets, layouts
+            )
+            targets = targets.reshape(len(targets), *layout)
         rows: Rows = (inputs, targets)
         if sample_weight is not None:
             rows = (*rows, as_weights(sample_weight, len(inputs), dtype))

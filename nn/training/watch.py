@@ -21,6 +21,7 @@ from nn.losses.modules import loss_name, settings_of
 from nn.training.batches import Rows
 from nn.training.evaluation import accuracy, cut_for, outputs, plain
 from nn.training.history import History
+from nn.training.layout import best_layout
 from nn.training.problem import TrainingLoss
 from nn.training.trainable import start_training
 from optim.first_order.schedules import Schedule
@@ -52,7 +53,12 @@ class Watcher:
             products = len((self.validation or self.training)[0]) * model.num_parameters()
             self.run_model = when_it_pays(model, len(model.modules()), products, expected=0)
         if self.metrics:  # one that does not fit the data says so before any weight has moved
-            self._scores(outputs(model, self.training[0]), self.training)
+            output, y = outputs(model, self.training[0]), self.training[1]
+            self.layouts = {
+                name: best_layout(metric, output, y, self.objective.layouts)
+                for name, metric in self.metrics.items()
+            }
+            self._scores(output, self.training)
 
     def after_epoch(self) -> None:
         """Look at the model. To end the run, set the history's status."""
@@ -89,7 +95,10 @@ class Watcher:
                 told["threshold"] = cut_for(loss_name(self.objective.loss), self.training[1])
                 settings = settings_of(self.objective.loss)
                 told |= {key: settings[key] for key in ("ignore_index", "axis") if key in settings}
-            score = scores[name] = plain(metric(output, rows[1], **told))
+            y, layout = rows[1], self.layouts[name]
+            if y[0].size == math.prod(layout):  # validation may have longer sequences
+                y = y.reshape(len(y), *layout)
+            score = scores[name] = plain(metric(output, y, **told))
             if score.size != 1:
                 raise ValueError(f"a metric must give one number, but {name} gave {score.shape}")
         return {name: score.item() for name, score in scores.items()}

@@ -77,3 +77,30 @@ class Forgetful(nn.Linear):
 def test_the_error_names_the_remedy(mistake, words):
     with pytest.raises((TypeError, ValueError), match=words):
         mistake()
+
+
+@pytest.mark.parametrize("batch_size", [5, "full"])
+@pytest.mark.parametrize(
+    ("width", "y", "loss"),
+    [
+        (1, X[:, 0], lambda out, y: ((out - y) ** 2).mean()),
+        (1, X[:, 0], lambda out, y: ((out.squeeze() - y) ** 2).mean()),
+        (1, X[:, 0], lambda out, y: (nn.mse_loss(out, y) + ((out[:, 0] - y) ** 2).mean()) / 2),
+        (2, X[:, :1], lambda out, y: ((out[:, :1] - y) ** 2).mean()),
+        (2, X[:, :1], lambda out, y: ((out[:, 0] - y) ** 2).mean()),
+    ],
+)
+def test_an_own_loss_or_metric_meets_each_output_with_its_own_target(width, y, loss, batch_size):
+    model = nn.Linear(2, width)
+    errors = X @ model.weight.data[0] + model.bias.data[0] - X[:, 0]
+    before = model.weight.data[0].copy()
+    metrics = {
+        "flat": lambda out, y: abs(out[:, 0] - y).mean(),
+        "column": lambda out, y: abs(out[:, :1] - y).mean(),
+    }
+    options = {"loss": loss, "metrics": metrics, "batch_size": batch_size, "validation": (X, y)}
+    history = fit(model, X, y, optimizer=optim.SGD(model.parameters(), lr=1e-8), **options)
+    assert np.allclose([history.loss, history.val_loss], np.mean(errors**2))
+    assert np.allclose([history["flat"], history["val_column"]], np.mean(abs(errors)))
+    steps = 4 if batch_size == 5 else 1
+    assert np.allclose((before - model.weight.data[0]) / 1e-8, steps * errors @ X / 10, atol=1e-5)
