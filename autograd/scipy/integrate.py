@@ -13,6 +13,7 @@ from autograd.interop.operands import array, inexact
 from autograd.interop.sampled import trapezoids
 from autograd.jit.ode import odeint as odeint
 from autograd.numpy.passing import for_nodes, passing_to
+from autograd.ops.logic import everywhere
 
 __getattr__ = passing_to(_integrate, globals())
 
@@ -71,7 +72,7 @@ def fixed_quad(
     >>> round(float(grad(lambda k: fixed_quad(lambda x: np.sin(k * x), 0, 1)[0])(0.0)), 12)
     0.5
     """
-    if np.isinf(a) or np.isinf(b):
+    if not everywhere(np.logical_not(np.isinf(a) | np.isinf(b))):
         raise ValueError("Gauss's rule needs finite limits; substitute, say, x = t / (1 − t)")
     points, weights = np.polynomial.legendre.leggauss(n)
     return (b - a) / 2 * np.sum(weights * func((b - a) * (points + 1) / 2 + a, *args), -1), None

@@ -133,7 +133,7 @@ def _marked(
         varies = reach(op, masks, values, params)
     pole = any_of([unbounded, reach(op, [x.pole for x in inputs], values, params)])
     if not (op.moves or isinstance(op, Product)):
-        pole = any_of([pole, _may_be_a_new_pole(op, inputs)])
+        pole = any_of([pole, _may_be_a_new_pole(op, inputs, params)])
 
     def result(value: Numeric) -> Marked:
         marked = Marked(value, varies)
@@ -144,12 +144,14 @@ def _marked(
     return tuple(map(result, out)) if type(out) is tuple else result(out)
 
 
-def _may_be_a_new_pole(op: Primitive, inputs: list[Marked]) -> Numeric:
+def _may_be_a_new_pole(op: Primitive, inputs: list[Marked], params: Any) -> Numeric:
     if not isinstance(op, Elementwise):
         return True
     from_finite = _not(any_of(x.infinite for x in inputs))
-    if not op.overflows:
-        return from_finite
+    if not op.overflows:  # xlogy(x, 0) is infinite through a constant: no nudge of x changes that
+        nudged = [ops.where(x.varies, x.value + 2.0**-10, x.value) for x in inputs]
+        stays = len(inputs) > 1 and Marked(op(*nudged, **params), False).infinite
+        return all_of(from_finite, _not(stays))
     return all_of(from_finite, any_of(all_of(x.varies, logic.equal(x.value, 0.0)) for x in inputs))
 
 

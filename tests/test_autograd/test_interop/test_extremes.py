@@ -4,10 +4,11 @@ import mpmath as mp
 import numpy as np
 import pytest
 import scipy.integrate
+import scipy.stats
 from numpy.testing import assert_allclose
 from scipy import special
 
-from autograd import Tensor, grad, jacfwd, vmap
+from autograd import Tensor, grad, jacfwd, jit, vmap
 from autograd.scipy import integrate, stats
 
 
@@ -124,3 +125,25 @@ def test_simpson_with_a_repeated_point(x, run):
     assert_allclose(integrate.simpson(Tensor(x**2), x=x).data, weights @ x**2, atol=1e-14)
     for derive in (grad, jacfwd):
         assert_allclose(run(derive(lambda y: integrate.simpson(y, x=x)), x**2), weights, atol=1e-14)
+
+
+@pytest.mark.parametrize("name", ["gamma", "chi2", "beta"])
+def test_a_density_has_a_slope_in_its_shapes_where_the_data_touch_its_ends(name):
+    def total(module, a):
+        shapes = (a, a + 1) if name == "beta" else (a,)
+        return getattr(module, name).pdf(np.linspace(0, 1, 5), *shapes).sum()
+
+    expected = (total(scipy.stats, 3 + 1e-6) - total(scipy.stats, 3 - 1e-6)) / 2e-6
+    for slope in (grad, jacfwd, lambda f: jit(grad(f))):
+        assert_allclose(slope(lambda a: total(stats, a))(3.0), expected, rtol=1e-7)
+
+
+def test_the_pole_of_a_tracked_probability_gives_no_false_zero():
+    for p, k, exact in (0.0, 1, 3), (1.0, 2, -3):
+        slope = grad(lambda p, k: stats.binom.pmf(k, 3, p))(p, k)
+        assert np.isnan(slope) or np.isclose(slope, exact)
+
+
+def test_fixed_quad_takes_a_limit_for_each_example():
+    ends = np.array([0.5, 1.0])
+    assert_allclose(vmap(lambda b: integrate.fixed_quad(np.cos, 0, b)[0])(ends), np.sin(ends))
