@@ -34,6 +34,7 @@ def _comparison(op: Primitive) -> Callable[[Numeric, Numeric], Numeric]:
     return lambda x, y: as_truth(op(x, y))
 
 
+_REPEATABLE = (list, tuple)
 METHODS = [x.op for x in vars(Methods).values() if hasattr(x, "op")]
 
 
@@ -46,7 +47,6 @@ class Operators(Methods):
 
     __add__, __radd__ = method(ops.add), method(ops.add, swapped=True)
     __sub__, __rsub__ = method(ops.subtract), method(ops.subtract, swapped=True)
-    __mul__, __rmul__ = method(ops.multiply), method(ops.multiply, swapped=True)
     __truediv__, __rtruediv__ = method(ops.divide), method(ops.divide, swapped=True)
     __pow__, __rpow__ = method(ops.power), method(ops.power, swapped=True)
     __matmul__, __rmatmul__ = method(products.matmul), method(products.matmul, swapped=True)
@@ -60,6 +60,18 @@ class Operators(Methods):
     __and__ = __rand__ = method(logic.both)
     __or__ = __ror__ = method(logic.either)
     __invert__ = method(logic.invert)
+
+    def __mul__(self, other: Numeric) -> Numeric:
+        return self._repeated(other) if type(other) in _REPEATABLE else ops.multiply(self, other)
+
+    def __rmul__(self, other: Numeric) -> Numeric:
+        return self._repeated(other) if type(other) in _REPEATABLE else ops.multiply(other, self)
+
+    def _repeated(self, items: list[Any] | tuple[Any, ...]) -> Numeric:
+        """`[0] * n` repeats the list if n is a single integer, and is a product otherwise."""
+        if self.shape or self.dtype.kind not in "iu":
+            return ops.multiply(self, items)
+        return items * self._numbers("repeating a list")
 
     def __eq__(self, other: object) -> Numeric:
         return as_truth(logic.equal(self, other)) if _holds_numbers(other) else NotImplemented

@@ -72,7 +72,9 @@ class StandIn(Operators):
 
     @property
     def _stays_inside(self) -> bool:
-        return self.size <= 256 and self.dtype == FLOAT and self.term.op != "constant"
+        """Among objects NumPy knows no NaN or ∞: `max` and `nan_to_num` would pass them by."""
+        is_small = self.size <= 256 and self.dtype == FLOAT and self.term.op != "constant"
+        return is_small and bool(np.all(np.isfinite(self)))
 
     @property
     def data(self) -> Numeric:
@@ -116,6 +118,9 @@ class FloatStandIn(StandIn):
 class BoolStandIn(StandIn):
     __slots__ = ()
     shape, ndim, size, dtype = (), 0, 1, BOOL
+
+    def _repeated(self, items: list[Any] | tuple[Any, ...]) -> Numeric:
+        return items * bool(self)
 
 
 class ArrayStandIn(Writable, ArrayOperators, StandIn):

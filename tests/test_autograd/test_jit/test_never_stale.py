@@ -506,3 +506,30 @@ def test_a_users_op_is_called_from_the_program(compiled):
         x = np.array([0.5, power[0]])
         assert_allclose(np.hstack(fast(x)), np.hstack(f(x)), rtol=1e-14)
     assert "call gamma" in fast.program(x)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.sum([x[0]] * x.argmax() + [1.0]),
+        lambda x: len(x.argmax() * (0, 0)),
+        lambda x: np.nan_to_num(np.asarray(x)).sum(),
+        lambda x: np.max([x[0], x[1], x[2]]),
+        lambda x: np.maximum(np.array(x), 0).sum(),
+    ],
+)
+def test_lists_and_converted_arrays_behave_as_in_the_plain_call(f):
+    fast = jit(f, quiet=True)
+    for x in np.array([[1, 2, 3], [1, np.nan, 3], [np.inf, 1, 2], [3, 1, 2]]):
+        assert_array_equal(fast(x), f(x))
+
+
+def test_a_list_is_repeated_by_a_loops_integer_or_a_bool():
+    def total(counts):
+        return autograd.scan(lambda sum_, n: (sum_ + len([0] * n), None), 0.0, counts)[0]
+
+    assert jit(total, quiet=True)(np.arange(5)) == 10
+    fast = jit(lambda x: len([1, 2] * (x > 0)))
+    assert [fast(1.0), fast(-1.0)] == [2, 0]
+    with pytest.raises(TypeError, match="different number for each example"):
+        autograd.vmap(lambda n: len([0] * n))(np.arange(3))
