@@ -62,8 +62,8 @@ class Batched(Writable, ArrayOperators):
         raise TypeError(
             "under vmap this is a different number for each example, so it cannot become one plain "
             "number, or be stored in a Value or a Tensor. Use NumPy's functions on it, such as "
-            "np.exp(x) or np.take(table, i), and return it. Call a model with BatchNorm after "
-            "model.eval()."
+            "np.exp(x), and return it. For table[i], write autograd.numpy.take(table, i, axis=0). "
+            "Call a model with BatchNorm after model.eval()."
         )
 
     def __bool__(self) -> bool:
@@ -75,7 +75,8 @@ class Batched(Writable, ArrayOperators):
     def __hash__(self) -> int:
         raise TypeError(
             "under vmap, a number that differs between examples cannot be a dict key, a member of "
-            "a set or an argument of a cached function; write np.take(table, i), or compare with =="
+            "a set or an argument of a cached function; write autograd.numpy.take(table, i), or "
+            "compare with =="
         )
 
     def __repr__(self) -> str:

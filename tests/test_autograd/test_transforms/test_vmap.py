@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 import autograd as ag
+import autograd.numpy as anp
 import nn
 from autograd import grad, vmap
 from autograd.ops.indexing import index
@@ -176,3 +177,10 @@ def test_an_opaque_op_is_looped_over(run):
 def test_bad_input(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_the_advice_for_a_captured_table_works():
+    table, rows = np.arange(6.0).reshape(3, 2), np.array([2, 0])
+    with pytest.raises(TypeError, match=r"autograd\.numpy\.take\(table, i, axis=0\)"):
+        vmap(lambda i: table[i])(rows)
+    assert (vmap(lambda i: anp.take(table, i, axis=0))(rows) == table[rows]).all()
