@@ -8,6 +8,7 @@ from autograd.base.mode import no_grad
 from autograd.base.pickling import register as _register
 from autograd.base.pickling import unpickled as unpickled
 from autograd.diagnose.gradcheck import GradcheckError, gradcheck
+from autograd.diagnose.layer import check_backward
 from autograd.graph.node import Node
 from autograd.graph.signatures import abs as abs
 from autograd.graph.signatures import (
@@ -84,6 +85,7 @@ from autograd.ops.shapes import (
 )
 from autograd.random import seed
 from autograd.show.explanation import explain
+from autograd.show.marking import check_engine
 from autograd.show.pictures.drawing import draw
 from autograd.show.stepping.stepper import Stepper
 from autograd.transforms.batching import vmap
@@ -116,6 +118,8 @@ __all__ = [
     "arctanh",
     "astype",
     "broadcast_to",
+    "check_backward",
+    "check_engine",
     "clip",
     "concatenate",
     "cos",

@@ -15,6 +15,7 @@ from optim.first_order.quickprop import QuickProp
 from optim.first_order.rule import FirstOrder
 from optim.first_order.schedules import CosineAnnealingLR, ExponentialLR, Schedule, StepLR
 from optim.first_order.sgd import SGD
+from optim.first_order.slips import StepWarning
 from optim.numerics.convergence import Status
 from optim.optimizer import Optimizer
 from optim.parameters import NonFiniteError
@@ -29,8 +30,8 @@ from optim.solvers.solve import least_squares, minimize
 __all__ = [
     "BFGS", "DFP", "LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "CosineAnnealingLR", "DeltaBarDelta",
     "ExponentialLR", "FirstOrder", "FitWarning", "LevenbergMarquardt", "Newton", "NonFiniteError",
-    "Optimizer", "QuickProp", "RMSprop", "Rprop", "Schedule", "Status", "StepLR", "clip_grad_norm_",
-    "clip_grad_value_", "curve_fit", "least_squares", "lr_scheduler", "minimize",
+    "Optimizer", "QuickProp", "RMSprop", "Rprop", "Schedule", "Status", "StepLR", "StepWarning",
+    "clip_grad_norm_", "clip_grad_value_", "curve_fit", "least_squares", "lr_scheduler", "minimize",
 ]
 # fmt: on
 _register(__name__)

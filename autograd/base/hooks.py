@@ -74,10 +74,33 @@ def write_grads(grads: dict[Any, Numeric]) -> None:
     for node, g in grads.items():
         if g is None and node.op is None:
             continue
-        if tracer is None:
+        if tracer is None and node._grad is None:
             node._grad = g
         else:
-            tracer.write(node, "_grad", g)
+            _note_slip(node, grads)
+            write(node, "_grad", g)
+    next(iter(grads))._receipt = next_serial(), None, ""  # the root, and the time of its pass
+
+
+def _note_slip(node: Any, grads: dict[Any, Numeric]) -> None:
+    """The node has a gradient already. Note what `optim/first_order/slips.py` may warn of."""
+    if not (current_mode().plain and (receipt := getattr(node, "_receipt", None))):
+        return
+    time, gradient, slip = receipt
+    if node.op is None:
+        if gradient is not grads[node]:  # or else this very pass has left the receipt
+            is_left_over = is_untouched(node) and np.any(gradient)
+            node._receipt = (time, grads[node], slip or "not cleared") if is_left_over else None
+    # The passes from an array differ by their seeds, and after `y += x` it is a younger node.
+    elif node is next(iter(grads)) and node.size == 1 and time > node._serial:
+        for leaf, g in grads.items():
+            if leaf.op is None and not getattr(leaf, "_receipt", None):
+                leaf._receipt = time, g, "old loss"
+
+
+def is_untouched(leaf: Any) -> bool:
+    """Whether the gradient is that on the receipt, which `p.grad[:] = 0` and `jit` leave."""
+    return np.array_equal(leaf._grad, leaf._receipt[1])
 
 
 def is_from_outside(x: Any) -> bool:

@@ -97,10 +97,12 @@ def _pattern(call: OpCall, position: int, trial: Trial, mismatch: Mismatch) -> s
     if not np.isfinite(mismatch.analytic):
         return "not finite"
     variable, _ = trial.locate(mismatch.entry)
-    one, other = (
+    one, other, again = (
         flat([trial.base.gradients(factor * trial.weights[0]).get(variable, 0.0)])
-        for factor in (1, -2)
+        for factor in (1, -2, 1)
     )
+    if not np.array_equal(one, again, equal_nan=True):
+        return None  # the rule draws random numbers, or keeps some between calls
     if not np.allclose(other, -2 * one, rtol=1e-9, atol=0, equal_nan=True):
         is_same = np.array_equal(one, other, equal_nan=True)
         return "upstream gradient ignored" if is_same else "not linear in g"
@@ -110,9 +112,15 @@ def _pattern(call: OpCall, position: int, trial: Trial, mismatch: Mismatch) -> s
     ratio = mismatch.analytic / mismatch.numeric
     if not all(_is_off_by(ratio, nearby) for nearby in _neighbourhood(call, position)):
         return None
+    return off_by(ratio)
+
+
+def off_by(ratio: float) -> str:
+    """The pattern of a rule that gives `ratio` times the derivative."""
     if abs(ratio + 1) < 1e-4:
         return "sign flipped"
-    return "always zero" if ratio == 0 else f"constant factor {ratio:.{_digits(ratio)}g}"
+    digits = 4 + max(0, -int(np.log10(abs(ratio - 1))))  # enough to tell the ratio from 1
+    return "always zero" if ratio == 0 else f"constant factor {ratio:.{digits}g}"
 
 
 def _neighbourhood(call: OpCall, position: int) -> Iterator[Trial]:
@@ -144,11 +152,6 @@ def _is_off_by(ratio: float, trial: Trial) -> bool:
         if np.any((abs(claimed - ratio * found.slope) > allowed) & ~found.kinked & ~found.unknown):
             return False
     return True
-
-
-def _digits(ratio: float) -> int:
-    """Enough significant digits to tell the ratio from 1."""
-    return 4 + max(0, -int(np.log10(abs(ratio - 1))))
 
 
 def other_cause(trial: Trial, mismatch: Mismatch) -> tuple[str | None, Node | None]:

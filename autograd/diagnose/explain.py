@@ -57,7 +57,7 @@ class Diagnosis:
         self.index = origin.entry if origin else None
         self.value = origin.number if origin else None
         self.path = origin.path if origin else []
-        self.operands = _operands(origin) if origin else ()
+        self.operands = tuple(_at(x, origin) for x in origin.node.values) if origin else ()
         self.phase = origin and ("forward" if origin.upstream is None else "backward")
 
     def __str__(self) -> str:
@@ -90,7 +90,8 @@ class Diagnosis:
             )
         if origin.position is not None:
             return f"A constant that '{self.op}' was given already holds {bad}."
-        result = " The result is finite, but its gradient is not." * _is_finite(self.output)
+        is_finite = bool(np.isfinite(self.output._current).all())
+        result = " The result is finite, but its gradient is not." * is_finite
         return f"In the forward pass, '{self.op}' made the first {bad}.{result}"
 
     def _details(self, origin: Origin) -> list[tuple[str, str]]:
@@ -137,10 +138,6 @@ class Diagnosis:
         return " → ".join([*names, "output"])
 
 
-def _is_finite(node: Node) -> bool:
-    return bool(np.isfinite(node._current).all())
-
-
 def _name(x: Numeric) -> str:
     if x.label:
         return f"'{x.label}'"
@@ -161,10 +158,6 @@ def _at(x: Numeric, origin: Origin) -> Numeric:
     if op.scalar is None and not (op.custom and {shape, ()} >= set(map(shape_of, values))):
         return x
     return float(np.broadcast_to(x, shape)[origin.entry])
-
-
-def _operands(origin: Origin) -> tuple[Numeric, ...]:
-    return tuple(_at(x, origin) for x in origin.node.values)
 
 
 def output_of(node: Node | Callable[..., Any], /, *args: Any) -> Node:

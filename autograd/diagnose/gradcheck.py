@@ -17,6 +17,7 @@ from autograd.graph.node import Node
 from autograd.graph.rehearsal import rehearsal
 from autograd.graph.sources import SourceLine, source_of
 from autograd.ops.shapes import size_of
+from autograd.transforms.loops.row import repeat
 
 WORK = 40_000  # ops × directions; past it, the entries of a large model are moved in groups
 
@@ -47,11 +48,13 @@ class Checked:
     entries: int
     order: int
     kinks: tuple[str, ...]
+    only_ours: bool = False  # the function has no op with a rule of the user's
 
     def __repr__(self) -> str:
         count = f"{self.entries:,} {'entry' if self.entries == 1 else 'entries'}"
-        kinks = f"; no derivative in {_some(self.kinks)}" if self.kinks else ""
-        return f"gradcheck passed to order {self.order}: {count} of {_some(self.inputs)}{kinks}"
+        notes = f"; no derivative in {_some(self.kinks)}" if self.kinks else ""
+        notes += "\nOnly stepgrad's own rules were checked; see check_engine." * self.only_ours
+        return f"gradcheck passed to order {self.order}: {count} of {_some(self.inputs)}{notes}"
 
 
 def _some(names: tuple[str, ...]) -> str:
@@ -68,6 +71,7 @@ def gradcheck(f: Callable[..., Any], *args: Any, order: int = 1) -> Checked:
 
     >>> gradcheck(lambda x, y: np.tanh(x * y).sum(), np.array([0.5, -1.0]), 2.0, order=2)
     gradcheck passed to order 2: 3 entries of x, y
+    Only stepgrad's own rules were checked; see check_engine.
     """
     __tracebackhide__ = True  # pytest shows the caller's line, and not this function
     if not callable(f):
@@ -109,7 +113,8 @@ def _check(subject: Subject, order: int) -> Checked | GradcheckError:
             return _failure(trial, names, degree, mismatch, fault)
         unchecked.update(trial.unchecked)
     kinks = tuple(message.entry_name(first, names, entry) for entry in sorted(unchecked))
-    return Checked(tuple(names.values()), len(first.point), order, kinks)
+    only_ours = not any(x.op.custom or x.op is repeat for x in first.base.order)  # a loop hides ops
+    return Checked(tuple(names.values()), len(first.point), order, kinks, only_ours)
 
 
 def _faults(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
+import traceback
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,21 @@ from autograd.base.text import subscript
 from autograd.diagnose.blame import Fault
 from autograd.diagnose.trial import Mismatch, Trial
 from autograd.graph.node import Node
-from autograd.graph.sources import SourceLine, source_of
+from autograd.graph.sources import SourceLine, is_librarys, source_of
 
 ADVICE = {
     "sign flipped": "the rule gives the negative of the derivative",
-    "upstream gradient ignored": "the rule must return g times the local derivative",
-    "not linear in g": "the rule must return g times something that does not depend on g",
+    "upstream gradient ignored": "multiply the local derivative by g, the gradient of the result",
+    "not linear in g": "g, the gradient of the result, must come in once, as a factor",
     "always zero": "the rule sends nothing back",
     "not finite": "the rule's formula breaks down here; explain() traces it",
+    "wrong shape": "a gradient has the shape of its argument",
+    "transposed": "its transpose would be right",
+    "wrong value": "the forward pass is wrong already, so mend that first",
+    "no seed": "backward() must begin by setting the result's own .grad to 1",
+    "overwritten": "a node that is used twice gets two shares, so add each with +=, and not =",
+    "wrong order": "a node may pass its gradient on only after every node that uses it has",
+    "counted twice": "a node passes its gradient on more than once; visit each node once",
 }
 CAUSES = {
     "cut": "Every rule is right, but the gradient is cut: a number that depends on {name} is "
@@ -81,7 +89,7 @@ def accuse(fault: Fault) -> list[str]:
     count = len(fault.node.sources)
     which = f" for input {fault.position}" if count > 1 else ""
     problem = "is wrong" if fault.order == 1 else f"is wrong at order {fault.order}"
-    lines = [f"The rule of '{op.name}'{which} {problem}{_pattern_text(fault.pattern)}."]
+    lines = [f"The rule of '{op.name}'{which} {problem}{pattern_text(fault.pattern)}."]
     if (source := source_of(fault.node)) is not None:
         lines.append(f"    used at     {source}")
     if op.custom and (code := getattr(op.given_rules[fault.position], "__code__", None)):
@@ -98,7 +106,15 @@ def excuse(pattern: str | None, name: str, node: Node | None) -> list[str]:
     return [*lines, "   " + where] if (where := place_of(node)) else lines
 
 
-def _pattern_text(pattern: str | None) -> str:
+def raised(error: Any) -> str:
+    """An error of a student's code in one sentence, with the last of their lines."""
+    frames = [x for x in traceback.walk_tb(error.__traceback__) if not is_librarys(x[0])]
+    lines = [f"\n    at {SourceLine(x.f_code.co_filename, line, '')}" for x, line in frames]
+    return f"{type(error).__name__}: {error}{''.join(lines[-1:])}"
+
+
+def pattern_text(pattern: str | None) -> str:
+    """What follows "is wrong": the pattern, and what it means."""
     if pattern is None:
         return ""
     return f": {pattern} ({ADVICE[pattern]})" if pattern in ADVICE else f": off by a {pattern}"

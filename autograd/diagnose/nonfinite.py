@@ -55,14 +55,10 @@ def _first(mask: Mask, numbers: Numeric) -> tuple[tuple[int, ...], float]:
     return index, float(np.asarray(numbers)[index])
 
 
-def _result(node: Node) -> Numeric:
-    return node.out  # as it was computed, whatever has been written to `.data` since
-
-
 def _forward_origin(output: Node, bad: Mask) -> Origin:
     order, leaves = youngest_first([output])
     masks, consumer = {output: bad}, dict[Node, Node]()
-    numbers = {output: _result(output)}
+    numbers = {output: output.out}  # as computed, whatever has been written to `.data` since
     found = []
     for node in order + leaves:
         if node not in masks:
@@ -98,15 +94,11 @@ def _feeding(node: Any, mask: Mask) -> list[tuple[int, Mask]]:
         return suspects
     places = [place for place, _ in suspects if node.op.has_rule(place)]
     shares = shares_of(node, Selected(np.where(mask, 1.0, 0.0), mask), places)
-    feeding = [(place, bad & _live(shares[place])) for place, bad in suspects if place in shares]
+    feeding = [(i, bad & getattr(shares[i], "live", True)) for i, bad in suspects if i in shares]
     if any(bad.any() for _, bad in feeding):
         return feeding
     # A flat op such as sign selects nothing, but it still hands on a NaN.
     return [(place, bad & mask) for place, bad in suspects if bad.shape == mask.shape]
-
-
-def _live(share: Numeric) -> Mask:
-    return np.broadcast_to(np.asarray(getattr(share, "live", True), bool), shape_of(share))
 
 
 def _path(node: Node, consumer: dict[Node, Node]) -> list[Node]:
@@ -165,8 +157,8 @@ def _backward_origin(output: Node) -> Origin | None:
         return Origin(leaf, None, *_first(_non_finite(g), g), _path(leaf, mended.consumer), g)
     origin = mended.noted[culprit]
     path = _path(origin.node, mended.consumer)
-    earlier = _overflow_behind(origin)
-    return origin._replace(path=path) if earlier is None else _joined(earlier, path)
+    first = _overflow_behind(origin) or origin
+    return first._replace(path=list(dict.fromkeys(first.path + path)))
 
 
 def _overflow_behind(origin: Origin) -> Origin | None:
@@ -180,7 +172,3 @@ def _overflow_behind(origin: Origin) -> Origin | None:
                 only[origin.entry] = True
                 return _forward_origin(node, only)
     return None
-
-
-def _joined(earlier: Origin, rest: list[Node]) -> Origin:
-    return earlier._replace(path=list(dict.fromkeys(earlier.path + rest)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Fields(Augmented, Operators):
 
     __slots__ = (
         *("op", "sources", "values", "params", "requires_grad", "label", "_current", "_grad"),
-        *("_serial", "_lent_grad", "_call", "_origin", "_notes", "__weakref__"),
+        *("_serial", "_lent_grad", "_call", "_origin", "_notes", "_receipt", "__weakref__"),
     )
     _for_floats: ClassVar[Any]  # Value
     _for_arrays: ClassVar[Any]  # Tensor
@@ -43,6 +43,7 @@ class Fields(Augmented, Operators):
     _call: Any  # the module call that returned this node; see calls.py
     _origin: int | None  # inside no_grad(), the tracked node that it comes from; see updates.py
     _notes: dict[str, Any]  # what few nodes have, such as a source line; unset on the rest
+    _receipt: tuple[int, Numeric, str] | None  # on parameters and losses; see hooks.py
 
     def _new(self, out: Numeric) -> Any:
         """An empty node of this one's graph, of the class that holds such a number."""
@@ -95,6 +96,11 @@ class Fields(Augmented, Operators):
         self.data = compute(self, other)._detached()
         return self
 
+    def __xor__(self, other: object) -> NoReturn:
+        raise TypeError("in Python ^ is the exclusive or, and a power is written **, as in x ** 2")
+
+    __rxor__ = __xor__
+
     @property
     def inputs(self) -> tuple[Numeric, ...]:
         """The op's inputs, in order: nodes, and plain numbers or arrays for constants."""
@@ -131,6 +137,7 @@ class Fields(Augmented, Operators):
 
     @grad.setter
     def grad(self, grad: Any) -> None:
+        self._receipt = None
         if grad is None:
             write(self, "_grad", None)
         elif not self._is_lent("_grad", grad):

@@ -132,7 +132,7 @@ class Operators(Methods):
 
     def _refuse_to_cut(self, how: str, keep: str) -> None:
         if self.requires_grad:
-            dispatch.refuse_inside_scipy()
+            dispatch.refuse_inside_libraries()
             raise TypeError(
                 f"{how} would cut the gradient of a tracked {type(self).__name__}. To keep it, use "
                 f"{keep}. To drop it, use x.item() or x.data."

@@ -40,11 +40,16 @@ class SourceLine(NamedTuple):
         return f"{self.place}: {self.text}" if self.text else self.place
 
 
+def is_librarys(frame: FrameType) -> bool:
+    """Whether this frame runs our code or NumPy's, and not the user's."""
+    return frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES
+
+
 def _calling_line() -> SourceLine | None:
     """The innermost line outside the library."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if frame.f_globals.get("__name__", "").partition(".")[0] not in _LIBRARIES:
+        if not is_librarys(frame):
             return SourceLine(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
         frame = frame.f_back
     return None

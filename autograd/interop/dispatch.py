@@ -71,7 +71,7 @@ def call_function(node: Any, function: Any, types: Any, args: Any, kwargs: Any) 
     ours, unknown = FUNCTIONS.get(function), []
     # `fsolve` first tries its function in Python. Refused later, its C code prints a traceback.
     if function is np.atleast_1d and _is_tracked(args) and "optimize" in (_called_in_scipy() or ()):
-        refuse_inside_scipy()
+        refuse_inside_libraries()
     if ours is not None:
         if len(args) < 3 and not kwargs and len(args) <= len(_parameters(ours)[0]):
             return ours(*args)
@@ -116,8 +116,13 @@ def _called_in_scipy() -> tuple[str, str] | None:
     return min(calls, key=lambda call: [x.startswith("_") for x in call], default=None)
 
 
-def refuse_inside_scipy() -> None:
-    """SciPy converts its arguments to arrays. If that is who asks, say what to use instead."""
+def refuse_inside_libraries() -> None:
+    """Matplotlib and SciPy turn nodes into arrays. If one of them asks, say what to do instead."""
+    if (frame := asker()) and _package(frame) == "matplotlib":
+        raise TypeError(
+            "Matplotlib needs plain numbers, and these are tracked nodes. Plot x.data, or for a "
+            "list [x.item() for x in xs]. In a training loop, write losses.append(loss.item())."
+        )
     if (call := _called_in_scipy()) is None:
         return
     module, name = call

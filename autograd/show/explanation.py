@@ -9,7 +9,6 @@ from typing import Any
 from autograd.diagnose.explain import Diagnosis, output_of
 from autograd.graph.node import Node
 from autograd.show.pictures.drawing import Drawing, draw
-from autograd.show.render import as_base64
 
 
 class Explanation(Diagnosis):
@@ -25,17 +24,9 @@ class Explanation(Diagnosis):
         self.draw().save(path)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
-        import html
-
         if self._origin is None:
             return {"text/plain": str(self)}
-        picture = as_base64(self.draw(caption="").notebook_svg().encode())
-        return {
-            "text/plain": str(self),
-            "text/html": f"<pre style='font-family:monospace'>{html.escape(str(self))}</pre>"
-            "<img style='max-width:none' "
-            f"alt='The graph, with the path lit' src='data:image/svg+xml;base64,{picture}'>",
-        }
+        return self.draw(caption="").below(str(self), "The graph, with the path lit")
 
 
 def explain(node: Node | Callable[..., Any], /, *args: Any) -> Explanation:

@@ -88,6 +88,18 @@ class Picture:
         zoom = max(_LEAST_ZOOM, min(4 / 3, _NOTEBOOK_WIDTH / width))
         return svg.replace(size[0], f'width="{width * zoom:.0f}" height="{height * zoom:.0f}"', 1)
 
+    def below(self, text: str, description: str) -> dict[str, str]:
+        """A notebook's output that shows some text, and the picture under it."""
+        import html
+
+        picture = as_base64(self.notebook_svg().encode())
+        return {
+            "text/plain": text,
+            "text/html": f"<pre style='font-family:monospace'>{html.escape(text)}</pre>"
+            "<img style='max-width:none' "
+            f"alt='{description}' src='data:image/svg+xml;base64,{picture}'>",
+        }
+
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         # An untrusted notebook shows no SVG, and falls back on the PNG.
         bundle = {"image/svg+xml": self.notebook_svg(), "image/png": as_base64(self.preview())}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.primitive import Numeric, shape_of
+from autograd.base.symbolic import has_derivative
 from autograd.ops import elementwise as ops
 from autograd.ops import entropy, reductions
 from autograd.ops.shapes import astype, reshape, transpose
@@ -110,6 +111,11 @@ def _table(
 ) -> tuple[Numeric, Numeric, Numeric]:
     """The scores with their classes last, how much each counts, and what a mean divides by."""
     z, t = in_precision(as_numbers(scores), None), as_numbers(target)
+    # One-hot rows against a model's probabilities would run, and give a loss that means nothing.
+    is_one_hot = type(z) is np.ndarray and has_derivative(t) and np.array_equal(z, z == 1)
+    is_too_small = np.ndim(t) >= z.ndim and np.size(t) > z.size and not has_derivative(z)
+    if is_too_small or (is_one_hot and np.all(z.sum(-1) == 1)):
+        raise ValueError("the arguments seem swapped: the logits come first, and then the labels")
     if max(z.shape[1:] or z.shape, default=0) < 2:
         raise ValueError(
             f"logits must have the shape (rows, classes) with at least 2 classes, but got "

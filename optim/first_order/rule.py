@@ -20,6 +20,7 @@ from autograd.jit import when_it_pays
 from autograd.ops.shapes import astype
 from optim.checks import number
 from optim.first_order.groups import ParameterGroup, is_grouped, made_for
+from optim.first_order.slips import check_step
 from optim.optimizer import Optimizer, matching_state
 from optim.parameters import NonFiniteError, Parameters, all_finite
 
@@ -135,7 +136,8 @@ class FirstOrder(Optimizer):
         """Move the parameters along their `.grad`, or along the gradient of `closure()`.
 
         Returns the closure's loss. Raises `NonFiniteError`, and changes nothing, if a parameter or
-        the state would become inf or NaN.
+        the state would become inf or NaN. Warns once, with a `StepWarning`, of a loop that
+        lacks `backward()`, `zero_grad()` or a new loss.
         """
         loss = None
         if closure is not None:
@@ -146,6 +148,7 @@ class FirstOrder(Optimizer):
             if grad_of(loss) is None:  # a closure written for PyTorch has called backward() itself
                 loss.backward()
         if current_mode().tracer is None:
+            check_step(self.parameters, closure is not None)
             self._compiled_move(self)
         else:
             self._move()

@@ -185,6 +185,10 @@ def as_node(x: Any, function: str) -> Node:
     remedy = "Plain numbers have no graph: compute from Value(2.0) in place of 2.0"
     if isinstance(x, list | tuple) and any(isinstance(item, Node) for item in x):
         remedy = "Make one node of them, with sum(...) or autograd.stack(...)"
+    elif hasattr(x, "grad_fn"):
+        remedy = "That is PyTorch's, whose graph we cannot read: compute from autograd.Tensor"
+    elif hasattr(x, "grad") and hasattr(x, "data"):
+        remedy = "That is another engine's: compute from autograd.Value, or see check_engine"
     elif callable(x):
         remedy = f"A model or a function has a graph once it is called: {function}(model(x))"
         remedy += ", or see model.diagram()" if hasattr(x, "diagram") else ""

@@ -287,7 +287,8 @@ def test_recording_and_showing_change_nothing():
             optimizer.step()
         return model.state_dict()
 
-    np.testing.assert_equal(train(True), train(False))
+    with pytest.warns(optim.StepWarning, match="zero_grad"):
+        np.testing.assert_equal(train(True), train(False))
 
 
 def test_a_recording_outlives_changes_to_the_model():
