@@ -32,6 +32,7 @@ class Objective(Evaluator):
     """
 
     _programs: Programs  # for the closure whose code has been `_surveyed`
+    separable: object = None  # the closure and data whose rows have proved to be independent
 
     def __init__(self, parameters: Parameters) -> None:
         super().__init__(parameters)
@@ -42,7 +43,7 @@ class Objective(Evaluator):
     def begin(self, closure: Closure, data: tuple[Any, ...]) -> None:
         """Start a step from where the parameters are."""
         self.closure, self.data = closure, data
-        self._code = getattr(closure, "__code__", type(closure))
+        self.code = getattr(closure, "__code__", type(closure))
         super().begin(closure, data)
         self._before = self._statistics()
         self._after: list[tuple[Node, Numeric]] | None = None
@@ -92,7 +93,7 @@ class Objective(Evaluator):
     def evaluate(self, derive: Derive, data: tuple[Any, ...], *extra: Any) -> Any:
         """derive(closure(*data), parameters, *extra) where the parameters are now."""
         self.evaluations += 1
-        if self._code is not self._surveyed:
+        if self.code is not self._surveyed:
             output = self.output(data)
             # An earlier optimizer's program may serve at once, unless a second call would show.
             if self.buffers or self.has_drawn():
@@ -103,7 +104,7 @@ class Objective(Evaluator):
 
     def output(self, data: tuple[Any, ...]) -> Numeric:
         """The closure's result, without compiling. The first one shows what the graph is like."""
-        if self._code is self._surveyed:
+        if self.code is self._surveyed:
             return recorded(self.closure, data)
         start, touched = next_serial(), dict(self._before)
 
@@ -117,7 +118,7 @@ class Objective(Evaluator):
         finally:
             self._before = [(n, x) for n, x in touched.items() if not np.array_equal(data_of(n), x)]
         self._survey(output, start)
-        self._surveyed = self._code
+        self._surveyed = self.code
         return output
 
     def _survey(self, output: Numeric, start: int) -> None:

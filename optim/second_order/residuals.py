@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -9,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from autograd.base.inputs import as_array
-from autograd.base.primitive import shape_of
+from autograd.base.primitive import Numeric, shape_of
+from autograd.graph.backward import youngest_first
 from autograd.graph.rehearsal import rehearsal
+from autograd.graph.state import is_tracked
 from autograd.ops import shapes
 from autograd.transforms.jacobian import CHUNK
+from optim.numerics.curvature import patternless
 from optim.numerics.linear_algebra import Array
 from optim.numerics.robust import Robust
 from optim.second_order import derivatives
@@ -105,30 +109,63 @@ class Residuals:
         given = data if self.weights is None else (*data, self.weights)
         if any(shape_of(array)[:1] != (rows,) for array in given):
             return whole
-        # A width of `rows` comes from a column that has met a flat array of all the data.
-        if not (width := _residuals_per_row(self.objective, data)) % rows:
-            return whole
-        derivatives.refuse_if_too_large(rows * width, weights)
-        size = max(64, weights // width, CHUNK // 4 // (width * weights))
+        with _nudged(self.objective):
+            if not (size := _chunk_size(self.objective, data)):
+                return whole
         return [
             (tuple(x[part] for x in data), None if self.weights is None else self.weights[part])
-            for part in (slice(start, start + size) for start in range(0, rows, size))
+            for part in _parts(rows, size)
         ]
 
 
-def _residuals_per_row(objective: Objective, data: tuple[Any, ...]) -> int:
-    """0 if two halves give other residuals than their whole, as with BatchNorm or a `cumsum`."""
-    found = []
-    for rows in (slice(64), slice(32), slice(32, 64)):
+def _parts(rows: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+@contextlib.contextmanager
+def _nudged(objective: Objective) -> Iterator[None]:
+    """Move the weights off zero, where each would hide the term that it multiplies."""
+    point = objective.parameters.vector()
+    objective.parameters.assign(np.where(point, point, 1e-2 * abs(patternless(point.size))))
+    try:
+        yield
+    finally:
+        objective.parameters.assign(point)
+
+
+def _chunk_size(objective: Objective, data: tuple[Any, ...]) -> int:
+    """0 if chunks give other residuals than their whole, as with BatchNorm, a delay or `cumsum`."""
+
+    def output(part: slice) -> Numeric:
         with rehearsal():
-            try:
-                output = objective.output(tuple(x[rows] for x in data))
-            except (ValueError, IndexError):  # it reads further rows by itself
-                return 0
-            derivatives.reject_loss(output)
-            derivatives.reject_broadcast(output)
-            if objective.has_moved_statistics():
-                return 0
-            found.append(np.ravel(derivatives.numbers_of(output)))
-    whole, halves = found[0], np.concatenate(found[1:])
-    return whole.size // 64 if whole.size % 64 == 0 and agree(whole, halves, 1e-10) else 0
+            found = objective.output(tuple(x[part] for x in data))
+            return np.zeros(0) if objective.has_moved_statistics() else found
+
+    def numbers(parts: list[slice]) -> Array:
+        return np.concatenate([np.ravel(derivatives.numbers_of(output(x))) for x in parts])
+
+    rows, weights = len(data[0]), objective.parameters.size
+    try:
+        first = output(slice(64))
+    except (ValueError, IndexError):  # it reads further rows by itself
+        return 0
+    derivatives.reject_loss(first)
+    derivatives.reject_broadcast(first)
+    # A width of `rows` comes from a column that has met a flat array of all the data.
+    width, rest = divmod(shapes.size_of(first), 64)
+    if rest or not width % rows:
+        return 0
+    size = max(64, weights // width, CHUNK // 4 // (width * weights))
+    # The whole is all the rows, or as many as a forward pass has the memory for.
+    nodes = youngest_first([first] if is_tracked(first) else [])[0]
+    entries = sum(shapes.size_of(x) for node in nodes for x in node.inputs)
+    most = min(rows, max(2 * size, 64 * CHUNK // (entries + 1)))
+    derivatives.refuse_if_too_large(rows * width, weights)
+    # That is tried once for a closure and its data. Later steps try a few rows, for a new mode.
+    key = objective.code, rows, *map(id, data)
+    parts = _parts(64, 32) if objective.separable == key else _parts(most, size)
+    with contextlib.suppress(ValueError, IndexError):
+        if agree(numbers([slice(parts[-1].stop)]), numbers(parts), 1e-10):
+            objective.separable = key
+            return size
+    return 0

@@ -177,7 +177,15 @@ COLUMNS = {  # of a linear model whose rows cannot be taken apart
     "a running sum": lambda x: np.cumsum(x, axis=0),
     "the number of the row": lambda x: x * np.arange(len(x))[:, None],
     "rows that are not given to step": lambda x: x * ROWS,
+    "a long delay": lambda x: x + delayed(x, 100),
+    "an echo beyond a chunk": lambda x: np.column_stack([x[:, :2], delayed(x, 500)[:, 2]]),
+    "groups that a chunk would part": lambda x: x + x[np.arange(len(x)) // 16 * 16],
+    "a late change": lambda x: x * np.where(np.arange(len(x)) < 600, 1, 2)[:, None],
 }
+
+
+def delayed(x, lag):
+    return np.concatenate([np.zeros((lag, 3)), x])[: len(x)]
 
 
 @pytest.mark.parametrize("name", COLUMNS)
