@@ -23,7 +23,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from optim.numerics.curvature import MOST_AXES, patternless
+from optim.numerics.curvature import MOST_AXES, Curvature, patternless
 from optim.numerics.linear_algebra import Array, Mask
 from optim.second_order.closure import ClosureOptimizer
 from optim.second_order.gauss_newton import Linearization
@@ -66,7 +66,7 @@ def is_plateau(opt: ClosureOptimizer, function: Function, history: Trajectory) -
     """Whether the loss has fewer directions where `opt` has ended than elsewhere, as on its way."""
     if opt.outcome is None or abs(opt.loss) <= opt.outcome.model.target:
         return False  # it curves up on all sides, or no fit is better than an exact one
-    if function.origin.size > MOST_RECORDED or getattr(opt, "weight_decay", None):
+    if getattr(opt, "weight_decay", None):
         return False  # a network with an idle unit is at a minimum all the same
     model, rises = opt.outcome.model, opt.outcome.rises
     is_level = rises.min(axis=1) < 1
@@ -77,23 +77,38 @@ def is_plateau(opt: ClosureOptimizer, function: Function, history: Trajectory) -
     dead = np.zeros(point.size, bool)  # the parameters that are level by themselves
     for way in model.axes:
         dead[way.step != 0] |= np.count_nonzero(way.step) == 1 and abs(way.rise) < model.target / 2
-    lost = dead.sum()
+    lost, has_axes = dead.sum(), free.sum() <= MOST_AXES
     if isinstance(opt, LevenbergMarquardt) and opt.model is not None:
         # The rank of J counts combinations too, such as a level valley that bends.
         bent = [way.step for way in model.idle if model.is_curved(way)]
         lost = is_level.sum() + sum(opt.model.stretch(x) < 0.005 * model.target for x in bent)
-    for other in _elsewhere(point, history.x, dead) if lost else ():
+        lost = lost if has_axes else max(lost, free.sum() - opt.model.rank(1e-11, free))
+    if has_axes and not lost:
+        return False
+    dead |= free & _has_no_slope(model, free * (abs(point) if has_axes else model.spans))
+    if not has_axes and dead.any():  # one that has stayed near 0 shows its slope only further off
+        lost = max(lost, (dead & _has_no_slope(model, free * model.spans.max())).sum())
+    path = history.x if point.size <= MOST_RECORDED else function.origin[None]
+    for other in _elsewhere(model, path, dead) if lost else ():
         other = function.box.trial(np.where(free, other, point), 0 * point)
         try:
-            if _acting(opt, function, other, free) > free.sum() - lost:
+            if _has_more_directions(opt, function, other, free, free.sum() - lost):
                 return True
         except (ArithmeticError, ValueError):  # outside the function's domain
             continue
     return False
 
 
-def _acting(opt: ClosureOptimizer, function: Function, point: Array, free: Mask) -> int:
-    """How many directions change the loss at a point."""
+def _has_no_slope(model: Curvature, sizes: Array) -> Mask:
+    """Beside a minimum, every parameter that acts has a slope."""
+    slopes = model.ground.gradient_after(1e-3 * sizes * patternless(sizes.size))[1]
+    return abs(slopes) * sizes < model.rounding
+
+
+def _has_more_directions(
+    opt: ClosureOptimizer, function: Function, point: Array, free: Mask, count: int
+) -> bool:
+    """Whether more than `count` directions change the loss at a point."""
     if isinstance(opt, LevenbergMarquardt) and opt.model is not None:
         there = Linearization(opt.model.residuals, point, first=False)
         loss, gradient, columns = there.loss + 0 * there.largest, there.gradient, there.columns
@@ -101,18 +116,25 @@ def _acting(opt: ClosureOptimizer, function: Function, point: Array, free: Mask)
         function.move(point)
         there, (loss, gradient), columns = None, function.gradient(), 0 * point
     if not np.isfinite(loss):
-        return 0
+        return False
     if (inert := opt.inert(point, loss, gradient, columns)) is not None:
         free = free & ~inert
     # A loose tolerance, so that a borderline rank does not count as a change.
     tolerance = max(1e-3, 10 * function.accuracy.error) if function.reason else 1e-7
-    return int(free.sum()) if there is None else there.rank(tolerance, free)
+    return free.sum() > count and (there is None or there.rank(tolerance, free) > count)
 
 
-def _elsewhere(point: Array, path: Array, dead: Mask) -> Iterator[Array]:
+def _elsewhere(model: Curvature, path: Array, dead: Mask) -> Iterator[Array]:
     """Points that may lie off the plateau, even if the whole path is on it."""
+    point = model.ground.point
     yield from path[:: len(path) // 8 + 1]
     yield from (1e-3 * point, 1e-6 * point)  # for parameters that have run off together
-    for chosen in np.eye(point.size, dtype=bool)[dead]:
+    for size in np.logspace(-9, 9, 7) if dead.any() else ():
+        yield np.where(dead, size, point)  # a peak as wide as it is far off reaches the data
+    for chosen in np.flatnonzero(dead)[:MOST_AXES]:
         for factor in (0.0, 1e3, 1e6):
-            yield np.where(chosen, factor * point, point)
+            yield np.where(np.arange(point.size) == chosen, factor * point, point)
+    # Of what moves most along an idle way, one may be the width of a peak that has shrunk.
+    leading = [i for way in model.idle for i in np.argsort(-abs(way.step / model.spans))[:3]]
+    for chosen in dict.fromkeys(leading):
+        yield np.where(np.arange(point.size) == chosen, 30 * point, point)

@@ -159,3 +159,52 @@ def test_a_real_curvature_at_zero_or_on_a_bound_keeps_its_error_bar(offset):
 
     result = minimize(f, [1.0, 1.0], bounds=scipy.optimize.Bounds([-5, 0], 5))
     np.testing.assert_allclose(result.hess_inv, np.linalg.inv([[1, 0.5], [0.5, 2]]), rtol=1e-6)
+
+
+def bump(x, height, centre, width, base=0.0):
+    return height * np.exp(-(((x - centre) / width) ** 2)) + base
+
+
+@pytest.mark.parametrize("unit", [1, 1e3, 1e6])
+def test_a_peak_that_starts_at_ones_far_from_the_data_is_no_success(unit):
+    x = unit * (400 + 30 * T)
+    y = bump(x, 5, 550 * unit, 17 * unit, 1) + NOISE
+    fit = curve_fit(bump, x, y)
+    assert not fit.success or fit.chi2 <= NOISE @ NOISE
+
+
+def among_waves(count, own):
+    """Residuals with three parameters of their own, and `count` that fit only noise."""
+    waves, y = np.cos(np.outer(T, 20 + 0.3 * np.arange(count))), bump(T, 3, 5, 1) + NOISE
+    return lambda p: own(T, *p[:3]) + waves @ p[3:] - y
+
+
+def solved(solver, residuals, start):
+    if solver is minimize:
+        return minimize(lambda p: (residuals(p) ** 2).sum(), start)
+    return solver(residuals, start)
+
+
+@pytest.mark.parametrize(
+    ("solver", "start", "count"),
+    [(solver, [1, 1e4, 1], n) for solver in (minimize, optim.least_squares) for n in (60, 110)]
+    + [(optim.least_squares, [1, 1.01, 0.004], n) for n in (20, 60)],  # on a single point
+)
+def test_a_plateau_is_no_success_however_many_the_parameters(solver, start, count):
+    residuals = among_waves(count, bump)
+    found = solved(solver, residuals, np.append(start, np.zeros(count)))
+    assert not found.success or (residuals(found.x) ** 2).sum() <= NOISE @ NOISE
+
+
+@pytest.mark.parametrize("solver", [minimize, optim.least_squares])
+@pytest.mark.parametrize("own", [lambda t, a, b, c: a * b * t + c, lambda t, a, b, c: a * t + c])
+def test_a_redundant_parameter_among_many_is_a_success(solver, own):
+    assert solved(solver, among_waves(110, own), np.append([1, 2, 3], np.zeros(110))).success
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+@pytest.mark.parametrize("right", [np.ones(110), np.eye(110)[0]])
+def test_a_minimum_in_many_parameters_is_no_plateau_in_any_unit(right, unit):
+    found = minimize(lambda p: -np.exp(-((p / unit - right) ** 2)).sum(), unit * (right + 0.1))
+    assert found.success
+    np.testing.assert_allclose(found.x / unit, right, atol=1e-6)
