@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -164,8 +165,24 @@ def _by_point(bad: Mask, shape: tuple[int, ...]) -> Mask | None:
     return None
 
 
-def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> Measurements:
-    """A point is missing if it is masked, or NaN where those are omitted. Other NaNs raise."""
+def _numbers_read(table: Any, curve: Callable[[Any], Any]) -> Array:
+    """A table's numeric columns as rows, but for those with gaps that the model does without."""
+    numbers = table.select_dtypes("number")
+    array = numbers.to_numpy(float, na_value=np.nan).T
+    is_read = np.ones(len(array), bool)
+    for i in np.flatnonzero(~np.isfinite(array).all(axis=1)):
+        with contextlib.suppress(Exception), np.errstate(all="ignore"):  # it asks for the column
+            without = curve(table.drop(columns=[numbers.columns[i]]))
+            is_read[i] = not np.array_equal(without, curve(table.copy()), equal_nan=True)
+    return np.asarray(array[is_read])
+
+
+def cleaned(
+    x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool, curve: Callable[[Any], Any]
+) -> Measurements:
+    """A point is missing if it is masked, NaN where those are omitted, or has an infinite error.
+    Other NaNs raise. `curve(x)` is the model at its start.
+    """
     (x, x_mask), (y, y_mask) = inputs(x), floats(y, "y")
     if y.ndim != 1 and len(_squeezed(y.shape)) <= 1:
         y, y_mask = y.ravel(), None if y_mask is None else y_mask.ravel()
@@ -174,11 +191,7 @@ def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> 
     sigma, sigma_mask = errors_of(sigma, y.shape)
     # The fit keeps its data, and the user may fill the same arrays with the next experiment.
     given = Measurements(*(a.copy() if type(a) is np.ndarray else a for a in (x, y, sigma)))
-    numbers = (
-        x.select_dtypes("number").to_numpy(float, na_value=np.nan).T
-        if hasattr(x, "select_dtypes")
-        else x
-    )
+    numbers = _numbers_read(x, curve) if hasattr(x, "select_dtypes") else x
     is_numeric = type(numbers) is np.ndarray and numbers.dtype == float
     is_clean = np.isfinite(y).all() and (not is_numeric or np.isfinite(numbers).all())
     if is_clean and (
@@ -189,7 +202,9 @@ def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> 
     left_out, lacks_x = np.zeros((2, *y.shape), bool)
     arrays = {"y": (y, y_mask)} | ({"x": (numbers, x_mask)} if is_numeric else {})
     if sigma is not None:
-        arrays["sigma"] = (sigma.diagonal() if given.is_correlated else sigma, sigma_mask)
+        errors = sigma.diagonal() if given.is_correlated else sigma
+        arrays["sigma"] = errors, sigma_mask
+        left_out |= errors == np.inf  # how users of SciPy give a point no weight
     for name, (array, mask) in arrays.items():
         gaps = np.isnan(array) if nan_policy == "omit" else mask
         if (
@@ -199,7 +214,6 @@ def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> 
             left_out |= points
             lacks_x |= points & (name == "x")
     for name, (array, _) in arrays.items():
-        # An infinite error is how users of SciPy give a point no weight.
         bad = ~(array > 0) if name == "sigma" else ~np.isfinite(array) & check
         bad |= np.isnan(array) & (nan_policy == "raise")
         points = _by_point(bad, y.shape)
@@ -210,7 +224,9 @@ def cleaned(x: Any, y: Any, sigma: Any, nan_policy: str | None, check: bool) -> 
                 "such points out, as nan_policy='omit' does for NaN"
             )
     if left_out.all():
-        raise BadPoints("every point is masked or NaN, so there is nothing to fit")
+        raise BadPoints(
+            "every point is masked or NaN or has an infinite sigma, so there is nothing to fit"
+        )
     x, y, sigma, kept = *given[:3], ~left_out
     if sigma is not None and left_out.any():
         sigma = sigma[np.ix_(kept, kept)] if given.is_correlated else sigma[kept]

@@ -67,8 +67,12 @@ class Request(NamedTuple):
     def fit(
         self, x: Any, y: Any, p0: Any, sigma: Any, clip: bool = False, may_compile: bool = True
     ) -> CurveFit:
-        data = cleaned(x, y, sigma, self.nan_policy, self.check_finite)
         layout, box = parameters_of(self, p0, clip)
+
+        def curve(x: Any) -> Any:
+            return self.model(x, *map(np.float64, layout.start.values()))
+
+        data = cleaned(x, y, sigma, self.nan_policy, self.check_finite, curve)
         self.require_enough(data.measured.size, layout, box)
         family = getattr(self.model, "__code__", None), policy.family_of([self.model])
         programs = _programs(family, data.y.shape, data.kept is None, layout.plans)

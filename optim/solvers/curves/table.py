@@ -136,7 +136,7 @@ class Table:
             whitener = np.where(sigma > 0, 1 / sigma, np.nan) * np.ones_like(y)
             if gaps is not None:
                 y, whitener = np.where(gaps, 0.0, y), np.where(gaps, 0.0, whitener)
-                counts -= gaps.sum(axis=1)
+            counts -= (whitener == 0).sum(axis=1)  # also where sigma is infinite
         is_sound = np.isfinite(start).all(axis=1) & (counts > self.layout.free.sum())
         if (
             isinstance(x, np.ndarray) and x.dtype == float

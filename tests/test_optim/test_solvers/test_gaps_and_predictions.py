@@ -218,3 +218,28 @@ def test_a_fit_keeps_its_data_when_the_arrays_are_used_again():
     t += 5
     y[:] = 0
     assert fit.predict(2).value == pytest.approx(decay(2, 3, 0.5))
+
+
+@pytest.mark.parametrize("policy", ["omit", None])
+def test_gaps_in_a_column_that_the_model_does_not_read_cut_no_rows(policy):
+    y = from_first(T, 3, 0.5) + NOISE
+    table = pd.DataFrame({"t": T, "pressure": hidden(y, "NaN")})
+    fit = curve_fit(lambda d, a, k: from_first(d.t.to_numpy(), a, k), table, y, nan_policy=policy)
+    for found, expected in zip(fit, optimize.curve_fit(from_first, T, y), strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("column", [lambda d: d["t"], lambda d: d.to_numpy()[:, 0]])
+def test_gaps_in_a_column_that_the_model_reads_cut_their_rows(column):
+    y, table = decay(T, 3, 0.5) + NOISE, pd.DataFrame({"t": hidden(T, "NaN"), "u": T})
+    fit = curve_fit(lambda d, a, k: decay(column(d), a, k), table, y, nan_policy="omit")
+    np.testing.assert_allclose(fit.x, optimize.curve_fit(decay, T[~GAPS], y[~GAPS])[0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("batched", [False, True])
+def test_a_point_with_an_infinite_error_does_not_shrink_the_error_bars(batched):
+    y, used = decay(T, 3, 0.5) + NOISE, T < 2
+    sigma = np.where(used, 1, np.inf)
+    fit = curve_fit(decay, T, [y, y] if batched else y, sigma=sigma, batched=batched)
+    right = optimize.curve_fit(decay, T[used], y[used])[1]
+    np.testing.assert_allclose(fit.cov[1] if batched else fit.cov, right, rtol=1e-4)
