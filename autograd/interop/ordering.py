@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.symbolic import Numeric
+from autograd.base.primitive import Primitive
+from autograd.base.symbolic import Numeric, Symbolic
 from autograd.interop.operands import array, cast, inexact, numbers, on_numbers, outline
 from autograd.interop.table import FUNCTIONS, Function, implements, no_rule
 from autograd.ops import logic, shapes
@@ -29,16 +30,24 @@ def sort(
 
 @implements(np.searchsorted)
 def searchsorted(a: Any, v: Any, side: str = "left") -> Numeric:
-    """Bisection on all of `v` at once. It is written in rows so that it compiles."""
     np.searchsorted(outline(a), 0, side)  # type: ignore[call-overload]
-    a, v = array(a), array(v)
-    passed = np.zeros(v.shape, np.intp)
+    return bisection(array(a), array(v), side=side)
+
+
+def _bisected(a: Any, v: Any, side: Any) -> Numeric:
+    """On all of `v` at once. It is written in rows so that it compiles."""
+    if not (isinstance(a, Symbolic) or isinstance(v, Symbolic)):
+        return np.searchsorted(a, v, side)
+    passed = np.zeros(np.shape(v), np.intp)
     for bit in reversed(range(a.size.bit_length())):
         ahead = passed + (1 << bit)
         entry = index(a, np.minimum(ahead, a.size) - 1)
         is_behind = _precedes(entry, v) if side == "left" else np.logical_not(_precedes(v, entry))
         passed = np.where((ahead <= a.size) & is_behind, ahead, passed)
     return passed
+
+
+bisection = Primitive("searchsorted", _bisected, composite=True, discrete=True)
 
 
 @implements(np.digitize)

@@ -19,7 +19,7 @@ def with_cusp(
     share: Numeric, g: Numeric, size: Numeric, x: Numeric, is_tangent: bool = False
 ) -> Numeric:
     """The share that x gets of g, with an unknown slope in x where `size` is 0."""
-    return share + cusp(g, x, size == 0, is_tangent) if has_derivative(x) else share
+    return share + cusp(g, x, _is_zero(size), is_tangent) if has_derivative(x) else share
 
 
 def cone_share(g: Numeric, size: Numeric, x: Numeric, is_tangent: bool = False) -> Numeric:
@@ -30,7 +30,7 @@ def cone_share(g: Numeric, size: Numeric, x: Numeric, is_tangent: bool = False) 
 def with_corner(share: Numeric, g: Numeric, x: Numeric) -> Numeric:
     """The share for |x|, whose curvature is 0 on both sides. Only a g of 0 can hide a smooth x²."""
     is_needed = has_derivative(g) and has_derivative(x)
-    return share + cusp(g, x, (x == 0) & (g == 0), False) if is_needed else share
+    return share + cusp(g, x, _is_zero(x) & _is_zero(g), False) if is_needed else share
 
 
 class Corner(Elementwise):
@@ -39,6 +39,11 @@ class Corner(Elementwise):
     def push_forward(self, tangents: Any, out: Numeric, values: Any, params: Any) -> Numeric:
         (t,), (x,) = tangents, values
         return with_cusp(self.rules[0](t, out, x), t, out, x, True)
+
+
+def _is_zero(x: Numeric) -> Numeric:
+    """Asked of the bare numbers, so that `odeint` does not take it for a switch of f."""
+    return (x._detached() if has_derivative(x) else x) == 0
 
 
 class Cone(Elementwise):

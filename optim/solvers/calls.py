@@ -40,7 +40,7 @@ def recorded(
     """The result with its graph, and the leaves. A `Value` gives way to float32; a Tensor not."""
     leaves = [Tensor(x) if is_wide or shape_of(x) else Value(x) for x in pieces]
     given = Pinned(leaves)  # whatever `f` assigns to them
-    with changed_mode(recording=True):
+    with changed_mode(recording=True, differentiating=True):
         return joined(f(layout.built(leaves), *map(private, args))), list(given.sources)
 
 

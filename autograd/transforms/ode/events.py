@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric
 from autograd.ops import logic, reductions
 from autograd.ops.elementwise import maximum, minimum, where
 from autograd.transforms.loops.body import anywhere
 from autograd.transforms.loops.row import Extent
 from autograd.transforms.loops.scan import run_loop
-from autograd.transforms.ode.runge_kutta import interpolated
+from autograd.transforms.ode.runge_kutta import interpolated, rate_of
 from autograd.transforms.ode.switches import Switches
 from autograd.transforms.ode.system import System
 
@@ -24,8 +23,9 @@ MOST_TRIES, EPS = 600, 2.0**-52
 
 
 class Crossing(NamedTuple):
-    parts: tuple[Numeric, Numeric]  # of the step: just before it, and just after. Both 1 for none
     crossed: Numeric  # for each switch
+    low: Numeric  # the part of the step just before it, or 1 for none
+    high: Numeric  # and just after
     is_at_once: Numeric
 
 
@@ -106,7 +106,9 @@ class Events:
             # An end that stays loses weight, and the next try keeps ever further from the other.
             stays = 2.0 ** maximum(abs(streak) - 1, 0.0)
             left, right = maximum(at_low, 0.0), -at_high * where(streak < 0, 1 / stays, stays)
-            shares = where(left + right < math.inf, left / (left + right), 0.5)
+            shares = where(
+                (left + right > 0) & (left + right < math.inf), left / (left + right), 0.5
+            )
             part = low + (high - low) * reductions.min(where(at_high < 0, shares, 1.0))
             edge = minimum(fine * stays**3, (high - low) / 2)
             part = minimum(maximum(part, low + edge), high - edge)
@@ -130,12 +132,15 @@ class Events:
         )
         found = run_loop(narrowed, start, None, np.array(MOST_TRIES), Extent(0, conditional=True))
         _, low, high, _, at_high, _ = found[0]
-        return Crossing((low, high), at_high < 0, high <= 1e-9 + 100 * fine)
+        return Crossing(at_high < 0, low, high, high <= 1e-9 + 100 * fine)
 
-    def flipped(
-        self, crossed: Numeric, state: Numeric, t: Numeric, h: Numeric, is_hop: Any, may_rest: Any
-    ) -> tuple[Numeric, Numeric, Numeric]:
-        """What to hold next, which switch has flipped at (state, t), and its `FoundStep.delays`.
+    def defect(self, quartic: Sequence[Numeric], h: Numeric, part: Numeric) -> Numeric:
+        """How far the dense output is from solving the equation, after this part of the step."""
+        slope = self.read(interpolated(self.y, quartic, part), self.t + part * h)[0]
+        return part * abs(h * slope - rate_of(quartic, part))
+
+    def flipped(self, crossed: Numeric, is_hop: Any, may_rest: Any) -> tuple[Numeric, Numeric]:
+        """What to hold next, and which switch has flipped.
 
         Switches that flip at the same time may move differently with a tracked number. Then they
         are taken one by one, the last first, since no earlier one can depend on it.
@@ -148,12 +153,21 @@ class Events:
         last = reductions.max(where(is_first, order, -1.0))
         held = where((last >= 0) & (order >= where(is_alone, last, 0.0)), math.nan, self.held)
         # A solution that keeps turning back may be at rest on the switch itself, where sign is 0.
-        held = where(may_rest & crossed & switches.is_sign & (self.held != 0), 0.0, held)
-        if not switches.moves.any() or (current_mode().tracer is None and not anywhere(movers)):
-            return held, last, None
-        # A gap that is larger by d is closed −d / (dgap/dt) later.
-        y, dt = state[:1], (t + maximum(1e-5 * h, 1e3 * EPS * abs(t))) - t
-        shift = dt * self.read(y, t)[0]
-        rise = self.read(y + shift, t + dt)[1] - self.read(y - shift, t - dt)[1]
-        is_moved = movers & (order == last) & (abs(rise) > 1e-3 * self.noise)
-        return held, last, where(is_moved, -2 * dt / rise, 0.0)
+        return where(may_rest & crossed & switches.is_sign & (self.held != 0), 0.0, held), last
+
+    def delays(
+        self, culprit: Numeric, y: Numeric, t: Numeric, h: Numeric
+    ) -> tuple[Numeric, Numeric, Numeric]:
+        """`FoundStep.delays` for a flip at (y, t); whether it has no such speed; and the slope.
+
+        A gap that is larger by d is closed −d / (dgap/dt) later, unless it has a pole or is flat.
+        """
+        dt = t - (t - np.sign(h) * maximum(1e-6 * abs(h), 1e3 * EPS * abs(t)))
+        slope, here = self.read(y, t)
+        before, earlier = (self.read(y - n * dt * slope, t - n * dt)[1] for n in (1, 2))
+        rise, bend = here - before, here - 2 * before + earlier
+        is_it = (np.arange(len(self.gaps)) == culprit) & self.switches.moves
+        is_straight = abs(bend) <= 1e-2 * abs(rise) + 1e-2 * self.noise
+        is_moved = is_it & is_straight & (abs(rise) > 1e-3 * self.noise)
+        is_singular = logic.any_true(is_it & logic.equal(is_moved, False) & (self.signs != 0))
+        return where(is_moved, -dt / (rise + bend / 2), 0.0), is_singular, slope

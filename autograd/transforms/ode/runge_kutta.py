@@ -59,3 +59,9 @@ def interpolated(y: Numeric, quartic: Sequence[Numeric], part: Numeric) -> Numer
     """The solution after this part of a step that starts at y."""
     a, b, c, d = quartic
     return y + part * (a + (1 - part) * (b + part * (c + (1 - part) * d)))
+
+
+def rate_of(quartic: Sequence[Numeric], part: Numeric) -> Numeric:
+    """The derivative of `interpolated` in the part."""
+    a, b, c, d = quartic
+    return a + (1 - 2 * part) * (b + 2 * part * (1 - part) * d) + part * (2 - 3 * part) * c

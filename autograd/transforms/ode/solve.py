@@ -19,7 +19,7 @@ from autograd.base.pickling import redirect
 from autograd.base.symbolic import Numeric, has_derivative, shape_of
 from autograd.graph.state import data_of
 from autograd.ops import logic, reductions, shapes
-from autograd.ops.elementwise import minimum, where
+from autograd.ops.elementwise import hypot, minimum, where
 from autograd.transforms.loops.body import anywhere, like
 from autograd.transforms.loops.row import Extent
 from autograd.transforms.loops.scan import run_loop
@@ -40,6 +40,9 @@ FAILURES = {
     search.CHATTERS: "the switch {switch} chatters: it flips again and again, as when each side "
     "drives the solution back to the other. Smooth it, say with np.tanh(x / small) for np.sign(x). "
     "If it is meant to flip thousands of times, raise mxstep.",
+    search.SINGULAR: "the derivative cannot follow the switch {switch}, because f or the compared "
+    "quantity has a pole there, or that quantity crosses with no slope. Compare a simpler one, "
+    "such as x > c * y for x / y > c, or split the solve at that time.",
 }
 
 
@@ -111,6 +114,7 @@ def _solved(steps: Search, y0: Numeric, t: Numeric) -> Numeric:
         else:
             for step in found:
                 (y, start), _ = again((y, start), step)
+                steps.check_repeated(data_of(y), step, progress)
         return (y, progress), y
 
     if len(t) == 1:
@@ -147,8 +151,8 @@ def _repeated(
     """y and t after the step, with their derivatives.
 
     A step that ends at a switch has to move with it. So steps follow whose length is 0 but has a
-    derivative: Newton's for closing the gap, each of which makes one more order exact. The search
-    then lists a step of length 0 on the other side, which leads back to a time that stands still.
+    derivative: Newton's for closing the gap, each of which makes one more order exact. A later
+    step leads back to a time that stands still.
     """
     target = where(step.is_last, end, where(step.is_taken, step.end, t))
     # An f that needs t as a plain number gets one. A first derivative does not notice.
@@ -174,6 +178,8 @@ def _repeated(
         t = where(is_first, step.start, step.end) + (t - data_of(t))
         first, switches = read(y, t)
         h = target - t
+        if step.is_carried is not None:
+            h = where(step.is_carried, step.end - step.start, h)
         if step.delays is not None:
             gaps = switches.gaps(len(step.delays), of=lambda gap: gap)
             delay = reductions.sum(where(step.delays != 0, gaps - data_of(gaps), 0.0) * step.delays)
@@ -184,7 +190,12 @@ def _repeated(
     if step.delays is not None:
         turns = where(anywhere(step.delays != 0), 2.0 if system.has_leaked else 1.0 + ORDER, turns)
     _, y, t = run_loop(turn, (True, y, t), None, shapes.astype(turns, int), Extent(1 + ORDER))[0]
-    return y, t
+    if step.is_sharp is None:
+        return y, t
+    if current_mode().tracer is None:
+        return first_order_only(y) if anywhere(step.is_sharp) else y, t
+    # The tip of a cone has NaN for a second derivative, and then the plain call raises.
+    return y + where(step.is_sharp, hypot(y - data_of(y), where(step.is_sharp, 0.0, 1.0)), 0.0), t
 
 
 class _Unlisted(Elementwise):
@@ -193,9 +204,9 @@ class _Unlisted(Elementwise):
 
 def _no_second_derivative(*_: Numeric) -> Numeric:
     raise TypeError(
-        "a second derivative of odeint has to move t with the switches of f, but f turns t into a "
-        "plain number. Write f with NumPy's functions, such as np.sin and np.interp, or split the "
-        "solve at the switch."
+        "a second derivative of odeint cannot follow a switch of f. Either f turns t into a plain "
+        "number: write it with NumPy's functions, such as np.sin and np.interp. Or f ends at the "
+        "switch, as a square root does: take differences of the gradient."
     )
 
 

@@ -20,9 +20,11 @@ from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, Symbolic, has_derivative, is_float, shape_of
 from autograd.graph.state import data_of
 from autograd.interop.dispatch import asker
+from autograd.interop.ordering import bisection
 from autograd.ops import elementwise as ops
 from autograd.ops import logic, reductions, rounding, shapes
 from autograd.ops.elementwise import where
+from autograd.ops.indexing import index
 from autograd.transforms.loops.body import Body, dtype_in, is_real
 from autograd.transforms.loops.row import repeat
 from autograd.transforms.ode.watched import Watched, WatchedArray
@@ -54,13 +56,20 @@ class WatchedCall:
         outside: Callable[[Numeric], Numeric],
         has_objects: bool,
         jitter: bool,
+        kept: set[int],
     ) -> None:
         self.level, self.held, self.outside = level, held, outside
         self.has_objects, self.jitter = has_objects, jitter  # np.array([x, y]) holds objects
         self.switches: list[Switch] = []
         self.is_open, self.has_leaked, self.entries, self.ops = True, False, 0, 0
+        self.kept = kept
 
     def unwrapped(self, x: Numeric) -> Numeric:
+        if isinstance(x, Watched) and not x.watch.is_open:  # f has kept it from an earlier call
+            self.kept.add(id(x))
+            return x.number
+        if not self.is_open:
+            return x
         return x.number if isinstance(x, Watched) and x._level == self.level else self.outside(x)
 
     def intercept(self, leader: Symbolic, op: Primitive, operands: Any, params: Any) -> Numeric:
@@ -148,6 +157,23 @@ def _quotient(watch: WatchedCall, op: Primitive, x: Numeric, y: Numeric) -> Nume
     return watch.whole(ops.divide(x, y), free, *RANGES[ops.floor])
 
 
+def _remainder(x: Numeric, y: Numeric, quotient: Numeric) -> Numeric:
+    return x - where(quotient == 0, 0.0, y) * quotient  # y may be ∞
+
+
+def _bracketed(watch: WatchedCall, op: Primitive, a: Numeric, x: Numeric, side: str) -> Numeric:
+    """Of all the entries of a table, only the two beside x matter."""
+    free = shapes.astype(op(data_of(a), data_of(x), side=side), float)
+
+    def entry(n: Numeric) -> Numeric:
+        found = index(a, shapes.astype(ops.clip(n, 0, len(a) - 1), int))
+        return where(n < 0, -math.inf, where(n < len(a), found, math.inf))
+
+    return shapes.astype(
+        watch.whole(x, free, lambda n: entry(n - 1), entry) if len(a) else free, int
+    )
+
+
 def _converted(watch: WatchedCall, op: Primitive, x: Numeric, dtype: Any) -> Numeric:
     if (kind := np.dtype(dtype).kind) == "b":
         x = _compared(watch, logic.not_equal, x, 0.0)
@@ -208,13 +234,14 @@ SWITCHES: dict[Any, Callable[..., Numeric]] = {
     ops.minimum: lambda watch, op, x, y: watch.pick(ops.subtract(x, y), y, x, op(x, y)),
     ops.clamp: _clipped,
     rounding.floor_divide: _quotient,
-    rounding.remainder: lambda watch, op, x, y: x - y * _quotient(watch, op, x, y),
-    rounding.fmod: lambda watch, op, x, y: x - y * _rounded(watch, rounding.trunc, x / y),
+    rounding.remainder: lambda watch, op, x, y: _remainder(x, y, _quotient(watch, op, x, y)),
+    rounding.fmod: lambda watch, op, x, y: _remainder(x, y, _rounded(watch, rounding.trunc, x / y)),
     rounding.decimal: lambda watch, op, x, digits:
         _rounded(watch, rounding.rint, x * 10.0**digits) / 10.0**digits,
     shapes.cast: _converted,
     ops.arctan2: _angle,
     logic.argsort: _order,
+    bisection: _bracketed,
 }
 # fmt: on
 

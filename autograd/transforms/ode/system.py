@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.base.inputs import as_operand
+from autograd.base.inputs import as_operand, private
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.symbolic import Numeric, Shape, Symbolic, has_derivative, innermost, shape_of
 from autograd.graph.backward import youngest_first
@@ -56,13 +56,14 @@ class System:
         self.scopes = list(SCOPES if current_mode().tracer is None else SCOPES[:1])
         self.is_recorded = current_mode().recording
         self.has_leaked = False  # f has turned a watched number into a plain one
+        self.kept: set[int] = set()  # the numbers that f has kept from call to call
         self.tracked = 0  # the most tracked numbers that one call has read
         self.tangents = 0  # of the state's rows, the last so many belong to those
         self.places: tuple[tuple[int, str], ...] = ()  # see `Switches.places`
         self._is_new = current_mode().tracer is not None
 
     def _call(self, y: Numeric, t: Numeric) -> Numeric:
-        f, args, tfirst = self.f, self.args, self.tfirst
+        f, args, tfirst = self.f, tuple(map(private, self.args)), self.tfirst
 
         def call(y: Numeric, t: Numeric) -> Any:
             return f(t, y, *args) if tfirst else f(y, t, *args)
@@ -75,7 +76,7 @@ class System:
 
     def plain(self, y: Numeric, t: Numeric) -> Numeric:
         """f may change its argument, and may return one array every time, so both are copied."""
-        return self._call(y + 0.0, t) + 0.0
+        return self._call(y + 0.0, shapes.to_scalar(t)) + 0.0
 
     def watched(
         self,
@@ -86,14 +87,15 @@ class System:
         jitter: bool = False,
     ) -> tuple[Numeric, Switches]:
         """The slope with its switches held, and what those report."""
+        t = shapes.to_scalar(t)
         while True:
             scope, level = self.scopes[0], level_above(y, t, held)
-            watch = WatchedCall(level, held, outside, scope.has_objects, jitter)
+            watch = WatchedCall(level, held, outside, scope.has_objects, jitter, self.kept)
             try:
                 with changed_mode(level=level, on_op=watch.intercept if self.has_leaked else None):
                     found = self._call(
                         WatchedArray(y + 0.0, watch) if scope.y else y + 0.0,
-                        WatchedTime(shapes.to_scalar(t), watch, True) if scope.t else t,
+                        WatchedTime(t, watch, True) if scope.t else t,
                     )
                 slope = watch.unwrapped(found) + 0.0
             except Exception:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
+from abc import ABCMeta
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +17,7 @@ from autograd.base.symbolic import Numeric, Symbolic, has_derivative, is_float, 
 from autograd.graph.assignment.writable import Writable
 from autograd.graph.operators import ArrayOperators, Operators
 from autograd.graph.state import data_of
+from autograd.interop.dispatch import asker
 from autograd.ops import elementwise, logic, rounding
 from autograd.transforms.loops.body import dtype_in
 
@@ -35,6 +38,14 @@ class Watched(Operators):
     requires_grad = property(lambda self: has_derivative(self.number))
     data = property(data_of)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks this. To f itself, t is a float and y an array, as under SciPy."""
+        if asker() is not sys._getframe(1) or asker().f_code is ABCMeta.__instancecheck__.__code__:
+            return type(self)
+        scalar = self.dtype.type
+        return np.ndarray if self.shape else type(scalar().item()) if self.is_python else scalar
+
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         values = keeping_integers([*map(self.watch.unwrapped, operands)])
         is_python = all(map(_is_python, operands))
@@ -47,6 +58,8 @@ class Watched(Operators):
                 op = logic.either
         out = self.watch.apply(op, values, params)
         if not self.watch.is_open:  # f has kept the number
+            return out
+        if op.discrete and type(out) is np.ndarray and out.shape:  # as pandas needs it
             return out
         if type(out) is tuple:
             return tuple(WatchedArray(x, self.watch) for x in out)
@@ -112,15 +125,13 @@ class WatchedArray(Writable, ArrayOperators, Watched):
     def _become(self, other: Numeric) -> None:
         self.number = self.watch.unwrapped(other)
 
-    def _check_assignment(self, value: Numeric) -> None:
-        pass
-
 
 @numbers.Real.register
 class WatchedTime(Watched):
     """t has no `len`, and `np.isscalar` says so."""
 
     __slots__ = ()
+    __hash__ = None  # type: ignore[assignment]  # a cache would keep what a held switch gave
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.asarray(WatchedArray(self.number, self.watch), dtype)

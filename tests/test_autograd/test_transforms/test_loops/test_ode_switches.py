@@ -1,6 +1,7 @@
 """`odeint` where f jumps or bends, and in any units: against closed forms and piecewise solves."""
 
 import bisect
+import functools
 import itertools
 import math
 
@@ -26,7 +27,7 @@ from autograd import (
 )
 
 pytestmark = pytest.mark.usefixtures("odeint_in_python")
-E = math.exp
+E, ROOT2 = math.exp, math.sqrt(2)
 RIPPLE = (math.sin(100) - 50 * math.cos(100) + 50 * E(-2)) / 2501  # y(2) for y' = sin 50t − y
 
 
@@ -41,6 +42,16 @@ def area(f, *t):
 def drained(outflow):
     """A level that starts at 1, plus its integral."""
     return last(lambda y, t: [-outflow(y[0]), y[0]], [1, 0], [0, 5])
+
+
+def pushed(force):
+    """x(3) from rest at 1. With a force of p·sign(x), that is p(3 − 2√(2/p))² / 2 − 1."""
+    return odeint(lambda y, t: [y[1], -force(y[0])], [1, 0], [0, 3])[-1, 0]
+
+
+@functools.cache
+def cached(t):
+    return 1.0 * (t > 1)
 
 
 # The function, where it is taken, its value and its slope.
@@ -109,8 +120,23 @@ COMPILED = {
         lambda p: area(lambda t: np.arctan2(np.sin(p * t), np.cos(p * t)), 4),
         *(1.0, 8 - 2 * np.pi * (4 - np.pi), 8 - 2 * np.pi**2),
     ),
+    "a period of inf": (lambda p: area(lambda t: 2 * (t % np.inf < p), 4), 1.0, 2, 2),
+    "a sign as a quotient": (lambda p: area(lambda t: (t - p) / abs(t - p), 4), 1.1, 1.8, -2),
+    "a pole after a lag": (
+        lambda p: area(lambda t: np.where(t > p, 0.8 * (t - p) ** -0.2, 0), 4),
+        *(1.1, 2.9**0.8, -0.8 * 2.9**-0.2),
+    ),
 }
 UNCOMPILED = {
+    "a force from a potential": (
+        lambda p: pushed(lambda x: grad(lambda x: p * abs(x))(x)),
+        *(1.0, 7.5 - 6 * ROOT2, 4.5 - 3 * ROOT2),
+    ),
+    "a question about the type of t": (
+        lambda p: area(lambda t: (t < p) * isinstance(t, float), 4),
+        *(1.0, 1, 1),
+    ),
+    "a cache": (lambda p: area(lambda t: p * cached(t), 4), 2.0, 6, 3),
     "an if with a late parameter": (
         lambda p: last(lambda y, t: -y if t < 1 else -p * y, 1, [0, 2]),
         *(2.0, E(-3), -E(-3)),
@@ -181,6 +207,99 @@ def test_higher_derivatives_follow_a_switch_too(wrap):
     assert_allclose(wrap(hessian(jump))(2.0), -1 / 8)
     assert_allclose(wrap(jacfwd(jacfwd(jacfwd(jump))))(2.0), 3 / 16)
     assert_allclose(wrap(hessian(lambda p: area(lambda t: np.maximum(t - p, 0), 3)))(1.0), 1)
+
+
+@pytest.mark.parametrize("small", [0, 1e-15, 1e-12, 1e-9])
+def test_a_sign_with_a_guard_against_zero(small):
+    for sign in (lambda x: x / (abs(x) + small), lambda x: x / np.maximum(abs(x), small)):
+        found = jit(value_and_grad(lambda p, sign=sign: pushed(lambda x: p * sign(x))))(1.0)
+        # Within a layer of 1e-12, a v that was of size 1 has only four digits.
+        assert_allclose(found, [7.5 - 6 * ROOT2, 4.5 - 3 * ROOT2], rtol=5e-4)
+
+
+def test_a_root_after_a_lag_has_a_second_derivative():
+    def f(p):
+        return area(lambda t: np.where(t > p, np.sqrt(t - p), 0), 4)
+
+    assert_allclose(jit(hessian(f))(1.1), 0.5 / math.sqrt(2.9), rtol=1e-4)
+
+
+@pytest.mark.parametrize("gap", [lambda t, p: np.tan(p * t) - 1, lambda t, p: (t - p) ** 3])
+def test_a_switch_with_no_finite_speed_is_named(gap):
+    with pytest.raises(IntegrationError, match="cannot follow the switch `>`"):
+        grad(lambda p: area(lambda t: 1.0 * (gap(t, p) > 0), 3))(1.0)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jit], ids=["plain", "jit"])
+def test_a_root_or_a_pole_before_a_switch_gives_no_false_derivative(wrap):
+    with pytest.raises(TypeError, match="square root"):
+        wrap(hessian(lambda p: area(lambda t: np.sqrt(np.maximum(p - t, 0)), 3)))(1.1)
+    with pytest.raises(IntegrationError, match="pole"):
+        wrap(grad(lambda p: area(lambda t: np.where(t < p, (p - t) ** -0.2, 0), 3)))(1.1)
+
+
+def test_an_f_with_a_memory_has_a_value_but_no_derivative():
+    def heated(power):
+        is_on = True
+
+        def f(y, t):
+            nonlocal is_on
+            is_on = False if y > 1 else True if y < 0 else is_on
+            return power if is_on else -1
+
+        return last(f, 0, np.linspace(0, 2.25, 6))
+
+    def latched(rate):
+        times = []
+
+        def f(y, t):
+            times.extend([t] * bool(y > 1 and not times))
+            return t - times[0] if times else rate
+
+        return last(f, 0, [0, 2])
+
+    for f, value in ((heated, 0.75), (latched, 2.125)):
+        assert_allclose(f(2.0), value, rtol=1e-6)
+        with pytest.raises(TypeError, match="remembers"):
+            grad(f)(2.0)
+
+
+def test_a_table_of_doses_in_pandas():
+    doses = pytest.importorskip("pandas").DataFrame({"at": [0.5, 2], "rate": [50, 100]})
+    assert_allclose(
+        area(lambda t: doses.rate[(doses["at"] <= t) & (doses["at"] > t - 0.01)].sum(), 40), 1.5
+    )
+
+
+def test_thousands_of_knots_are_no_chatter():
+    knots, readings = np.linspace(0, 10, 10_000), np.random.default_rng(0).random(10_000)
+    found = jit(value_and_grad(lambda p: area(lambda t: p * np.interp(t, knots, readings), 10)))
+    assert_allclose(found(1.0), scipy.integrate.trapezoid(readings, knots), rtol=1e-7)
+
+
+def test_a_flux_limiter_has_a_derivative():
+    def advected(speed, solve=odeint):
+        def f(u, t):
+            a, b = u - np.roll(u, 1), np.roll(u, -1) - u
+            flux = u + np.where(a * b > 0, np.sign(a) * np.minimum(abs(a), abs(b)), 0) / 2
+            return -speed * (flux - np.roll(flux, 1))
+
+        return solve(f, np.repeat([0.0, 1, 0], [3, 7, 10]), [0, 4])[-1, 8]
+
+    precise = functools.partial(scipy.integrate.odeint, rtol=1e-12, atol=1e-12, mxstep=10**5)
+    want = (advected(1.001, precise) - advected(0.999, precise)) / 0.002
+    assert_allclose(jit(grad(advected))(1.0), want, rtol=1e-4)
+
+
+def test_f_gets_a_copy_of_its_args():
+    def f(y, t, rate):
+        rate *= 2
+        return -rate * y
+
+    def end(rate):
+        return last(f, 1, [0, 1], args=(rate,))
+
+    assert_allclose([end(np.ones(1)), *grad(end)(np.ones(1))], [E(-2), -2 * E(-2)], rtol=1e-6)
 
 
 def test_a_second_derivative_that_cannot_move_t_is_refused():
