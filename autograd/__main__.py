@@ -28,11 +28,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _show(result: Node, path: str | None, quiz: bool, wrt: str | None) -> None:
     format = None if path is None else format_of(path, STEPPER_FORMATS)
-    if quiz and format not in ("html", *FORMATS):
+    if quiz and format not in ("html", "tex", *FORMATS):
         raise ValueError("--quiz needs a page or a picture to go in: add -o quiz.html")
     if path is None:
         print(Stepper(result, wrt=wrt))
-    elif format in FORMATS and quiz:
+    elif format != "html" and quiz:
         Stepper(result, wrt=wrt).worksheet().save(path)
     elif format in FORMATS and wrt is None:
         draw(result).save(path)

@@ -48,7 +48,6 @@ class Primitive:
 
     - `sign`: the operator that stands before its one input, or between several.
     - `written`: a template such as "|{0}|", or a function of inputs and settings that may give one.
-    - `latex`: the template in LaTeX, where it is more than a translation.
     - `convention`: what the rule does at a kink, in words.
     """
 
@@ -77,7 +76,6 @@ class Primitive:
         numpy: str = "",
         sign: str = "",
         written: str | Callable[..., str | None] | None = None,
-        latex: str = "",
         convention: str = "",
     ) -> None:
         self.name = self.__name__ = name
@@ -94,7 +92,7 @@ class Primitive:
         self.moves, self.discrete = moves or self.moves, discrete
         self.overflows, self.annulled_by, self.kink = overflows, annulled_by, kink
         self.numpy = [*numpy.split(), *([array.__name__] if isinstance(array, np.ufunc) else [])]
-        self.sign, self.written, self.latex, self.convention = sign, written, latex, convention
+        self.sign, self.written, self.convention = sign, written, convention
         self._most_inputs = getattr(array, "nin", sys.maxsize)
         if not self.custom:
             PRIMITIVES[name] = self

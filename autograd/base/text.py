@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 
 SMALL = 48  # an array with no more entries than this is shown in full
+DIGITS = ContextVar[int | None]("DIGITS", default=None)  # if set, of every number
 _IN_ASCII = {
     "∂": "d", "−": "-", "·": "*", "×": "x", "…": "...", "→": "->", "∞": "inf", "≤": "<=", "≥": ">=",
     "≠": "!=", "∧": "&", "∨": "|", "ᵀ": ".T", "⁻": "-", "χ": "chi", "Σ": "sum", "±": "+/-",
@@ -24,11 +27,23 @@ def number(x: Any, digits: int = 4) -> str:
     >>> number(-4.0), number(1 / 3), number(2.5e-7), number(12345.0)
     ('−4', '0.3333', '2.5e−7', '12345')
     """
-    x = float(x) + 0.0  # which turns −0 into 0
+    x, digits = float(x) + 0.0, DIGITS.get() or digits  # adding 0 turns −0 into 0
     if math.isnan(x):
         return "NaN"
     text = f"{x:.0f}" if 10**digits - 1 < abs(x) < 1e6 else f"{x:.{digits}g}"
     return re.sub(r"e\+?(-?)0*", r"e\1", text).replace("inf", "∞").replace("-", "−")
+
+
+@contextmanager
+def in_digits(digits: int | None) -> Iterator[None]:
+    """Inside, every number is written with so many significant digits."""
+    if digits not in (None, *range(1, 18)):
+        raise ValueError(f"digits must be a whole number from 1 to 17, not {digits!r}")
+    token = DIGITS.set(digits and int(digits))
+    try:
+        yield
+    finally:
+        DIGITS.reset(token)
 
 
 def summary(x: Any, room: int = 26) -> str:

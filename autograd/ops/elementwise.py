@@ -60,8 +60,7 @@ expm1 = Elementwise("expm1", math.expm1, np.expm1, lambda g, out, x: g * exp(x),
 log = Elementwise("log", math.log, np.log, lambda g, out, x: g / x, doc="The natural logarithm")
 log1p = Elementwise("log1p", math.log1p, np.log1p, lambda g, out, x: g / (1 + x),
     doc="log(1 + x), accurate for small x")
-sqrt = Elementwise("sqrt", math.sqrt, np.sqrt, lambda g, out, x: g / (2 * out),
-    latex=r"\sqrt{{{0}}}", doc="√x")
+sqrt = Elementwise("sqrt", math.sqrt, np.sqrt, lambda g, out, x: g / (2 * out), doc="√x")
 
 sin = Elementwise("sin", math.sin, np.sin, lambda g, out, x: g * cos(x), doc="The sine")
 cos = Elementwise("cos", math.cos, np.cos, lambda g, out, x: -g * sin(x), doc="The cosine")

@@ -37,8 +37,10 @@ class Picture:
     True
     """
 
-    def __init__(self, digraph: graphviz.Digraph) -> None:
-        self.digraph = digraph
+    formats: tuple[str, ...] = FORMATS
+
+    def __init__(self, digraph: graphviz.Digraph, zoom: float = 1.0) -> None:
+        self.digraph, self.zoom = digraph, zoom
 
     def render(self, format: str, dpi: float = 144, pixels: int = 10_000) -> bytes:
         """The picture in one of Graphviz's formats. A PNG shrinks to `pixels` a side at most."""
@@ -48,8 +50,10 @@ class Picture:
             return str(self.digraph.source).encode()
         digraph = self.digraph.copy()
         if format == "png":
-            size = digraph.graph_attr.get("size") or str(pixels / dpi)
-            digraph.graph_attr.update(dpi=str(dpi), size=size)
+            size = digraph.graph_attr.get("size") or str(pixels / dpi / self.zoom)
+            digraph.graph_attr.update(dpi=str(dpi * self.zoom), size=size)
+        elif self.zoom != 1 and format in FORMATS:
+            digraph.graph_attr.update(dpi=str(72 * self.zoom))
         try:
             import pygraphviz  # which brings its own Graphviz, but needs GLib and X11 on Linux
         except ImportError as error:
@@ -64,8 +68,8 @@ class Picture:
         return document[document.index("<svg") :]
 
     def save(self, path: FilePath, dpi: float = 144) -> None:
-        """Write an SVG, PNG, PDF or DOT file, as the name's ending says."""
-        write(path, self.render(format_of(path, FORMATS), dpi))
+        """Write a file in the one of `formats` that the name's ending says."""
+        write(path, self.render(format_of(path, self.formats), dpi))
 
     def preview(self) -> bytes:
         """A PNG for the screen, in 256 colours so that notebooks stay small."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from nn.init import Initialiser, draw
 from nn.inputs import in_precision, wrong_width
 from nn.layers.module import Module
 from optim.checks import precision, whole_number
+
+if TYPE_CHECKING:
+    from autograd.show.render import Picture
 
 
 class Linear(Module):
@@ -145,8 +148,45 @@ class Sequential(ModuleList):
             x = layer(x)
         return x
 
+    def diagram(self) -> Picture:
+        """A picture of the neurons and weights. For the operations, use `autograd.draw`."""
+        from nn.topology.diagram import diagram
+
+        layers = _dense_layers(self, [])
+        names = [[f"x{i}" for i in range(layers[0][0].in_features)]] if layers else [[]]
+        neurons, synapses = {}, []
+        for depth, (linear, after) in enumerate(layers):
+            pattern = "y{}" if depth == len(layers) - 1 else f"h[{depth},{{}}]"
+            names.append([pattern.format(i) for i in range(linear.out_features)])
+            for i, (name, row) in enumerate(zip(names[-1], linear.weight._current, strict=True)):
+                bias = None if linear.bias is None else linear.bias._current[i]
+                neurons[name] = (", ".join(after) or "linear", bias)
+                synapses += [(source, name, w) for source, w in zip(names[-2], row, strict=True)]
+        return diagram(names[0], neurons, names[-1], synapses, layers=names)
+
     def _input_columns(self) -> Columns:
         return self._columns or (self.layers[0]._input_columns() if self.layers else ())
+
+
+def _dense_layers(
+    module: Any, found: list[tuple[Linear, list[str]]]
+) -> list[tuple[Linear, list[str]]]:
+    """Adds each `Linear` to those `found`, with the names of the functions that follow it."""
+    if isinstance(module, Linear) and (
+        not found or found[-1][0].out_features == module.in_features
+    ):
+        found.append((module, []))
+    elif type(module).forward is Sequential.forward or hasattr(module, "vectorized"):
+        for layer in module if isinstance(module, Sequential) else module.vectorized():
+            _dense_layers(layer, found)
+    elif module.parameters():
+        raise ValueError(
+            f"a diagram shows a chain of fully connected layers, and this {type(module).__name__} "
+            "is no link in one; use autograd.draw(model(x), depth=1)"
+        )
+    elif found:
+        found[-1][1].append(type(module).__name__.lower())
+    return found
 
 
 class Residual(Sequential):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from nn.layers.activations import Identity, as_activation
 from nn.layers.linear import Linear, Sequential
 from nn.layers.module import Module
 from optim.checks import whole_number
+
+if TYPE_CHECKING:
+    from autograd.show.render import Picture
 
 _SCALARS = frozenset((float, Value))
 
@@ -209,6 +212,10 @@ class MLP(Module):
         """The same function as a `Sequential` of `Linear` layers, with a copy of the weights."""
         parts = [part for layer in self.layers for part in layer.vectorized()]
         return Sequential(*parts).train(self.training)
+
+    def diagram(self) -> Picture:
+        """A picture of the neurons and weights. For the operations, use `autograd.draw`."""
+        return self.vectorized().diagram()
 
     def config(self) -> dict[str, Any]:
         return {"layers": self.layers}

@@ -234,7 +234,11 @@ class Network(Module):
         """A picture of the neurons and synapses. For the operations, use `autograd.draw`."""
         from nn.topology.diagram import diagram
 
-        return diagram(self)
+        stages = np.array(self.topology.stages)
+        late = np.flatnonzero(stages[self.topology.sources] >= stages[self.topology.targets])
+        biases = self.biases
+        neurons = {name: (str(kind), biases[name]) for name, kind in self.neurons.items()}
+        return diagram(self.inputs, neurons, self.outputs, self.synapses, late.tolist())
 
     def config(self) -> dict[str, Any]:
         topology = self.topology

@@ -14,7 +14,7 @@ from autograd.show.formulas.notation import ATOM, POWER, Notation, Piece
 from autograd.show.render import printable
 
 _SIGNS = {
-    "−": "-", "·": r"\cdot", "@": r"\mathbin{@}", "≤": r"\le", "≥": r"\ge", "≠": r"\ne",
+    "−": "-", "·": r"\cdot", "@": r"\,", "≤": r"\le", "≥": r"\ge", "≠": r"\ne",
     "¬": r"\lnot ", "∧": r"\land", "∨": r"\lor", "…": r"\dots", "+=": r"\mathrel{+}=",
     "×": r"\times", "∞": r"\infty", "∂": r"\partial", "Σ": r"\Sigma", "ᵀ": r"^\top",
 }  # fmt: skip
@@ -24,10 +24,11 @@ _GREEK = (
     "ΦPhi ΨPsi ΩOmega"
 )
 _LETTERS = {word[0]: f"\\{word[1:]}" for word in _GREEK.split()}
+_TEMPLATES = {"exp": "e^{{{0}}}", "sigmoid": r"\sigma\left({0}\right)", "sqrt": r"\sqrt{{{0}}}"}
 _IN_TEXT = str.maketrans(
     {character: f"\\{character}" for character in "{}$&#%_"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}"}
     | {"-": "-{}", "'": r"\textquotesingle{}", "`": r"\textasciigrave{}", "\n": " "}
     | {sign: f"${command}$" for sign, command in (_SIGNS | _LETTERS).items() if sign > "~"}
 )
@@ -40,29 +41,37 @@ class Latex(Notation):
     \frac{1}{1 + {x_{1}}^{2}}
     """
 
-    def name(self, name: Name) -> str:
+    def name(self, name: Name, fraction: str = r"\frac{{{}}}{{{}}}") -> str:
         if not isinstance(name, str):
             d = "d" if isinstance(name, Tangent) else r"\partial"
-            return rf"\frac{{{d} {self.name(name[0])}}}{{{d} {self.name(name[1])}}}"
-        if simple := re.fullmatch(f"([a-zA-Z{''.join(_LETTERS)}])([0-9]*)", name):
-            letter, digits = simple.groups()
+            return fraction.format(*(f"{d} {self.name(part)}" for part in name))
+        if simple := re.fullmatch(rf"([a-zA-Z{''.join(_LETTERS)}])([0-9]*|\[[0-9, ]+\])", name):
+            letter, digits = simple[1], simple[2].strip("[]")
             return _LETTERS.get(letter, letter) + (f"_{{{digits}}}" if digits else "")
         return self.words(name)
 
     def value(self, x: Any) -> str:
         if np.ndim(x) == 0:
-            text = re.sub("e(.*)", r"×10^{\1}", number(x)).replace("NaN", r"\text{NaN}")
-            return re.sub("[−×∞]", lambda sign: self.sign(sign[0]) + " " * (sign[0] == "×"), text)
-        if x.ndim > 2 or max(x.shape) > 8 or not 0 < x.size <= SMALL:
+            return self.numeral(number(x))
+        if x.ndim > 2 or max(x.shape) > 10 or not 0 < x.size <= SMALL:
             return self.words(super().value(x))
-        rows = (" & ".join(map(self.value, row)) for row in np.atleast_2d(x))
-        return r"\begin{bmatrix}" + r" \\ ".join(rows) + r"\end{bmatrix}"
+        return bracketed(np.reshape([self.numeral(number(e, 3)) for e in x.flat], x.shape))
+
+    def numeral(self, text: str) -> str:
+        """What `number` wrote, as mathematics. Anything else stays text."""
+        if not re.fullmatch(r"−?([\d.]+(e−?\d+)?|∞)", text):
+            return self.words(text)
+        text = re.sub("e(.*)", r"×10^{\1}", text)
+        return re.sub("[−×∞]", lambda sign: self.sign(sign[0]) + " " * (sign[0] == "×"), text)
 
     def words(self, text: str) -> str:
         return rf"\text{{{printable(text).translate(_IN_TEXT)}}}"
 
     def sign(self, sign: str) -> str:
         return _SIGNS.get(sign, sign)
+
+    def between(self, sign: str, left: Formula, right: Formula) -> str:
+        return r"\odot" if sign == "·" and left.shape and right.shape else self.sign(sign)
 
     def bracket(self, text: str) -> str:
         return rf"\left({text}\right)"
@@ -74,20 +83,29 @@ class Latex(Notation):
         return f"{{{base}}}^{{{self.write(exponent, numbers)}}}"
 
     def applied(self, formula: Formula, numbers: bool) -> Piece:
-        if formula.op is not None and formula.op.latex:
-            return formula.op.latex.format(*(self.write(x, numbers) for x in formula.args)), ATOM
+        if template := _TEMPLATES.get(getattr(formula.op, "name", "")):
+            text = template.format(*(self.write(x, numbers) for x in formula.args))
+            return text, POWER if "^" in template else ATOM
         return super().applied(formula, numbers)
 
     def literal(self, text: str) -> str:
         parts = re.split("( [·@] |ᵀ)", text)
-        signs = {" · ": r" \cdot ", " @ ": r" \mathbin{@} ", "ᵀ": r"{}^\top ", "": "", "|": "|"}
+        signs = {" · ": r" \cdot ", " @ ": r" \, ", "ᵀ": r"{}^\top ", "": "", "|": "|"}
         return "".join(signs[x] if x in signs else self.words(x) for x in parts)
 
     def call(self, function: str, arguments: list[str]) -> str:
-        return self.words(function) + rf"\mathopen{{}}{self.bracket(', '.join(arguments))}"
+        name = self.words(function)
+        return rf"\mathop{{{name}}}\mathopen{{}}{self.bracket(', '.join(arguments))}"
 
 
 LATEX = Latex()
+
+
+def bracketed(entries: Any) -> str:
+    """A matrix, or a vector as a tuple: in a product it may be a row or a column."""
+    if entries.ndim == 1:
+        return LATEX.bracket(r",\; ".join(entries))
+    return r"\begin{bmatrix}" + r" \\ ".join(map(" & ".join, entries)) + r"\end{bmatrix}"
 
 
 def aligned(steps: Iterable[Sequence[tuple[str, str]]]) -> str:
@@ -100,8 +118,7 @@ def document(*parts: str) -> str:
     """A page that compiles as it is. Scripts beyond Latin and Greek need LuaLaTeX and a font."""
     preamble = r"""\documentclass{article}
 \usepackage{iftex}
-\ifPDFTeX \DeclareTextSymbolDefault{\textquotedbl}{OT1}\DeclareTextSymbol{\textquotedbl}{OT1}{34}
-\else \usepackage{fontspec} \fi
+\ifPDFTeX \else \usepackage{fontspec} \fi
 \usepackage[margin=1.5cm]{geometry}
 \usepackage{amsmath, graphicx, tikz}
 \allowdisplaybreaks

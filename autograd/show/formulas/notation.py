@@ -96,7 +96,7 @@ class Notation:
             second = self.bracket(second)
         elif strength < SUM and right.op is None:
             second = self.write(right, numbers)
-        return f"{first} {self.sign(sign)} {second}", strength
+        return f"{first} {self.between(sign, left, right)} {second}", strength
 
     def terms(self, terms: list[str]) -> str:
         others = [self.bracket(x) if x.startswith(self.sign("−")) else x for x in terms[1:]]
@@ -121,6 +121,9 @@ class Notation:
 
     def sign(self, sign: str) -> str:
         return sign
+
+    def between(self, sign: str, left: Formula, right: Formula) -> str:
+        return self.sign(sign)
 
     def bracket(self, text: str) -> str:
         return f"({text})"

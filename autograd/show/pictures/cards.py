@@ -35,6 +35,7 @@ class Look:
     color: str = colors.BACKWARD
     backward: bool = False  # lit arrows point the other way
     caption: Sequence[str] = ()
+    latex: str = ""  # the caption as mathematics, for TikZ
     legend: bool = True
     addressable: bool = False  # give each cell an id and a shape in the SVG, and leave grids empty
 
@@ -50,7 +51,9 @@ def card(box: SceneBox, look: Look, scene: Scene, wide: bool = False) -> str:
     if box.grad is not None:
         cells[scene.word] = _numbers(f"{box.id}-grad", box.grad, look, scene.scale)
     if box.path:
-        return _table([f'<td width="26">{title}</td>' + "".join(cells.values())], padding=1)
+        return _table(
+            [f'<td width="{_name_width(box)}">{title}</td>' + "".join(cells.values())], padding=1
+        )
     rows = [_word(word) + cell for word, cell in cells.items()]
     if wide and box.value and box.value.shape and "sum" not in cells:
         rows = ["".join(rows)]
@@ -68,6 +71,11 @@ def _weight(line: SceneBox, look: Look) -> str:
     color = STYLES["parameter"]["color"]
     name = f'<td width="26"><font color="{color}"><b>{escape(line.name)}</b></font></td>'
     return name + "".join(_cell("", x, look, 62, size=12) for x in (line.value, line.grad) if x)
+
+
+def _name_width(box: SceneBox) -> int:
+    """The same for w[0,1,2] as for b[0,1], so that their numbers line up."""
+    return 62 if "," in box.name else 26
 
 
 def _numbers(id: str, own: Cell, look: Look, scale: float | None) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
@@ -18,21 +19,31 @@ if TYPE_CHECKING:
 
 _MOST_SKIPS = 800  # of columns, by all arrows; with more, a careful layout takes seconds to minutes
 _WIDEST_BESIDE = 260  # points
-_PAGE_WIDTH = 1100  # points; any wider, and text gets too small on a slide or in a notebook
+PAGE_WIDTH = 1100  # points; any wider, and text gets too small on a slide or in a notebook
+_MOST_ROWS = 4  # into which a chain folds by itself
 
 
 class DotLayout:
     """What every state of a scene has in common."""
 
-    def __init__(self, scene: Scene, direction: str | None = None, room: int = _PAGE_WIDTH) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        direction: str | None = None,
+        rows: int | None = None,
+        room: float = PAGE_WIDTH,
+    ) -> None:
         if direction not in (None, "LR", "TB"):
             raise ValueError(
                 f"direction must be 'LR' (rightward) or 'TB' (down), not {direction!r}"
             )
-        self.scene = scene
+        if rows is not None and (rows not in range(1, 100) or (rows > 1 and direction == "TB")):
+            raise ValueError(f"rows is from 1 to 99, and rows run rightward: got {rows!r}")
+        self.scene, self.asked = scene, (direction, rows)
         self.crossing = _crossing(scene)
         self._columns = _columns(scene, self.crossing)
-        self.direction = direction or self._best_direction(room)
+        self.direction, count = (direction, 1) if direction else self._best_shape(room, rows)
+        self._rows = _rows(scene, self._columns, rows or count)
         if self.direction == "TB":
             self.crossing = set()  # there, modules in steps save height
         self._title_side = "r" if self.direction == "LR" else "l"  # away from incoming arrows
@@ -155,15 +166,35 @@ class DotLayout:
             style |= {"lhead": self._cluster(arrow.into), "minlen": "2"}
         if arrow.slope is not None:
             style["label"] = f"<{arrow_label(arrow, look)}>"
+        if (row := self._rows[arrow.tail.id]) != self._rows[head]:
+            is_turn = self._columns[arrow.tail.id] == self._columns[head] + 1
+            style |= {"minlen": "0", "weight": "9"} if is_turn else {"constraint": "false"}
+        elif row % 2:  # every other row runs back, as an ox ploughs
+            tail, head, style["dir"] = head, tail, "forward" if backward else "back"
         digraph.edge(tail, head, id=arrow.id, **style)
 
-    def _best_direction(self, room: int) -> str:
-        """Rightward, unless that is wider than the `room` and downward is narrower."""
+    def _best_shape(self, room: float, rows: int | None) -> tuple[str, int]:
+        """Rightward. What is wider than the `room` folds if it is a chain, or else runs down."""
         widths: dict[int, list[float]] = {}
+        gap = 55 if any(arrow.slope for arrow in self.scene.arrows) else 40
         for box in self.scene.boxes:
-            widths.setdefault(self._columns[box.id], []).append(_width(box) + 40)
+            widths.setdefault(self._columns[box.id], []).append(_width(box) + gap)
         rightward, downward = sum(map(max, widths.values())), max(map(sum, widths.values()))
-        return "LR" if rightward <= max(room, downward) else "TB"
+        if rightward <= max(room, downward) or (rows or 1) > 1:
+            return "LR", 1
+        count = math.ceil(rightward / room)
+        row = _rows(self.scene, self._columns, count)
+        is_chain = sum(row[x.tail.id] != row[x.head.id] for x in self.scene.arrows) < count
+        is_flat = all(box.group is None for box in self.scene.boxes)
+        folds = is_chain and is_flat and count <= _MOST_ROWS and not rows
+        return ("LR", count) if folds else ("TB", 1)
+
+
+def _rows(scene: Scene, columns: Counter[str], count: int) -> dict[str, int]:
+    """The row of each box, if the columns are dealt into `count`. A leaf stays with its reader."""
+    last, fed = max(columns.values(), default=0), {arrow.head.id for arrow in scene.arrows}
+    length = math.ceil((last + 1) / count)
+    return {x.id: (last - columns[x.id] + (x.id not in fed)) // length for x in scene.boxes}
 
 
 def _columns(scene: Scene, crossing: set[str]) -> Counter[str]:
@@ -179,7 +210,7 @@ def _width(box: SceneBox) -> float:
     """About how many points wide a box is."""
     widths = [
         0.8 * len(box.name + box.detail) * 13 * CHARACTER,
-        170 * bool(box.weights or box.path),
+        190 * bool(box.weights or box.path),
     ]
     for cell in filter(None, (box.value, box.grad)):
         grid = Grid.of(cell.shape) if cell.shape else None

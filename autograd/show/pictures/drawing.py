@@ -2,30 +2,47 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from autograd.base.primitive import shape_of
+from autograd.base.text import DIGITS, in_digits
 from autograd.graph.node import Node
 from autograd.show.pictures.cards import Look
-from autograd.show.pictures.dot import DotLayout
+from autograd.show.pictures.dot import PAGE_WIDTH, DotLayout
 from autograd.show.pictures.graph import NamedGraph, as_node
 from autograd.show.pictures.scene import Scene
-from autograd.show.render import Picture
+from autograd.show.pictures.tikz import tikz
+from autograd.show.render import FORMATS, Picture
 
 MAX_BOXES = 1000  # Graphviz needs seconds for this many, and minutes soon after
+FONT_SIZE = 13  # points, at which every picture is laid out
 _FEW_ARROWS = 16
 
 
 class Drawing(Picture):
     """A picture of a graph. `folded` says what was folded to make it fit, or is empty."""
 
-    def __init__(self, layout: DotLayout, look: Look) -> None:
-        super().__init__(layout.digraph(look))
+    formats = (*FORMATS, "tex")
+
+    def __init__(self, layout: DotLayout, look: Look, font_size: float | None = None) -> None:
+        if font_size is not None and not 0 < font_size < math.inf:
+            raise ValueError(f"font_size must be a positive number of points, not {font_size!r}")
+        zoom = (font_size or FONT_SIZE) / FONT_SIZE
+        if font_size:  # in larger letters, less fits across a slide
+            layout = DotLayout(layout.scene, *layout.asked, PAGE_WIDTH / zoom)
+        super().__init__(layout.digraph(look), zoom)
         self.folded = layout.scene.folded
+        self._tikz, self._digits = functools.partial(tikz, layout, look, font_size), DIGITS.get()
+
+    def render(self, format: str, dpi: float = 144, pixels: int = 10_000) -> bytes:
+        """The picture in one of Graphviz's formats, or as "tex": TikZ for a document to input."""
+        with in_digits(self._digits):
+            return self._tikz().encode() if format == "tex" else super().render(format, dpi, pixels)
 
 
 def draw(
@@ -38,6 +55,9 @@ def draw(
     highlight: Node | Iterable[Node] = (),
     max_nodes: int = 40,
     direction: Literal["LR", "TB"] | None = None,
+    rows: int | None = None,
+    font_size: float | None = None,
+    digits: int | None = None,
     legend: bool = True,
     caption: str = "",
 ) -> Drawing:
@@ -51,6 +71,8 @@ def draw(
     - `highlight`: nodes to light up, with the edges between them.
     - `max_nodes`: a graph with more folds by itself, and says how.
     - `direction`: rightward ("LR") or downward ("TB"). By default, long graphs run downward.
+    - `rows`: fold a chain into so many rows. By default, one that is too long for a slide folds.
+    - `font_size`, in points, and `digits`, the significant ones of each number.
 
     >>> from autograd import Value
     >>> x, y = Value(2.0), Value(3.0)
@@ -72,21 +94,19 @@ def draw(
     graph = NamedGraph(roots)
     lit = [as_node(x, "highlight") for x in lit]
     kept = {*lit[:6], *lit[-3:]}  # a long path folds in the middle
-    scene = Scene(graph, _gradients(graph, grads), depth, max_nodes, kept)
-    if not arrays:
-        scene.hide_entries()
-    if slopes or (slopes is None and grads and len(scene.arrows) <= _FEW_ARROWS):
-        scene.add_slopes()
-    boxes = {scene.box_of[x].id for x in lit if x in scene.box_of}
-    arrows = {arrow.id for arrow in scene.arrows if {arrow.tail.id, arrow.head.id} <= boxes}
-    look = Look(lit=boxes | arrows, legend=legend, caption=caption.splitlines())
-    return Drawing(DotLayout(scene, direction), look)
-
-
-def _gradients(graph: NamedGraph, grads: bool | str) -> dict[Node, Any]:
-    if not grads:
-        return {}
-    root, *others = graph.roots
-    if grads != "stored" and not others and root.requires_grad and math.prod(shape_of(root)) == 1:
-        return graph.gradients()
-    return {node: node._grad for node in graph.nodes if node._grad is not None}
+    root = graph.root
+    is_own = grads != "stored" and len(graph.roots) == 1 and root.requires_grad
+    if grads and is_own and math.prod(shape_of(root)) == 1:
+        found, derivative = graph.gradients(), lambda name: (graph.name(root), name)
+    else:
+        found, derivative = {x: x._grad for x in graph.nodes if grads and x._grad is not None}, None
+    with in_digits(digits):
+        scene = Scene(graph, found, depth, max_nodes, kept, derivative=derivative)
+        if not arrays:
+            scene.hide_entries()
+        if slopes or (slopes is None and grads and len(scene.arrows) <= _FEW_ARROWS):
+            scene.add_slopes()
+        boxes = {scene.box_of[x].id for x in lit if x in scene.box_of}
+        arrows = {arrow.id for arrow in scene.arrows if {arrow.tail.id, arrow.head.id} <= boxes}
+        look = Look(lit=boxes | arrows, legend=legend, caption=caption.splitlines())
+        return Drawing(DotLayout(scene, direction, rows), look, font_size)

@@ -18,7 +18,13 @@ from autograd.graph.zeros.masks import Selected
 from autograd.show.formulas.formula import Formula
 from autograd.show.pictures.loops import group_turns
 from autograd.show.pictures.modules import find_homes
-from autograd.show.pictures.names import caller_variables, name_modules, variable_names
+from autograd.show.pictures.names import (
+    caller_variables,
+    distinct,
+    name_modules,
+    variable_names,
+    weight_names,
+)
 
 Watch = Callable[[Node, Numeric, dict[int, Numeric]], None]  # a node, its gradient, its shares
 
@@ -50,6 +56,11 @@ class NamedGraph:
             label = str(node.label or "")
             if label and (path == label or not path.endswith(label)):
                 self.names[node] = label
+        paths = {x: path for x, path in self.parameters.items() if self.names[x] == path}
+        weights = {x: path for x, path in paths.items() if not np.ndim(x._current)}
+        self.names |= weight_names(weights, {self.names[x] for x in self.names.keys() - weights})
+        self.names = distinct(self.names)
+        self.inlined: set[Node] = set()  # ops of one input that get no box and no step
         self._taken = set(self.names.values())
         self._made_up: dict[Any, str] = {}
         self._arrays = {name: x for name, x in variables.items() if type(x) is np.ndarray}
@@ -103,27 +114,14 @@ class NamedGraph:
             self._taken.add(self._made_up[key])
         return self._made_up[key]
 
-    def short_name(self, node: Node) -> str:
-        """The name on a node's box. A scalar parameter's leaves out what the box around it says."""
-        name, home = self.name(node), self.homes.get(node)
-        if home is None or name != self.parameters.get(node) or np.ndim(node._current):
-            return name
-        rest = name.removeprefix(f"{home.path}.") if home.path else name
-        return str(node.label) if rest.replace(".", "") == node.label else rest
-
-    def place(self, node: Node) -> str:
-        """The module that a short name leaves out, if it does."""
-        return self.homes[node].path if self.short_name(node) != self.name(node) else ""
-
-    def name_beside(self, node: Node, user: Node) -> str:
-        """The name in a formula of `user`: the short one, with its module if that is another."""
-        is_apart = self.place(node) and self.homes[node] is not self.homes.get(user)
-        return (f"{self.place(node)}." if is_apart else "") + self.short_name(node)
+    def behind(self, node: Any) -> Any:
+        """The node itself, or the input that an inlined op hands on."""
+        return self.behind(node.sources[0]) if node in self.inlined else node
 
     def definition(self, node: Node) -> Formula:
         """The node's op applied to the names of its inputs."""
         args = [
-            Formula(x, self.name_beside(source, node))
+            Formula(x, self.name(source))
             if source is not None
             else Formula(x, self.constant_name(node, position) if np.ndim(x) else None)
             for position, (source, x) in enumerate(zip(node.sources, node.values, strict=True))

@@ -62,7 +62,9 @@ class Grid(NamedTuple):
 
 
 def longest_number(x: Any) -> int:
-    """The characters that a cell of a grid of numbers needs."""
+    """The characters that a cell of a grid of numbers needs. An empty one has room to write in."""
+    if x is None:
+        return 7
     return max(len(number(entry, 3)) for entry in x.flat) if x.size <= SMALL else 0
 
 

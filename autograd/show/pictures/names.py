@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from types import FrameType
 from typing import Any
@@ -58,6 +60,31 @@ def _items(variables: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             for key, item in items_of(x):
                 if issubclass(type(item), Node):
                     yield f"{name}[{key}]", item
+
+
+def weight_names(paths: dict[Node, str], taken: set[str]) -> dict[Node, str]:
+    """The shortest names that tell scalar weights apart.
+
+    `layers.0.neurons.2.w.1` is `w1` in a lone neuron, and `w[0,2,1]` in a network.
+    """
+
+    def indexed(path: str) -> str:
+        stem, places = re.sub(r"(\.\d+)+$", "", path), re.findall(r"(?<![^.])\d+", path)
+        return stem.rpartition(".")[2] + f"[{','.join(places)}]" * bool(places)
+
+    for names in ([str(x.label or paths[x]) for x in paths], [*map(indexed, paths.values())]):
+        if len(set(names) - taken) == len(paths):
+            return dict(zip(paths, names, strict=True))
+    return paths
+
+
+def distinct(names: dict[Node, str]) -> dict[Node, str]:
+    """Nodes that share a name are numbered: h#1, h#2."""
+    uses, seen = Counter(names.values()), Counter[str]()
+    for node, name in names.items():
+        seen[name] += 1
+        names[node] = f"{name}#{seen[name]}" if uses[name] > 1 else name
+    return names
 
 
 def name_modules(

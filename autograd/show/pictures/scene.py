@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
@@ -15,13 +15,14 @@ from autograd.base.text import counted, extent, number, shape_text, summary
 from autograd.graph.node import Node
 from autograd.graph.sources import source_of
 from autograd.show import colors
+from autograd.show.formulas.formula import Formula, Name
 from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.folding import Folding, Merged, fold
 from autograd.show.pictures.graph import NamedGraph, has_parts, is_scalar_edge, sent
 from autograd.show.pictures.grids import Grid
 from autograd.show.pictures.modules import ModuleGroup
 
-_LONGEST_DEFINITION = 32
+_LONGEST_DEFINITION = 40
 _MOST_WEIGHTS = 9  # that a closed neuron lists
 _WEIGHTS_PER_BOX = 1.5  # of the limit; a network with more lists none
 _MOST_CONSTANTS = 8  # on one op; more than these share a box
@@ -51,6 +52,7 @@ class SceneBox:
     kind: str  # input, parameter, constant, op, output or folded
     name: str
     detail: str = ""  # follows the name
+    definition: Formula | None = None  # the detail, if that is the whole formula
     remarks: list[str] = field(default_factory=list)  # small lines under it
     value: Cell | None = None
     grad: Cell | None = None
@@ -82,8 +84,10 @@ class Scene:
         limit: float = math.inf,
         kept: Collection[Node] = (),
         word: str = "grad",
+        derivative: Callable[[str], Name] | None = None,
     ) -> None:
         self.graph, self.grads, self.word = graph, grads, word  # which is what a box calls those
+        self.derivative = derivative  # what a textbook calls the one at a node: ∂f/∂x
         self.boxes: list[SceneBox] = []
         self.arrows: list[Arrow] = []
         self._shared: dict[Hashable, SceneBox] = {}
@@ -111,6 +115,8 @@ class Scene:
         by_key = {key: self._box(key, nodes) for key, nodes in members.items()}
         self.box_of = {node: by_key[key] for node, key in folding.keys.items()}
         self._connect(folding, by_key)
+        for node in graph.inlined & self._in_view:
+            self.omit(self.box_of[node], self.box_of[graph.behind(node)])
 
         # The output's gradient is 1 whatever the graph, and would wash out all smaller ones.
         self.scale = colors.scale_of(g for box, g, _ in self._gradients if box.kind != "output")
@@ -119,6 +125,13 @@ class Scene:
         self.folded = folding.how and (
             f"{len(graph.nodes):,} nodes folded into {len(by_key)}: {folding.how}"
         )
+
+    def omit(self, box: SceneBox, heir: SceneBox | None = None) -> None:
+        """Take a box out. Its arrows then start at the `heir`, or go with it."""
+        self.boxes = [x for x in self.boxes if x is not box]
+        for arrow in self.arrows:
+            arrow.tail = heir if heir and arrow.tail is box else arrow.tail
+        self.arrows = [x for x in self.arrows if x.head is not box and x.tail is not box]
 
     def add_slopes(self) -> None:
         """Write the local derivative on each arrow where it is a single number."""
@@ -164,24 +177,25 @@ class Scene:
         graph = self.graph
         box = self._new_box(graph.kind(node), graph.name(node), group=graph.homes.get(node))
         if box.kind == "parameter" and box.group and not np.ndim(node._current):
-            box.name, box.path = graph.short_name(node), graph.parameters[node]
+            box.path = graph.parameters[node]
         if node.op is not None:
-            box.detail = " = " + self._definition(node)
+            box.definition = self._definition(node)
+            short = f"{_op_name(node.op)}(…)"
+            box.detail = f" = {short if box.definition is None else TEXT.write(box.definition)}"
         box.remarks += _shape_remarks(np.shape(node._current)) * (not has_parts(node))
         if source := source_of(node):
             box.remarks.append(source.place)
         return box
 
-    def _definition(self, node: Any) -> str:
-        """`x + y`, or just the op if that is too long or names something that is out of view."""
+    def _definition(self, node: Any) -> Formula | None:
+        """`x + y`, unless that is too long or names something that is out of view."""
         if all(x is None or x in self._in_view or x in self._closed for x in node.sources):
             definition = self.graph.definition(node)
             for source, arg in zip(node.sources, definition.args, strict=True):
                 arg.name = self._closed.get(source, arg.name)
-            text = TEXT.write(definition)
-            if len(text) <= _LONGEST_DEFINITION:
-                return text
-        return f"{_op_name(node.op)}(…)"
+            if len(TEXT.write(definition)) <= _LONGEST_DEFINITION:
+                return definition
+        return None
 
     def _module_box(self, group: ModuleGroup, nodes: list[Node]) -> SceneBox:
         kind = "folded" if set(self.graph.roots).isdisjoint(group.results) else "output"
@@ -194,7 +208,7 @@ class Scene:
         )
         if box.is_neuron and self._lists_weights and len(weights) <= _MOST_WEIGHTS:
             for count, node in enumerate(weights):
-                line = SceneBox(f"{box.id}w{count}", "parameter", graph.short_name(node))
+                line = SceneBox(f"{box.id}w{count}", "parameter", graph.name(node))
                 box.weights.append(self._filled(line, [node]))
             return box
         if count := sum(node.op is not None for node in nodes):

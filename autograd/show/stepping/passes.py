@@ -34,13 +34,17 @@ def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivative
 
     grads = graph.gradients(seed, watched)
     steps = [Step("inputs", graph, top, root)]
-    steps += [Step("forward", graph, top, node) for node in graph.inner]
+    steps += [Step("forward", graph, top, x) for x in graph.inner if x not in graph.inlined]
     steps.append(Step("seed", graph, top, root, total=grads[root]))
     totals: Derivatives = {}
     for node, g, shares in sends:
-        for position, share in shares.items() if node.op is not part else ():
+        for position, share in (
+            shares.items() if node.op is not part and node not in graph.inlined else ()
+        ):
             step = Step("backward", graph, top, node, node.sources[position], position)
             step.receiver, step.share = step.source, plain(share)
+            while (via := step.receiver) in graph.inlined:
+                step.receiver, step.share = via.sources[0], plain(sent(via, step.share)[0])
             if has_parts(node):
                 results = graph.parts[node].items()
                 step.senders = {x: plain(g[place]) for place, x in results if g[place] is not None}
@@ -56,7 +60,7 @@ def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivative
 
 def forward_steps(graph: NamedGraph, wrt: Node, seed: Any) -> tuple[list[Step], Derivatives]:
     """All the steps of forward mode, and the derivative of each node that depends on `wrt`."""
-    root, top = graph.root, graph.short_name(wrt) if seed is None else "t"
+    root, top = graph.root, graph.name(wrt) if seed is None else "t"
     if seed is None and np.size(wrt._current) != 1:
         raise ValueError(
             f"forward mode follows one direction at a time, and {graph.name(wrt)} has "
@@ -75,7 +79,7 @@ def forward_steps(graph: NamedGraph, wrt: Node, seed: Any) -> tuple[list[Step], 
         return Step(phase, graph, top, node, is_forward_mode=True, **fields)
 
     steps, totals = [new("inputs", root)], dict[Node, Numeric]()
-    for receiver in graph.nodes:
+    for receiver in (x for x in graph.nodes if x not in graph.inlined):
         steps += [new("forward", receiver)] * (receiver.op is not None)
         if receiver is wrt:
             steps.append(new("seed", wrt, total=tangents[wrt]))
@@ -126,14 +130,20 @@ def _completed(step: Step, totals: Derivatives, rule: Callable[[Step], Formula])
     return step
 
 
-def _backward_rule(step: Step) -> Formula:
+def _backward_rule(step: Any) -> Formula:
     graph, node = step.graph, step.node
     if has_parts(node):
         parts = [graph.parts[node].get(place) for place in range(len(node.out))]
         g: Any = tuple(step.arriving.get(x) for x in parts)
     else:
         g = step.arriving[node] if step.slope is None else Formula(1.0)
-    return derive(graph.definition(node), graph.symbol(node), g, [step.position])[0]
+    rule, via = (
+        derive(graph.definition(node), graph.symbol(node), g, [step.position])[0],
+        step.source,
+    )
+    while via in graph.inlined:
+        rule, via = derive(graph.definition(via), None, rule, [0])[0], via.sources[0]
+    return rule
 
 
 def _forward_rule(step: Step) -> Formula:

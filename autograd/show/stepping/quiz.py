@@ -54,7 +54,7 @@ def question_for(step: Any) -> Question | None:
     if not np.size(step.total):
         return None
     gradient, rule = wording.chain_rule(step, TEXT)
-    known = ",  ".join([wording.origin(step, TEXT), *wording.abbreviations(step, TEXT)])
+    known = ",  ".join([" ".join(wording.origin(step, TEXT)), *wording.abbreviations(step, TEXT)])
     lines = [f"{gradient} {rule}", f"where {known}"]
     flat = int(np.argmax(np.nan_to_num(np.abs(step.share), nan=-1, posinf=-1)))
     answer = float(np.ravel(step.total)[flat])

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 import io
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, overload
 
 from autograd.base.symbolic import zeros_like
-from autograd.base.text import for_print
+from autograd.base.text import for_print, in_digits
 from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node
-from autograd.show import colors
 from autograd.show.formulas import latex
-from autograd.show.formulas.notation import TEXT
 from autograd.show.pictures.cards import Look
 from autograd.show.pictures.dot import DotLayout
 from autograd.show.pictures.drawing import Drawing
 from autograd.show.pictures.graph import NamedGraph, as_node, has_parts, plain
 from autograd.show.pictures.scene import Scene
-from autograd.show.pictures.tikz import tikz
 from autograd.show.player.shell import Playable, notebook_bundle
 from autograd.show.render import FORMATS, FilePath, format_of, write
 from autograd.show.stepping import wording
@@ -28,6 +26,7 @@ from autograd.show.stepping.page import TITLE, StepperPage, frame_height
 from autograd.show.stepping.passes import backward_steps, forward_steps
 from autograd.show.stepping.paths import Paths
 from autograd.show.stepping.steps import Step
+from autograd.show.stepping.worksheet import Worksheet, for_students
 
 STEPPER_FORMATS = ("html", "gif", "tex", "txt", *FORMATS)
 MAX_EDGES = 400
@@ -76,16 +75,25 @@ class Stepper(Playable, Sequence[Step]):
         self._graph = graph = NamedGraph([node])
         for each in graph.nodes:
             graph.name(each)  # numbers the nameless ones in the order they were made
-        if wrt is None:
-            steps, grads = backward_steps(graph, seed)
-        else:
-            steps, grads = forward_steps(graph, self._find(wrt), seed)
+        self._seed, self._direction = copy.copy(seed), direction
+        self._wrt = None if wrt is None else self._find(wrt)
+        steps, scene = self._walk(graph)
+        grads = scene.grads
         self.steps = [s for s in steps if forward_pass or s.phase not in ("inputs", "forward")]
         self.grads = {x: plain(grads[x] if x in grads else zeros_like(x)) for x in self._tracked()}
         self.quiz, self.position = quiz, 0
-        scene = Scene(graph, grads, word="grad" if wrt is None else f"d/d{steps[0].top}")
+        self._layout = DotLayout(scene, direction, rows=1, room=_ROOM)
+        self._frames = Frames(scene, self.steps)
+
+    def _walk(self, graph: NamedGraph) -> tuple[list[Step], Scene]:
+        if self._wrt is None:
+            steps, grads = backward_steps(graph, self._seed)
+        else:
+            steps, grads = forward_steps(graph, self._wrt, self._seed)
+        word = "grad" if self._wrt is None else f"d/d{steps[0].top}"
+        scene = Scene(graph, grads, word=word, derivative=steps[0].derivative)
         scene.add_slopes()
-        self._layout, self._frames = DotLayout(scene, direction, _ROOM), Frames(scene, self.steps)
+        return steps, scene
 
     @overload
     def __getitem__(self, index: int) -> Step: ...
@@ -149,30 +157,41 @@ class Stepper(Playable, Sequence[Step]):
         if isinstance(node, list | tuple):
             raise TypeError("pass one node at a time, not a list of them")
         names = {each: self._graph.name(each) for each in self._tracked()}
-        by_name = isinstance(node, str)
-        found = [each for each in names if (names[each] == node if by_name else each is node)]
+        if isinstance(node, str):
+            found = [x for x in names if node in (names[x], self._graph.parameters.get(x), x.label)]
+        else:
+            found = [x for x in names if x is node]
         if len(found) != 1:
             problem = "names several nodes" if found else "has no gradient in this graph"
             known = ", ".join(list(names.values())[:20])
             raise ValueError(f"{node!r} {problem}; pass one of the nodes {known}")
         return found[0]
 
-    def worksheet(self, key: bool = False) -> Drawing:
-        """The graph with its gradients left blank, and lines to work them out on; or the `key`."""
-        frames = self._frames
-        cells = frames.cells(len(self))
-        lines = []
-        for step in self:
-            if step.receiver is not None:
-                question = " ".join(wording.chain_rule(step, TEXT)) + " = " + "_" * 24
-                letters = [f"    with {meaning}" for meaning in wording.abbreviations(step, TEXT)]
-                lines += wording.as_text(step, TEXT).splitlines() if key else [question, *letters]
-        if not key:
-            values = {id: cell for id, cell in cells.items() if id.endswith("-value")}
-            cells = {id: cell.emptied(colors.BLANK) for id, cell in cells.items()} | values
-        # The same room for every answer, or its length would be a hint.
-        widths = {id: 8 for id in frames.widths if "-value" not in id}
-        return Drawing(self._layout, Look(cells, widths, caption=lines, legend=key))
+    def worksheet(
+        self,
+        key: bool = False,
+        values: bool = True,
+        rules: bool = False,
+        ask: Node | str | Iterable[Node | str] | None = None,
+        *,
+        rows: int | None = None,
+        font_size: float | None = None,
+        digits: int | None = None,
+    ) -> Drawing:
+        """The graph with its gradients left blank, and lines to write them on; or the `key`.
+
+        - `values`: False leaves the forward pass to the student too.
+        - `rules`: True prints the rule of each step.
+        - `ask`: the nodes whose gradients are wanted, or their names. By default, all.
+        - `rows`, `font_size` and `digits` are as for `draw`.
+        """
+        wanted = [ask] if isinstance(ask, Node | str) else ask
+        asked = None if wanted is None else [*map(self._find, wanted)]
+        graph = for_students(self._graph, {self._graph.root, self._wrt, *(asked or ())})
+        with in_digits(digits):
+            sheet = Worksheet(*self._walk(graph), asked)
+            look = sheet.look(key, values, rules)
+            return Drawing(DotLayout(sheet.scene, self._direction, rows), look, font_size)
 
     def latex(self) -> str:
         """All the steps as an `align*` environment. `save("steps.tex")` adds the graph in TikZ."""
@@ -194,7 +213,7 @@ class Stepper(Playable, Sequence[Step]):
         if format == "gif":
             write(path, self._gif(seconds))
         elif format == "tex":
-            graph = f"\\begin{{center}}\n{tikz(self._layout)}\n\\end{{center}}"
+            graph = Drawing(self._layout, Look()).render("tex").decode()
             write(path, latex.document(graph, self.latex()).encode())
         elif format in FORMATS:
             self._finished().save(path)

@@ -68,7 +68,7 @@ class Step:
         return not self.is_forward_mode and self.phase not in ("inputs", "forward")
 
     def name(self, node: Node) -> str:
-        return self.graph.name_beside(node, self.node)
+        return self.graph.name(node)
 
     def derivative(self, name: str) -> Name:
         """What the derivative at a node is called: ∂f/∂q, or dq/dx in forward mode."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -40,7 +39,7 @@ def lines(step: Any, notation: Notation) -> list[Equation]:
     if step.phase == "seed":
         return [_equation(notation.name(step.derivative(name)), [notation.value(step.total)])]
     if step.phase == "forward" and has_parts(step.node):
-        return [_equation(notation.name(name), [notation.write(graph.definition(step.node))])]
+        return [origin(step, notation)]
     if step.phase == "forward":
         return [_equation(notation.name(name), _evaluated(graph.definition(step.node), notation))]
     return _along_edge(step, notation) + [Equation("", notation.words(note)) for note in step.notes]
@@ -85,28 +84,31 @@ def abbreviations(step: Any, notation: Notation) -> list[str]:
     return [f"{notation.name(letter)} = {notation.write(part)}" for letter, part in meanings]
 
 
-def origin(step: Any, notation: Notation) -> str:
+def rule_lines(step: Any, notation: Notation) -> list[Equation]:
+    """A step along an edge with no numbers put in: the chain rule, and the op's own."""
+    found = [chain_rule(step, notation)]
+    if step.slope is not None:
+        slope = notation.name((step.name(step.node), step.name(step.source)))
+        found.append(Equation(slope, f"= {notation.write(step.rule)}"))
+    return found + [
+        Equation("", notation.words("with ") + x) for x in abbreviations(step, notation)
+    ]
+
+
+def origin(step: Any, notation: Notation) -> Equation:
     """The op that the step goes through: q = x + y."""
-    name = notation.name(step.graph.name(step.node))
-    definition = step.graph.definition(step.node)
-    inputs = [x for x in step.node.sources if x is not None]
-    places = {
-        step.graph.place(x)
-        for x in inputs
-        if step.graph.homes.get(x) is step.graph.homes.get(step.node)
-    }
-    return f"{name} = {notation.write(definition)}{_within(max(places, default=''), notation)}"
-
-
-def _within(place: str, notation: Notation) -> str:
-    return notation.words(f",  in {place}") if place else ""
+    name, definition = step.name(step.node), step.graph.definition(step.node)
+    return Equation(notation.name(name), f"= {notation.write(definition)}")
 
 
 def _along_edge(step: Any, notation: Notation) -> list[Equation]:
     node, source = step.name(step.node), step.name(step.source)
     left, symbols = chain_rule(step, notation)
     share = notation.value(step.share)
-    facts = [origin(step, notation), *dict.fromkeys(map(notation.write, step.rule.reasons))]
+    facts = [
+        " ".join(origin(step, notation)),
+        *dict.fromkeys(map(notation.write, step.rule.reasons)),
+    ]
     because = notation.words("since ") + notation.words(" and ").join(facts)
     if step.slope is None:
         found = [Equation(left, symbols), Equation("", f"= {share}"), Equation("", because)]
@@ -156,26 +158,27 @@ def _equation(left: str, sides: Iterable[str]) -> Equation:
 def _listing(
     graph: NamedGraph, values: dict[Node, Any], called: Callable[[str], Name], notation: Notation
 ) -> list[Equation]:
-    """x = 1, y = 2 and so on, or their gradients. Short ones of one module share a line."""
+    """x = 1, y = 2 and so on, or their gradients. Short ones share a line."""
+    named = [(graph.name(node), x) for node, x in values.items()]
+    width = _PER_LINE if all(np.ndim(x) == 0 and len(name) < 12 for name, x in named) else 1
+    shown = [(notation.name(called(name)), notation.value(x)) for name, x in named]
     found = []
-    for place, group in itertools.groupby(values, graph.place):
-        named = [(graph.short_name(node), values[node]) for node in group]
-        short = all(np.ndim(x) == 0 and len(name) < 12 for name, x in named)
-        shown = [(notation.name(called(name)), notation.value(x)) for name, x in named]
-        width = _PER_LINE if short else 1
-        for start in range(0, len(shown), width):
-            (name, value), *others = shown[start : start + width]
-            parts = [f"= {value}", *(f"{name} = {value}" for name, value in others)]
-            found.append(
-                Equation(name, notation.words(",  ").join(parts) + _within(place, notation))
-            )
+    for start in range(0, len(shown), width):
+        (name, value), *others = shown[start : start + width]
+        parts = [f"= {value}", *(f"{name} = {value}" for name, value in others)]
+        found.append(Equation(name, notation.words(",  ").join(parts)))
     return found
 
 
 def as_text(step: Any, notation: Notation) -> str:
-    """What explains a step along an edge is indented under it, and the rows of a matrix line up."""
-    indent, texts = "    " * (step.receiver is not None), list[str]()
-    for left, right in lines(step, notation):
+    """What explains a step along an edge is indented under it."""
+    return joined(lines(step, notation), "    " * (step.receiver is not None))
+
+
+def joined(equations: Iterable[Equation], indent: str) -> str:
+    """Equations as text, with all but the first indented. The rows of a matrix line up."""
+    texts: list[str] = []
+    for left, right in equations:
         text = indent * bool(texts) + (f"{left} {right}" if left else right)
         texts.append(re.sub(r"\n(?= +\[)", "\n" + " " * max(text.find("[["), 0), text))
     return "\n".join(texts)

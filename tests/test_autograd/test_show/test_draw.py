@@ -152,7 +152,10 @@ def test_a_network_shows_its_neurons_in_order_with_their_weights():
     for count, layer in enumerate(model.layers):
         names = [f"layers.{count}.neurons.{i}" for i in range(len(layer.neurons))]
         assert sorted(names, key=heights(picture).get) == names
-        lines = [(p.label, number(p.data), number(p.grad)) for p in layer.neurons[-1].parameters()]
+        *weights, bias = layer.neurons[-1].parameters()
+        place = f"{count},{len(names) - 1}"
+        named = {f"w[{place},{i}]": w for i, w in enumerate(weights)} | {f"b[{place}]": bias}
+        lines = [(name, number(p.data), number(p.grad)) for name, p in named.items()]
         assert cards(picture)[names[-1]][1:-4] == [text for line in lines for text in line]
 
 

@@ -104,7 +104,7 @@ def test_forward_mode_carries_the_derivative_along_with_each_value():
     assert stepper[-1].text == "df/dx = 1"
     assert (stepper.grads[q], stepper.grads[y], x.grad) == (-3, 0, 0)
     assert Stepper(f, wrt="q").grads[f] == 1
-    assert "d/dx" in stepper.draw(-1).svg() and "df/dx += " in stepper.worksheet().svg()
+    assert "d/dx" in stepper.draw(-1).svg() and "df/dx += " in stepper.worksheet(rules=True).svg()
 
 
 def test_forward_mode_keeps_an_unselected_nan_out():
@@ -137,13 +137,15 @@ def test_an_op_with_several_results():
     assert "v1[1]" in autograd.draw(y).svg()
 
 
-def test_the_text_calls_a_weight_what_its_box_does():
+def test_each_weight_has_a_name_of_its_own():
     model = nn.MLP(2, [3, 1])
     loss = model([1.0, 2.0]) + model.layers[0].neurons[1].w[0] ** 2
-    text = str(Stepper(loss))
-    assert "w.0" not in text
-    assert re.search(r"∂loss/∂w0 \+= .*\n.*,  in layers.0.neurons.2\n", text)
-    assert "∂loss/∂layers.0.neurons.1.w0 +=" in text  # from outside its neuron
+    stepper = Stepper(loss)
+    for text in (str(stepper), stepper.worksheet(rules=True).svg()):
+        assert len(set(re.findall(r"∂loss/∂([wb]\S+) \+=", text))) == 13
+        assert text.count("∂loss/∂w[0,1,0] +=") == 2
+    twins = Value(1.0, label="h") * Value(2.0, label="h")
+    assert Stepper(twins)[-1].text == "∂twins/∂h#1 = 2,  ∂twins/∂h#2 = 1"
 
 
 def test_printing_to_a_pipe_that_has_no_mathematical_signs(monkeypatch, tmp_path):
@@ -165,7 +167,7 @@ def test_a_long_rule_names_its_repeated_parts():
     # The textbook's (g − mean(g) − z · mean(g · z)) / σ, with no letter that the graph has taken.
     rule = "(∂L/∂out − mean(∂L/∂out, axis=1) − d · mean(∂L/∂out · d, axis=1)) · c"
     meanings = ["b = a − mean(a, axis=1)", "c = 1 / sqrt(mean(b², axis=1) + 1e−5)", "d = b · c"]
-    for text in (step.text, step.question.prompt, stepper.worksheet().svg()):
+    for text in (step.text, step.question.prompt, stepper.worksheet(rules=True).svg()):
         assert all(part in text for part in (rule, *meanings))
 
 
@@ -247,14 +249,6 @@ def test_questions():
     assert [question.check(x) for x in (0.786, 0.79, -0.786, 0.7)] == [True, True, False, False]
     question = backward_steps(Tensor(np.ones((2, 3))).sum())[0].question
     assert question.index == (0, 0) and question.check(1) and not question.check(-4)
-
-
-def test_the_worksheet_holds_no_answer_and_the_key_does():
-    x = Value(0.5)
-    stepper = Stepper(x.tanh())
-    sheet, key = stepper.worksheet().digraph.source, stepper.worksheet(key=True).digraph.source
-    assert "0.4621" in sheet and "0.4621" in key
-    assert "0.786" not in sheet and "0.7864" in key
 
 
 def test_gif(stepper, tmp_path):
