@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Container, Hashable, Mapping, Sequence
+from typing import Any
 
 from autograd.base.text import number
 from autograd.show import colors
