@@ -73,12 +73,12 @@ def walk(seeds: Grads, inner: Nodes, leaves: Nodes, step: Step = chain_rule) -> 
             g = grads[node] = whole(g)
         if g is not None:
             step(node, g, grads)
-    for leaf in tracked:
+    for leaf in tracked:  # `whole` leaves anything but `Pieces` as it is
         grads[leaf] = whole(grads[leaf])
     return grads
 
 
-@runs_rules
+@runs_rules  # with NumPy's warnings off
 def plain_pass(seeds: Grads, inner: Nodes, leaves: Nodes, step: Step = chain_rule) -> Grads | None:
     """What `walk` gives, or None if the gradient of a leaf is NaN, or a root has overflowed."""
     try:

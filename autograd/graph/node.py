@@ -59,7 +59,7 @@ class Node(Fields):
 
     def _record(self, op: Primitive, operands: Sequence[Numeric], params: Any) -> Numeric:
         """Compute the op on the operands' numbers, and make the node that remembers how."""
-        mode, level = current_mode(), self._level
+        mode, level = current_mode(), self._level  # 0, except inside `vmap` or forward mode
         sources, values, tracked = [], [], False
         lent = []  # the positions of the arrays that the user can write to
         if not self.requires_grad:  # as in NumPy, x.astype(int) + 1 holds integers
@@ -70,7 +70,7 @@ class Node(Fields):
                 # An index or a condition has no rule, and so counts as a constant.
                 source = x if position in op.with_rules else None
                 tracked = tracked or (source is not None and x.requires_grad)
-                if value is x._lent_current:
+                if value is x._lent_current:  # `x.data` has handed it out
                     lent.append(position)
             else:
                 source, value = None, x if type(x) is float else as_constant(x)
@@ -83,14 +83,14 @@ class Node(Fields):
         if op.discrete:  # a comparison gives plain booleans
             return out
         tracked = tracked and mode.recording
-        if lent:
+        if lent:  # keep copies of those, so that a later write cannot change the gradient
             out = unshared(op, out, values, lent, tracked)
-        node = self._new(out)  # a Value for a float, and a Tensor for an array
+        node = self._new(out)  # a Value for a Python float, and otherwise a Tensor
         if tracked:
             node._fill(out, op, tuple(sources), tuple(values), params)
         else:
             node._fill(out)
-        return finish(node, op, operands, mode)
+        return finish(node, op, operands, mode)  # the node, once its sources know of it
 
     def backward(self, seed: Any = None) -> None:
         """Add ∂self/∂leaf to the `.grad` of every leaf, and set `.grad` on the nodes between.
@@ -114,7 +114,7 @@ class Node(Fields):
         if grads is None:  # a NaN came out, perhaps from a branch that `where` did not select
             grads = careful_pass(seeds, inner, leaves, every_node=True)
         # Only now is `.grad` read and written, so an error leaves it as it was.
-        for leaf in leaves:
+        for leaf in leaves:  # `_like` gives the sum the leaf's shape and precision
             if (g := grads.get(leaf)) is not None:
                 so_far = read(leaf, "_grad")  # leaf._grad, in a way that `jit` can follow
                 grads[leaf] = leaf._like(g if so_far is None else so_far + g)

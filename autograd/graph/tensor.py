@@ -1,6 +1,7 @@
 """`Tensor`: an array that remembers how it was computed.
 
 `x * y`, `x @ w` and `np.tanh(x)` each call a row of the table, which hands the call to `_apply`.
+`ArrayNode` is a `Node` with indexing and assignment. The rules of `@` and `sum` are in `ops/`.
 """
 
 from __future__ import annotations
@@ -77,4 +78,4 @@ class Tensor(ArrayNode):
         return self._as_it_was()._current.dtype  # type: ignore[no-any-return]
 
 
-Node._for_arrays = Tensor
+Node._for_arrays = Tensor  # for `_new`, since node.py cannot import this file

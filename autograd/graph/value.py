@@ -1,4 +1,7 @@
-"""`Value`: a float that remembers how it was computed. This is the forward pass on floats."""
+"""`Value`: a float that remembers how it was computed. This is the forward pass on floats.
+
+A node's `_current` is its `.data`. The *mode* says whether `no_grad()` or `jit` is on.
+"""
 
 from __future__ import annotations
 
@@ -51,20 +54,20 @@ def record(op: Primitive, sources: Sources, values: tuple[float, ...], kind: typ
         out = op.scalar(*values)
     except (ArithmeticError, ValueError):  # Python raises on 1 / 0, where NumPy's kernel gives ∞
         out = op(*values)
-    node = object.__new__(kind)
+    node = object.__new__(kind)  # without `__init__`, which makes a leaf
     for source in sources if mode.recording else ():
         if source is not None and source.requires_grad:
             node._fill(out, op, sources, values)
             break
     else:  # no gradient can flow back, as inside `no_grad()`, so the result is a constant
         node._fill(out)
-        node._origin = None if mode.recording else origin_of(sources)
-    if mode.on_node is not None:
+        node._origin = None if mode.recording else origin_of(sources)  # to check `p -= step`
+    if mode.on_node is not None:  # a diagnosis is watching
         mode.on_node(node)
     return node
 
 
-@refusing_foreign_names
+@refusing_foreign_names  # micrograd's `_prev` and the like raise, with our spelling
 class Value(Node):
     """A float that remembers how it was computed. `.data` and `.grad` are floats.
 
@@ -104,4 +107,4 @@ class Value(Node):
         return record(op, tuple(sources), tuple(values), Value)
 
 
-Node._for_floats = Value
+Node._for_floats = Value  # for `_new`, since node.py cannot import this file

@@ -9,7 +9,8 @@ A rule is the chain rule for one input. It gets `g`, the gradient of the result,
 `out` and the inputs, and returns g · ∂out/∂input: that input's *share* of the gradient. Calling a
 row, as in `cos(x)`, works on floats, arrays and nodes alike, so one rule serves them all.
 
-On a first reading, skip the keywords. `base/primitive.py` explains them.
+On a first reading, skip the keywords, which `base/primitive.py` explains, and the rows made by
+`Cone` and `Corner`. `Numeric` is a float, an array or a node.
 """
 
 from __future__ import annotations
