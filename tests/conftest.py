@@ -6,14 +6,21 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 
-SCREENS = {"phone": (390, 844), "laptop": (1366, 768), "projector": (1920, 1080)}
+SCREENS = {
+    "phone": (390, 844),
+    "small": (1280, 720),
+    "laptop": (1366, 768),
+    "projector": (1920, 1080),
+}
 KEYS = {
     "Enter": "\ue007", "Escape": "\ue00c", "End": "\ue010", "Home": "\ue011", "Tab": "\ue004",
     "ArrowLeft": "\ue012", "ArrowUp": "\ue013", "ArrowRight": "\ue014", "ArrowDown": "\ue015",
@@ -48,8 +55,35 @@ def show(browser, tmp_path):
     assert not problems
 
 
-class Firefox:
-    """As much of WebDriver BiDi as the tests need. Playwright drives only a build of its own."""
+class Driver:
+    """What the tests ask of Firefox and WebKit. Playwright drives only builds of its own."""
+
+    def show(self, html, screen="laptop"):
+        self.resize(*SCREENS[screen])
+        (self.folder / "page.html").write_text(html, "utf-8")
+        self.goto((self.folder / "page.html").as_uri())
+        return self
+
+    def wait_for(self, expression):
+        deadline = time.monotonic() + 120
+        while not self.evaluate(f"Boolean({expression})"):
+            assert time.monotonic() < deadline, self.evaluate("document.body.innerText")
+            time.sleep(0.05)
+
+    def press(self, *keys):
+        values = [KEYS.get(key, key) for key in keys]
+        self.act(
+            "key", [{"type": kind, "value": x} for x in values for kind in ("keyDown", "keyUp")]
+        )
+
+    def point_at(self, selector):
+        box = self.evaluate(f"document.querySelector({selector!r}).getBoundingClientRect()")
+        x, y = round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2)
+        self.act("pointer", [{"type": "pointerMove", "x": x, "y": y}])
+
+
+class Firefox(Driver):
+    """As much of WebDriver BiDi as the tests need."""
 
     def __init__(self, socket, folder):
         self.socket, self.folder, self.problems = socket, folder, []
@@ -65,13 +99,16 @@ class Firefox:
         assert reply["type"] == "success", reply
         return reply["result"]
 
-    def show(self, html, screen="laptop"):
-        size = dict(zip(("width", "height"), SCREENS[screen], strict=True))
+    def resize(self, width, height):
+        size = {"width": width, "height": height}
         self.send("browsingContext.setViewport", context=self.context, viewport=size)
-        (self.folder / "page.html").write_text(html, "utf-8")
-        url = (self.folder / "page.html").as_uri()
+
+    def goto(self, url):
         self.send("browsingContext.navigate", context=self.context, url=url, wait="complete")
-        return self
+
+    def enter_frame(self):
+        (frame,) = self.send("browsingContext.getTree")["contexts"][0]["children"]
+        self.context = frame["context"]
 
     def evaluate(self, expression):
         """The value of some JavaScript, by way of JSON."""
@@ -80,17 +117,6 @@ class Firefox:
         assert found["type"] == "success", found
         return json.loads(found["result"]["value"])
 
-    def press(self, *keys):
-        values = [KEYS.get(key, key) for key in keys]
-        self.act(
-            "key", [{"type": kind, "value": x} for x in values for kind in ("keyDown", "keyUp")]
-        )
-
-    def point_at(self, selector):
-        box = self.evaluate(f"document.querySelector({selector!r}).getBoundingClientRect()")
-        x, y = round(box["x"] + box["width"] / 2), round(box["y"] + box["height"] / 2)
-        self.act("pointer", [{"type": "pointerMove", "x": x, "y": y}])
-
     def act(self, device, actions):
         source = {"type": device, "id": device, "actions": actions}
         self.send("input.performActions", context=self.context, actions=[source])
@@ -98,6 +124,43 @@ class Firefox:
     def screenshot(self, path):
         found = self.send("browsingContext.captureScreenshot", context=self.context)
         path.write_bytes(base64.b64decode(found["data"]))
+
+
+class WebKit(Driver):
+    """As much of WebDriver as the tests need, for WebKitGTK."""
+
+    def __init__(self, port, folder):
+        self.port, self.folder, self.session = port, folder, "/session"
+        self.session += "/" + self.send("", capabilities={})["sessionId"]
+
+    def send(self, command, method="POST", **params):
+        with contextlib.closing(HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
+            body = json.dumps(params) if method == "POST" else None
+            connection.request(method, self.session + command, body)
+            reply = connection.getresponse()
+            value = json.load(reply)["value"]
+        assert reply.status == 200, value
+        return value
+
+    def resize(self, width, height):
+        across, down = self.evaluate("[outerWidth - innerWidth, outerHeight - innerHeight]")
+        self.send("/window/rect", width=width + across, height=height + down)
+
+    def goto(self, url):
+        self.send("/url", url=url)
+
+    def enter_frame(self):
+        self.send("/frame", id=0)
+
+    def evaluate(self, expression):
+        script = f"return JSON.stringify({expression})"
+        return json.loads(self.send("/execute/sync", script=script, args=[]))
+
+    def act(self, device, actions):
+        self.send("/actions", actions=[{"type": device, "id": device, "actions": actions}])
+
+    def screenshot(self, path):
+        path.write_bytes(base64.b64decode(self.send("/screenshot", "GET")))
 
 
 @contextlib.contextmanager
@@ -126,11 +189,41 @@ def firefox(tmp_path):
     command = [program, "--headless", "--offline", "--profile", tmp_path / "profile"]
     command += ["--remote-debugging-port", "0"]
     with serving(command, r"BiDi listening on (ws://\S+)\n", tmp_path / "firefox.log") as address:
-        socket = websocket.create_connection(f"{address}/session", 120, suppress_origin=True)
-        driver = Firefox(socket, tmp_path)
+        connection = websocket.create_connection(f"{address}/session", 120, suppress_origin=True)
+        driver = Firefox(connection, tmp_path)
         yield driver
-        socket.close()
+        connection.close()
     assert not driver.problems
+
+
+@pytest.fixture
+def webkit(tmp_path):
+    """WebKitGTK has no headless mode, so it gets a screen of its own."""
+    if not (shutil.which("WebKitWebDriver") and shutil.which("Xvfb")):
+        pytest.skip("needs Debian's webkit2gtk-driver and xvfb")
+    resource = pytest.importorskip("resource")
+    if resource.getrlimit(resource.RLIMIT_DATA)[0] != resource.RLIM_INFINITY:
+        pytest.skip("WebKit reserves gigabytes of addresses, and aborts under `ulimit -d`")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    screen = ["Xvfb", "-displayfd", "1", "-screen", "0", "2000x1200x24"]
+    with serving(screen, r"(?m)^(\d+)\n", tmp_path / "screen.log") as display:
+        env = os.environ | {"DISPLAY": f":{display}", "HOME": str(tmp_path)}
+        with serving(["WebKitWebDriver", f"--port={port}"], "()", tmp_path / "webkit.log", env=env):
+            deadline, driver = time.monotonic() + 120, None
+            while driver is None:
+                try:
+                    driver = WebKit(port, tmp_path)
+                except ConnectionRefusedError:  # it does not say when it is ready
+                    assert time.monotonic() < deadline
+                    time.sleep(0.1)
+            yield driver
+            driver.send("", "DELETE")
+
+
+@pytest.fixture(params=["firefox", "webkit"])
+def other_browser(request):
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

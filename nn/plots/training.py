@@ -69,13 +69,7 @@ def plot_history(history: Any, *names: str, ax: Axes | None = None) -> Axes:
     if getattr(history, "best_epoch", None) is not None:
         best = history.best_epoch
         ax.axvline(best, color="grey", linestyle=":", label=f"best epoch: {best}")
-    numbers = np.concatenate([[], *(curve for *_, curve in curves)])
-    numbers = numbers[(abs(numbers) <= HUGE) & (numbers != 0)]
-    if numbers.size and 0 < 10 * numbers.min() < numbers.max():
-        ax.set_yscale("log")
-        ceiling = 1e4 * max((curve[0] for *_, curve in curves if curve), default=0)
-        if len(runs) > 1 and 0 < ceiling < numbers.max():  # a diverged run would flatten the rest
-            ax.set_ylim(numbers.min() / 2, ceiling)
+    scale_losses(ax, [curve for *_, curve in curves], clips=len(runs) > 1)
     quantities = dict.fromkeys(name.removeprefix("val_") for _, _, name, _ in curves)
     ax.set(xlabel="epoch", ylabel=literal(", ".join(quantities)))
     ax.locator_params(axis="x", integer=True)
@@ -85,6 +79,17 @@ def plot_history(history: Any, *names: str, ax: Axes | None = None) -> Axes:
     else:
         ax.legend(frameon=False)
     return ax
+
+
+def scale_losses(ax: Axes, curves: list[list[float]], clips: bool) -> None:
+    """A logarithmic axis, if it suits. `clips` keeps a diverged run from flattening the rest."""
+    numbers = np.concatenate([[], *curves])
+    numbers = numbers[(abs(numbers) <= HUGE) & (numbers != 0)]
+    if numbers.size and 0 < 10 * numbers.min() < numbers.max():
+        ax.set_yscale("log")
+        ceiling = 1e4 * max((curve[0] for curve in curves if curve), default=0)
+        if clips and 0 < ceiling < numbers.max():
+            ax.set_ylim(numbers.min() / 2, ceiling)
 
 
 def plot_decision_boundary(

@@ -122,7 +122,7 @@ def fit(
         audit = Audit(objective, optimizer, rows)
         for callback in watchers:
             if hasattr(callback, "before_training"):
-                callback.before_training(loss=loss, penalty=penalty, optimizer=optimizer, rows=rows)
+                callback.before_training(watcher, optimizer)
         for finding in filter(None, (audit.left_out, audit.mismatch)):
             warnings.warn(finding, TrainingWarning, stacklevel=2)
         run = _run(objective, optimizer, batches, max_grad_norm, bool(watchers), compile)

@@ -39,7 +39,7 @@ class TrainingLoss:
         self.model, self.loss, self.penalty = model, loss, penalty
         self.is_balanced = False  # whether each batch ends with the shares that `balanced` adds
         self.is_biased = False  # whether no such shares make the batches add up to the whole
-        self.layouts: list[Shape] = []  # of a row of y: to match the output, and as it was given
+        self.layouts: list[Shape] = []  # of a row of y: like the output, as it was given, and flat
 
     def __call__(self, x: Numeric, y: Numeric, *extras: Numeric) -> Numeric:
         if self.is_balanced:
@@ -92,7 +92,7 @@ class TrainingLoss:
             targets = targets.reshape(len(targets), *first.shape[1:])
         elif targets.shape[1:] == (1,):
             targets = targets[:, 0]  # labels
-        layouts = [targets.shape[1:], np.shape(y)[1:]]
+        layouts = [targets.shape[1:], np.shape(y)[1:], ()]
         self.layouts = self.layouts or layouts
         if not settings_of(self.loss):  # ours take either
             ones = None if sample_weight is None else np.ones(ROWS)

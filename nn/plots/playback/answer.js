@@ -7,7 +7,7 @@ const ANSWERS = {
   curve: [curvePanel, "Fitted curve"],
   scatter: [scatterPanel, "Output against target"],
   confusion: [confusionPanel, "Confusion matrix"],
-  none: [() => () => {}, ""],
+  none: [(host) => (add(host, "p", {}, "Too many classes to draw."), () => {}), ""],
 };
 
 // Classes differ in shape as well as in colour.
@@ -18,13 +18,14 @@ function marker(x, y, radius, shape) {
   return `${line(angles.map((angle) => [x + reach * Math.sin(angle), y - reach * Math.cos(angle)]))}Z`;
 }
 
-// What the colours of the plane stand for: classes, or the least and the greatest target.
-function planeKey(host, { kind, classes, targets }) {
-  const names = kind === "boundary" ? classes : kind === "surface" ? extent(targets[0]).map((x) => format(x)) : [];
+// What the colours stand for: classes, outputs, or the least and the greatest target.
+function colourKey(host, { kind, classes, targets, series }) {
+  const names = kind === "boundary" ? classes : kind === "surface" ? extent(targets[0]).map((x) => format(x)) : kind === "curve" || kind === "scatter" ? series : [];
   names.forEach((name, k) => {
-    const d = marker(6, 6, 4, kind === "boundary" ? k : 0);
-    add(add(host, "svg", { viewBox: "0 0 12 12" }), "path", { d, fill: css(CLASS_COLOURS[k]) });
-    host.append(name);
+    const d = marker(6, 6, 4, kind === "surface" ? 0 : k);
+    const entry = add(host, "span");
+    add(add(entry, "svg", { viewBox: "0 0 12 12" }), "path", { d, fill: css(CLASS_COLOURS[k]) });
+    entry.append(name);
   });
 }
 
@@ -56,7 +57,7 @@ function planePanel(host, run) {
 
   return (frame, { chosen }) => {
     const [answers, response] = [run.tracks.answers[frame], run.tracks.responses[frame][chosen]];
-    if (response) paintResponse(canvas, response, run.view, responseRange(run, chosen, response));
+    if (response) paintResponse(canvas, response, run, chosen);
     else heatMap(canvas, sides[0], (i) => (labels ? classColour(answers, i) : onScale(answers[0][i])));
     // The outermost pixels' centres, and not their edges, are at the limits.
     const half = plot.width / (canvas.width - 1) / 2;
@@ -67,12 +68,10 @@ function planePanel(host, run) {
 }
 
 function curvePanel(host, run) {
-  const { limits, names, points, targets, probability } = run.view;
+  const { limits, names, points, targets, probability, classes } = run.view;
   const across = linearScale(...limits[0]);
-  const graph = (plot, values) => line([...values].map((y, i) => [(plot.width * i) / (values.length - 1), plot.y(y)]));
-  const [whole, part] = [add(host, "div", { class: "layer" }), add(host, "div", { class: "layer" })];
-  const yName = probability ? "probability" : "";
-  const plot = axes(whole, across, linearScale(...extent(targets.flat()), 0.15), { xName: names[0], yName });
+  const yName = !probability ? "" : targets.length > 1 ? "probability" : `P(class ${classes[1]})`;
+  const plot = axes(host, across, linearScale(...extent(targets.flat()), 0.15), { xName: names[0], yName });
   const radius = markerSize(plot, 8 * points[0].length);
   targets.forEach((column, k) => {
     const d = column.map((y, i) => marker(plot.x(points[0][i]), plot.y(y), radius, k)).join("");
@@ -81,16 +80,38 @@ function curvePanel(host, run) {
   const stroke = (k) => (targets.length > 1 ? css(CLASS_COLOURS[k]) : run.colour);
   const curves = targets.map((_, k) => add(plot.marks, "path", { class: "fit", stroke: stroke(k) }));
 
+  return (frame) => curves.forEach((curve, k) => set(curve, { d: graph(plot, run.tracks.answers[frame][k]) }));
+}
+
+const graph = (plot, values) => line([...values].map((y, i) => [(plot.width * i) / (values.length - 1), plot.y(y)]));
+
+// The chosen neuron's tile, large and with axes, over the answer. The plane shows it by itself.
+function neuronPanel(host, run) {
+  const { inputs, limits, names, sampleLabels: labels } = run.view;
+  const cover = add(host, "div", { class: "layer cover" });
   return (frame, { chosen }) => {
-    curves.forEach((curve, k) => set(curve, { d: graph(plot, run.tracks.answers[frame][k]) }));
-    const response = run.tracks.responses[frame][chosen];
-    whole.style.visibility = response ? "hidden" : "";
-    part.replaceChildren();
+    const response = inputs < 2 && run.tracks.responses[frame][chosen];
+    cover.replaceChildren();
+    cover.hidden = !response;
     if (!response) return;
-    const own = axes(part, across, linearScale(...extent([...response, -1, 1]), 0.08), { xName: names[0] });
-    add(own.marks, "path", { class: "fit", stroke: "#1b2430", d: graph(own, response) });
+    const top = fullResponse(run, chosen, response);
+    const up = linearScale(-top, top, 0.04);
+    if (inputs) {
+      const plot = axes(cover, linearScale(...limits[0]), up, { xName: names[0] });
+      return add(plot.marks, "path", { class: "fit", stroke: "#1b2430", d: graph(plot, response) });
+    }
+    const groups = [...new Set(labels ?? [])].map((k) => [labels.indexOf(k), labels.lastIndexOf(k) + 1, run.view.classes[k] ?? `${k}`]);
+    const ticks = () => groups.map(([from, to, name]) => [(from + to) / 2, name]).filter((_, i) => i % Math.ceil(groups.length / 10) === 0);
+    const plot = axes(cover, { share: (i) => i / response.length, ticks }, up, { xName: barsName(run) });
+    for (const [from] of groups.slice(1)) add(plot.marks, "path", { class: "cursor", d: `M${plot.x(from)},0V${plot.height}` });
+    response.forEach((x, i) => {
+      const [from, to] = Number.isNaN(x) ? [0, plot.height] : [plot.y(0), plot.y(x)];
+      add(plot.marks, "path", { class: "bar", d: `M${plot.x(i + 0.1)},${from}V${to}H${plot.x(i + 0.9)}V${from}Z`, fill: css(signed(Math.sign(x))) });
+    });
   };
 }
+
+const barsName = ({ view, tracks }) => `${tracks.responses[0][0].length} rows, by ${view.sampleLabels ? "class" : "rising target"}`;
 
 function scatterPanel(host, { view: { targets }, tracks }) {
   const scale = linearScale(...extent(targets.flat()), 0.12);

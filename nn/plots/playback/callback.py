@@ -6,14 +6,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from autograd.base.primitive import Numeric
+from autograd.graph.state import grad_of
 from nn.data.tables import as_inputs, paired
 from nn.layers.module import Module
+from nn.losses.modules import loss_name
 from nn.plots.playback.footage import Run
 from nn.plots.playback.player import Comparison
-from nn.plots.playback.recording import Reel
+from nn.plots.playback.recording import Reel, spaced
 from nn.training.evaluation import inputs_for, named_inputs, plain
 from nn.training.history import History
+from nn.training.watch import Watcher
 from optim.checks import whole_number
+from optim.optimizer import Optimizer
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
@@ -26,12 +30,12 @@ class Playback(Comparison):
 
     - `loss`: the loss function, for a loop of your own. `fit` tells it its own.
     - `name`: the run's title. By default, the optimizer's name.
-    - `frames`: the most epochs to keep. A longer run keeps all the first ones, and fewer later.
+    - `frames`: the most epochs to show. A longer run shows all the first ones, and fewer later.
 
     >>> import nn
     >>> x, y = nn.datasets.xor()
     >>> model = nn.MLP(2, [3, 1], activation="tanh")
-    >>> film = Playback(model, x, y)
+    >>> film = nn.Playback(model, x, y)
     >>> history = nn.fit(model, x, y, epochs=5, callbacks=film, progress=False)
     >>> film.epochs
     [0, 1, 2, 3, 4, 5]
@@ -62,10 +66,11 @@ class Playback(Comparison):
 
     @property
     def epochs(self) -> list[int]:
-        """The epochs whose weights are kept. Epoch 0 is the model before training."""
-        return list(self._run.recording.frames)
+        """The epochs that the player shows. Epoch 0 is the model before training."""
+        recording = self._run.recording
+        return recording.shown(spaced(recording.last, recording.most_frames - 1))
 
-    def before_training(self, *, loss: Any, penalty: Any, optimizer: Any, rows: Any) -> None:
+    def before_training(self, watcher: Watcher, optimizer: Optimizer) -> None:
         """`fit` says here what it is about to minimise, and how."""
         run, recording = self._run, self._run.recording
         if set(recording.nodes).isdisjoint(optimizer.parameters):
@@ -76,25 +81,39 @@ class Playback(Comparison):
         if recording.last == 0:  # the model may have been changed since
             run.recording = Reel(self._model, run.x, recording.most_frames)
         self._check_layers()
-        run.loss, run.penalty, run.rows = loss, penalty, rows
+        if loss_name(run.loss) != loss_name(watcher.objective.loss):
+            run.recording.curves.pop("val_loss", None)  # the chart is of the new loss
+        run.loss, run.penalty = watcher.objective.loss, watcher.objective.penalty
+        run.rows, run.goes_back = watcher.training, watcher.patience is not None
+        run.recording.best = None
         used = filter(None, [*run.optimizer.split(", then "), type(optimizer).__name__])
         run.optimizer = ", then ".join(dict.fromkeys(used))
 
     def __call__(self, loss: Any = None) -> None:
-        """Record one more epoch. `loss` is its loss, which is measured if not given."""
-        run, numbers = self._run, {}
-        if isinstance(loss, History):
+        """Record one more epoch. Only a film that was told no loss function needs `loss`."""
+        run, recording = self._run, self._run.recording
+        if isinstance(loss, History):  # its training loss is a mean over many weights, so unused
             run.ending = loss
-            curves = {"loss": loss.loss, "val_loss": loss.val_loss}
-            numbers = {name: curve[-1] for name, curve in curves.items() if curve}
-        elif loss is not None:
-            if (number := plain(loss)).size != 1:
-                raise ValueError(f"the loss must be one number, but has shape {number.shape}")
-            numbers = {"loss": float(number.item())}
-        if not isinstance(loss, History):  # `fit` has been through `before_training`
-            self._check_layers()
-        run.reports_loss |= bool(numbers)
-        run.recording.add(numbers, with_grads=run.loss is None)
+            recording.add(is_best=run.goes_back and loss.best_epoch == loss.epochs)
+            if loss.val_loss:
+                recording.curves.setdefault("val_loss", {})[recording.last] = loss.val_loss[-1]
+            return
+        if loss is not None and plain(loss).size != 1:
+            raise ValueError(f"the loss must be one number, but has shape {plain(loss).shape}")
+        self._check_layers()
+        run.ending = recording.best = None
+        if loss is None or run.loss is not None:
+            return recording.add()
+        # The usual loop computes its loss before the step, so it belongs to the epoch before.
+        number = float(plain(loss).item())
+        if is_earlier := recording.explains(loss):
+            recording.report(number, with_grads=grad_of(loss) is not None)
+        recording.add()
+        if recording.explains(loss):
+            recording.report(number, with_grads=grad_of(loss) is not None)
+        elif not is_earlier:
+            recording.report(number, with_grads=True)
+            run.is_hearsay = True
 
     def _check_layers(self) -> None:
         if not set(self._model.parameters()) <= set(self._run.recording.nodes):

@@ -23,6 +23,9 @@ function lossChart(host, runs, { logEpochs, seek }) {
     }),
     dot: add(plot.marks, "path", { class: "point", fill: run.colour }),
   }));
+  for (const { best, colour } of runs.filter((run) => run.best)) {
+    add(plot.marks, "path", { class: "best", stroke: colour, d: `M${plot.x(best)},0V${plot.height}` });
+  }
   host.onpointerdown = host.onpointermove = (event) => {
     if (event.buttons) seek(across.at((event.clientX - host.getBoundingClientRect().left - plot.left) / plot.width));
   };
@@ -65,8 +68,8 @@ function gradientChart(host, runs) {
       const each = [...run.tracks.sizes[frames[r]]].map((size, layer) => {
         const x = plot.x(layer + 0.5) + width * (r - runs.length / 2);
         const y = size > 0 ? clamp(plot.y(size), 0, plot.height - 2) : plot.height;
-        add(plot.marks, "rect", { x, y, width: 0.9 * width, height: plot.height - y, fill: run.colour });
-        const text = Number.isNaN(size) ? "none" : format(size, 2);
+        add(plot.marks, "rect", { x, y, width: 0.9 * width, height: plot.height - y, fill: size === Infinity ? css(NOT_FINITE) : run.colour });
+        const text = known(size, 2);
         const where = { x: x + 0.45 * width, y: Math.max(y - 3, em()), "text-anchor": "middle" };
         if (width > 2.7 * em()) add(plot.marks, "text", where, text);
         return `${run.layers[layer]} ${text}`;

@@ -11,8 +11,8 @@ function networkPanel(host, run, { choose, tell }) {
     const [x, bottom] = centres.findLast((_, i) => run.neurons[i].column === column);
     const text = (y, words, style) => add(svg, "text", { x, y, "text-anchor": "middle", class: style }, words);
     const letters = Math.floor(width / run.columns.length / (0.42 * em()));
-    text(0.9 * em(), title.length > letters ? title.replace("layer ", "") : title, "heading");
-    text(1.9 * em(), shortened(kind, letters), "");
+    text(0.9 * em(), title.length > letters ? title.replace("layer ", "").replace("inputs", "in").slice(0, letters) : title, "heading");
+    if (letters > 2) text(1.9 * em(), shortened(kind, letters), "");
     if (more) text(bottom + size / 2 + em(), `+${more}`, "");
   });
 
@@ -46,21 +46,21 @@ function networkPanel(host, run, { choose, tell }) {
     // Weights keep one scale, so that they are seen to grow. Gradients shrink by orders of magnitude.
     const top = largest(numbers) || 1;
     const strength = (x) => (quantity === "weights" ? x / (x + 2) : Math.sqrt(x / top));
-    const boldest = clamp(size, 2 * em(), 2.8 * em()) * (lines.length > 150 ? 0.13 : 0.17);
+    const boldest = clamp(size, 1.4 * em(), 2.8 * em()) * (lines.length > 150 ? 0.13 : 0.17);
     lines.forEach((path, i) => {
-      const share = strength(Math.abs(numbers[i])) || 0;
-      const colour = Number.isNaN(numbers[i]) || !numbers[i] ? "#aab" : css(numbers[i] > 0 ? ORANGE : BLUE);
+      const x = numbers[i];
+      const overflowed = Math.abs(x) === Infinity;
+      const share = overflowed ? 1 : strength(Math.abs(x)) || 0;
+      const colour = overflowed ? css(NOT_FINITE) : x ? css(x > 0 ? ORANGE : BLUE) : "#aab";
       set(path, { stroke: colour, "stroke-width": 0.4 + boldest * share, "stroke-opacity": 0.25 + 0.75 * share });
+      path.classList.toggle("overflowed", overflowed);
       path.classList.toggle("dim", chosen !== null && !run.synapses[i].includes(chosen));
     });
     tiles.forEach((tile, i) => {
       const response = run.tracks.responses[frame][i];
-      if (response) paintResponse(tile, response, run.view, responseRange(run, i, response));
+      if (response) paintResponse(tile, response, run, i);
       tile.classList.toggle("chosen", i === chosen);
     });
-    if (chosen !== null && host.matches(":focus-visible")) {
-      host.scrollTo(centres[chosen][0] - host.clientWidth / 2, centres[chosen][1] - host.clientHeight / 2);
-    }
   };
 }
 
@@ -69,11 +69,11 @@ const shortened = (text, letters) => (text.length > letters ? `${text.slice(0, l
 function layOut(host, { columns, neurons }) {
   const unit = em();
   const counts = columns.map((_, column) => neurons.filter((neuron) => neuron.column === column).length);
-  const [header, footer, tallest] = [2.3 * unit, 1.2 * unit, Math.max(...counts)];
-  const width = Math.max(host.clientWidth, 2.6 * unit * columns.length);
-  const height = Math.max(host.clientHeight, header + footer + 0.9 * unit * tallest);
+  const [header, tallest] = [2.3 * unit, Math.max(...counts)];
+  const footer = columns.some(({ more }) => more) || neurons.some(({ labelled }) => labelled) ? 1.2 * unit : 0.2 * unit;
+  const [width, height] = [host.clientWidth, host.clientHeight]; // the network is always whole
   const [across, room] = [width / columns.length, height - header - footer];
-  const size = Math.floor(Math.min((0.86 * room) / tallest, 0.48 * across, 4.5 * unit));
+  const size = Math.max(Math.floor(Math.min((0.86 * room) / tallest, 0.48 * across, 4.5 * unit)), 3);
   const seen = counts.map(() => 0);
   const centres = neurons.map(({ column }) => {
     const pitch = Math.min(room / counts[column], 2 * size + unit);
@@ -90,29 +90,33 @@ function synapsePath([x0, y0], [x1, y1], radius, span) {
   return `M${start},${y0}C${start + reach},${y0 + lift} ${end - reach},${y1 + lift} ${end},${y1}`;
 }
 
-// Full colour is ±1, or more if the neuron gives more: so a weak neuron looks pale.
-// An input, which may be a year or a temperature, is coloured from its own least to greatest.
-function responseRange(run, neuron, response) {
-  const [low, high] = extent(response);
-  const top = Math.max(1, -low, high);
-  return run.neurons[neuron].column === 0 && low < high && low * high > 0 ? [low, high] : [-top, top];
-}
+// The response that fills a tile: ±1, or more if the neuron gives more, so a weak neuron looks weak.
+// An input may have any size, and always fills it.
+const fullResponse = (run, neuron, response) => Math.max(largest(response), run.neurons[neuron].column ? 1 : 0) || 1;
 
-function paintResponse(canvas, response, { inputs, sides }, [low, high]) {
-  const unit = (x) => (2 * (x - low)) / (high - low) - 1;
-  if (inputs === 2) return heatMap(canvas, sides[1], (i) => vivid(unit(response[i])));
+function paintResponse(canvas, response, run, neuron) {
+  const { inputs, sides } = run.view;
+  const top = fullResponse(run, neuron, response);
+  if (inputs === 2) {
+    // An input that stays far from zero, as a year does, is palest where it is nearest to zero.
+    const [low, high] = extent(response);
+    const base = run.neurons[neuron].column === 0 && low < high ? clamp(0, low, high) : 0;
+    return heatMap(canvas, sides[1], (i) => vivid((response[i] - base) / (top - Math.abs(base))));
+  }
   // Over one input it is a graph, and over some rows of the data a bar for each.
   const side = (canvas.width = canvas.height = 80);
   const pen = canvas.getContext("2d");
   const step = side / response.length;
+  const height = (x) => side * (0.5 - (0.45 * x) / top);
   response.forEach((x, i) => {
-    pen.fillStyle = css(signed(Math.sign(unit(x)) * (inputs ? 0.55 : 1)));
-    pen.fillRect(i * step, side / 2, step, -0.45 * side * unit(x));
+    pen.fillStyle = css(signed(Math.sign(x) * (inputs ? 0.55 : 1)));
+    if (Number.isNaN(x)) pen.fillRect(i * step, 0, step, side);
+    else pen.fillRect(i * step, side / 2, step, height(x) - side / 2);
   });
   pen.fillStyle = "#9aa3af";
   pen.fillRect(0, side / 2 - 0.5, side, 1);
   pen.lineWidth = 3;
-  if (inputs) pen.stroke(new Path2D(line([...response].map((x, i) => [(i + 0.5) * step, side * (0.5 - 0.45 * unit(x))]))));
+  if (inputs) pen.stroke(new Path2D(line([...response].map((x, i) => [(i + 0.5) * step, height(x)]))));
 }
 
 // A model without layers: its few parameters, or else its outline.
@@ -127,18 +131,18 @@ function parameterPanel(host, { listed, outline, tracks }) {
   const cells = listed.map((name) => row("td", [name, "", ""]));
   return (frame) =>
     cells.forEach(([, value, gradient], i) => {
-      value.textContent = format(tracks.weights[frame][i], 5);
+      value.textContent = known(tracks.weights[frame][i], 5);
       gradient.textContent = known(tracks.gradients[frame][i]);
     });
 }
 
-const known = (x) => (Number.isNaN(x) ? "none" : format(x));
+const known = (x, digits) => (Number.isNaN(x) ? "none" : Number.isFinite(x) ? format(x, digits) : "not finite");
 
 // ---- The same in words ----
 
 function describeSynapse({ neurons, synapses, tracks }, frame, i) {
   const [source, target] = synapses[i].map((neuron) => neurons[neuron].name);
-  return `${source} → ${target}: weight ${format(tracks.weights[frame][i])}, gradient ${known(tracks.gradients[frame][i])}`;
+  return `${source} → ${target}: weight ${known(tracks.weights[frame][i])}, gradient ${known(tracks.gradients[frame][i])}`;
 }
 
 function describeNeuron({ neurons, synapses, columns, tracks }, frame, neuron, quantity) {
@@ -149,6 +153,9 @@ function describeNeuron({ neurons, synapses, columns, tracks }, frame, neuron, q
   if (!incoming.length && Number.isNaN(bias)) return name;
   if (quantity === "gradients") {
     return `The gradients of the weights into ${name}: ${incoming.map((i) => `${known(tracks.gradients[frame][i])} from ${from(i)}`).join(", ")}`;
+  }
+  if ([bias, ...incoming.map((i) => tracks.weights[frame][i])].some((x) => Math.abs(x) === Infinity)) {
+    return `${name} has weights that are not finite.`;
   }
   const terms = incoming.map((i) => `${format(tracks.weights[frame][i])}·${from(i)}`);
   if (columns[column - 1].more) terms.push("…");

@@ -91,7 +91,10 @@ function logScale(low, high, shift = 0) {
 
 // Fills `host` with a pair of axes. `marks` is clipped to them, and `x` and `y` give places in it.
 function axes(host, across, up, { xName = "", yName = "", square = false, grid = true, digits = 9 }) {
-  const unit = em();
+  // In a small panel the lettering shrinks, and leaves the room to the picture.
+  const unit = Math.min(host.clientWidth, host.clientHeight) < 11 * em() ? 0.86 * em() : em();
+  host.style.fontSize = `${unit}px`;
+  if (square && Math.min(host.clientWidth, host.clientHeight) < 8 * em()) xName = yName = "";
   const bottom = (xName ? 2.5 : 1.4) * unit;
   let height = Math.max(host.clientHeight - bottom - unit / 2, 10);
   const yTicks = up.ticks(clamp(Math.floor(height / (2 * unit)), 3, 6));
@@ -109,7 +112,8 @@ function axes(host, across, up, { xName = "", yName = "", square = false, grid =
   const y = (value) => (1 - up.share(value)) * height;
   const frame = add(add(host, "svg", { class: "axes" }), "g", { transform: `translate(${left} ${top})` });
   const room = Math.max(3.5, 0.7 * Math.max(...across.ticks(6).map((tick) => label(tick)[1].length))) * unit;
-  for (const [at, text] of across.ticks(clamp(Math.floor(width / room), 2, 8)).map(label)) {
+  const most = clamp(Math.floor(width / room), 2, 8);
+  for (const [at, text] of across.ticks(most + (across.ticks(most).length < 2)).map(label)) {
     add(frame, "text", { x: x(at), y: height + 1.1 * unit, "text-anchor": "middle" }, text);
   }
   for (const [at, text] of yTicks.map(label)) {

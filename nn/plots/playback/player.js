@@ -1,9 +1,37 @@
 // Plays runs that were measured in Python, side by side along one slider of epochs.
 
-const HINT = "Orange is positive, blue negative. Point at a neuron or a line for its numbers.";
 const ENDINGS = {
   converged: "Converged", stalled: "Stalled", stopped: "Stopped", interrupted: "Interrupted", diverged: "Diverged",
 };
+
+function score({ tracks, hearsay }, frame) {
+  const [loss, accuracy] = [tracks.loss[frame], tracks.accuracy[frame]];
+  return [
+    !Number.isNaN(loss) && `${hearsay ? "reported " : ""}loss ${known(loss)}`,
+    !Number.isNaN(accuracy) && `${Math.floor(1000 * accuracy + 1e-3) / 10}% right`,
+  ].filter(Boolean).join(" · ");
+}
+
+// What there is to say of a frame, while the slider is at `epoch`.
+function news({ epochs, status, best, tracks }, frame, epoch) {
+  const own = epochs[frame];
+  const isLast = frame === epochs.length - 1;
+  return [
+    isLast && (status || own < epoch) && `${ENDINGS[status] ?? "Ended"} at epoch ${own}.`,
+    !isLast && own < epoch && `At epoch ${own}, the nearest that was kept.`,
+    own === best ? "The best epoch: fit returned these weights." : isLast && best && `fit went back to epoch ${best}.`,
+    tracks.weights[frame]?.some((x) => Math.abs(x) === Infinity) && "Pink is not finite.",
+  ].filter(Boolean).join(" ");
+}
+
+// How to read the networks. It is said once, under them all.
+function hint(runs) {
+  const run = runs.find((run) => run.neurons.length);
+  if (!run) return "";
+  const isAlike = runs.every(({ view }) => view.inputs === run.view.inputs && view.rows === run.view.rows);
+  const over = isAlike && run.tracks.responses[0].length && [`for ${barsName(run)}`, "along the input", "over the plane"][run.view.inputs];
+  return `${over ? `A tile is a neuron's value ${over}. ` : ""}Orange is positive, blue negative. Point at a tile or a line.`;
+}
 
 // A run's card: its network, its answer, and a line of text on what is pointed at.
 function runCard(run, redraw) {
@@ -15,8 +43,9 @@ function runCard(run, redraw) {
   card.style.setProperty("--run", run.colour);
   part("name").textContent = run.name;
   part("network").setAttribute("aria-label", `The network of ${run.name}. The up and down keys choose a neuron.`);
-  card.querySelector("figure").hidden = run.view.kind === "none";
-  planeKey(part("key"), run.view);
+  card.querySelector("figure").hidden = run.view.kind === "none" && !run.neurons.length;
+  part("score").title = `The loss is of ${run.trainingRows ? `the ${run.trainingRows} training` : `all ${run.view.rows}`} rows, and the share that is right of all ${run.view.rows}.`;
+  colourKey(part("key"), run.view);
   card.classList.toggle("plain", !run.neurons.length);
 
   function choose(neuron, pin) {
@@ -34,29 +63,26 @@ function runCard(run, redraw) {
 
   function build() {
     for (const name of ["network", "answer"]) part(name).replaceChildren();
+    // The caption keeps the height that it has now, so that the picture stays where it is drawn.
+    part("title").textContent = answerTitle;
+    const caption = card.querySelector("figcaption");
+    caption.style.height = "";
+    caption.style.height = `${caption.offsetHeight}px`;
     const tell = (index) => ((synapse = index), redraw());
-    panels = [networkPanel(part("network"), run, { choose, tell }), answerPanel(part("answer"), run)];
+    panels = [networkPanel(part("network"), run, { choose, tell }), answerPanel(part("answer"), run), neuronPanel(part("answer"), run)];
   }
 
   function show(frame, epoch) {
     const [chosen, quantity] = [pointed ?? pinned, byId("quantity").value];
-    for (const panel of panels) panel(frame, { chosen, quantity });
-    const [own, accuracy] = [run.epochs[frame], run.tracks.accuracy[frame]];
-    const hasEnded = frame === run.epochs.length - 1 && (run.status || own < epoch);
-    part("score").textContent = [
-      !Number.isNaN(run.tracks.loss[frame]) && `loss ${format(run.tracks.loss[frame])}`,
-      !Number.isNaN(accuracy) && `${Math.floor(1000 * accuracy + 1e-3) / 10}% right`,
-    ].filter(Boolean).join(" · ");
-    const response = run.view.inputs > 0 && run.tracks.responses[frame][chosen];
+    const response = run.tracks.responses[frame][chosen];
     const span = response && extent(response).map((x) => format(x, 2)).join(" to ");
-    part("title").textContent = response ? `${run.neurons[chosen].name}, from ${span}` : answerTitle;
-    part("words").classList.toggle("hint", synapse === null && chosen === null && !hasEnded);
-    part("words").textContent =
-      synapse !== null ? describeSynapse(run, frame, synapse)
-      : chosen !== null ? describeNeuron(run, frame, chosen, quantity)
-      : hasEnded ? `${ENDINGS[run.status] ?? "Ended"} at epoch ${own}.`
-      : own < epoch ? `At epoch ${own}, the nearest that was kept.`
-      : count && !card.previousSibling ? HINT : "";
+    part("title").textContent = !response ? answerTitle : `${run.neurons[chosen].name}, ${response.some(Number.isFinite) ? `from ${span}` : "not finite"}`;
+    part("key").style.visibility = response && run.view.inputs < 2 ? "hidden" : "";
+    for (const panel of panels) panel(frame, { chosen, quantity });
+    part("score").textContent = score(run, frame);
+    const pointedAt = synapse !== null ? describeSynapse(run, frame, synapse) : chosen !== null && describeNeuron(run, frame, chosen, quantity);
+    part("words").textContent = pointedAt || news(run, frame, epoch);
+    part("words").classList.toggle("pointed", Boolean(pointedAt));
   }
   return { build, show };
 }
@@ -94,10 +120,19 @@ function start(runs) {
     show(bar.index);
   }
 
-  const lossNames = [...new Set(runs.map((run) => run.lossName))].filter(Boolean).join(", ");
-  const notes = [lossNames, runs.some((run) => run.curves.val_loss) && "dashed: validation"];
-  byId("loss-note").textContent = notes.filter(Boolean).join("; ");
+  const some = (key) => runs.some((run) => run[key]);
+  const notes = [
+    [...new Set(runs.map((run) => run.lossName))].filter(Boolean).join(", "),
+    some("penalised") && "with the penalty",
+    some("hearsay") && "as the loop reported it, perhaps before its step",
+    runs.some((run) => run.curves.val_loss) && "dashed: validation",
+    some("best") && "dotted: best epoch",
+  ];
+  byId("loss-note").textContent = byId("loss-note").title = notes.filter(Boolean).join("; ");
+  if (some("hearsay")) byId("gradient-note").append(", as the loop left it");
+  byId("hint").textContent = hint(runs);
   byId("runs").style.setProperty("--across", runs.length === 4 ? 2 : Math.min(runs.length, 3));
+  byId("runs").className = runs.length > 3 ? "many" : "";
   byId("count").style.minWidth = `${3.4 + 0.56 * stops.at(-1).toLocaleString("en").length}em`;
   byId("lines").hidden = runs.every((run) => !run.synapses.length);
   byId("quantity").addEventListener("change", () => show(bar.index));

@@ -12,7 +12,7 @@ from autograd.show.player.shell import Playable, asset, document, notebook_bundl
 from autograd.show.render import FilePath, format_of, write
 from nn.plots.playback.footage import Footage, Run
 from nn.plots.playback.recording import spaced
-from nn.plots.training import HUGE, literal, plot_decision_boundary
+from nn.plots.training import HUGE, colour, literal, plot_decision_boundary, scale_losses
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -60,11 +60,8 @@ class Comparison(Playable):
         while True:
             stops = set(spaced(last, count - 1))
             data = [
-                footage.pack(name[:200], sorted(kept.frames.keys() & (stops | {kept.last})))
-                | {"colour": colour}
-                for (name, footage), kept, colour in zip(
-                    runs, recordings, RUN_COLOURS, strict=False
-                )
+                footage.pack(name[:200], kept.shown(stops)) | {"colour": ink}
+                for (name, footage), kept, ink in zip(runs, recordings, RUN_COLOURS, strict=False)
             ]
             body, style = asset("player.html", __package__), asset("player.css", __package__)
             scripts = [asset(name, __package__) for name in _SCRIPTS]
@@ -75,7 +72,7 @@ class Comparison(Playable):
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
         runs = self._footage()
-        height = 560 if len(runs) <= 3 else 900
+        height = 560 if len(runs) <= 3 else 620  # which a notebook shows whole on a small laptop
         return notebook_bundle(self._page(runs), TITLE, height, _still(runs, dpi=72))
 
     def __repr__(self) -> str:
@@ -83,36 +80,41 @@ class Comparison(Playable):
 
 
 def _still(runs: list[tuple[str, Footage]], dpi: int) -> bytes:
-    """The losses, and each run's last answers, as a PNG."""
+    """The losses, and the answers of the weights that each run ended with, as a PNG."""
     from matplotlib.figure import Figure
 
     drawn = [i for i, (_, footage) in enumerate(runs) if footage.view.kind != "none"]
-    figure = Figure(figsize=(4.4 + 3 * len(drawn), 3.2), layout="constrained")
-    ratios = [1.4] + [1] * len(drawn)
-    chart, *others = figure.subplots(1, len(ratios), width_ratios=ratios, squeeze=False)[0]
-    plotted = []
-    for (name, footage), colour in zip(runs, RUN_COLOURS, strict=False):
-        for key, curve in footage.curves([0, footage.recording.last]).items():
-            if key == "loss" or curve.size:
-                style, label = ("-", name) if key == "loss" else ("--", f"{name}: validation")
-                plotted.append(curve[:, 1].clip(-HUGE, HUGE))
-                chart.plot(curve[:, 0], plotted[-1], style, color=colour, label=literal(label))
-    losses = np.concatenate(plotted)
-    is_wide = losses.size and 0 < 10 * losses.min() < losses.max()
-    chart.set(xlabel="epoch", ylabel="loss", yscale="log" if is_wide else "linear")
-    chart.locator_params(axis="x", integer=True)
-    chart.legend(frameon=False)
-    for ax, i in zip(others, drawn, strict=True):
+    across = len(drawn) if len(drawn) <= 3 else (len(drawn) + 1) // 2
+    lines = [drawn[:across], drawn[across:]] if drawn[across:] else [drawn]
+    figure = Figure(figsize=(4.4 + 3 * across, 3.2 * len(lines)), layout="constrained")
+    mosaic: Any = [["loss", *line, "."][: across + 1] for line in lines]
+    axes = figure.subplot_mosaic(mosaic, width_ratios=[1.4] + [1] * across)
+    _draw_losses(axes["loss"], runs)
+    for i in drawn:
         name, footage = runs[i]
-        with footage.recording.at(footage.recording.last):
-            _draw_answers(ax, footage, RUN_COLOURS[i])
-        ax.set_title(literal(name))
+        with footage.recording.at(epoch := footage.recording.best or footage.recording.last):
+            _draw_answers(axes[i], footage, RUN_COLOURS[i])
+        axes[i].set_title(literal(f"{name}\nepoch {epoch:,}"), fontsize="medium")
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=dpi)
     return picture.getvalue()
 
 
-def _draw_answers(ax: Axes, footage: Footage, colour: str) -> None:
+def _draw_losses(ax: Axes, runs: list[tuple[str, Footage]]) -> None:
+    for (name, footage), ink in zip(runs, RUN_COLOURS, strict=False):
+        for key, (epochs, losses) in ((key, rows.T) for key, rows in footage.curves().items()):
+            note = ": validation" if key != "loss" else ", as reported" * footage.is_hearsay
+            style, shown = "-" if key == "loss" else "--", np.ma.masked_outside(losses, -HUGE, HUGE)
+            ax.plot(epochs, shown, style, color=ink, label=literal(name + note))
+        if best := footage.recording.best:
+            ax.axvline(best, color=ink, linestyle=":", label=f"went back to epoch {best:,}")
+    scale_losses(ax, [[*footage.losses.values()] for _, footage in runs], clips=len(runs) > 1)
+    ax.set(xlabel="epoch", ylabel="loss")
+    ax.locator_params(axis="x", integer=True)
+    ax.legend(frameon=False, fontsize="small")
+
+
+def _draw_answers(ax: Axes, footage: Footage, ink: str) -> None:
     """The player's large picture, of the model as it stands."""
     view, fixed = footage.view, footage.view.describe()
     answers = view.measure().clip(-HUGE, HUGE)
@@ -135,12 +137,16 @@ def _draw_answers(ax: Axes, footage: Footage, colour: str) -> None:
         ax.set_yticks(range(len(answers)), view.classes)
         names = ["predicted class", "true class"]
     else:
-        for targets, outputs in zip(fixed["targets"], answers, strict=True):
+        series = fixed["series"]
+        for k, (targets, outputs) in enumerate(zip(fixed["targets"], answers, strict=True)):
+            style: Any = {"color": colour(k), "label": series[k]} if series else {"color": ink}
             if view.kind == "curve":
-                ax.plot(fixed["points"][0], targets, ".", color="#7d8794")
-                ax.plot(view.grid, outputs, color=colour)
+                ax.plot(fixed["points"][0], targets, ".", color=style["color"], alpha=0.4)
+                ax.plot(view.grid, outputs, **style)
             else:
                 ax.plot(targets, targets, color="#7d8794", linewidth=1)
-                ax.plot(targets, outputs, ".", color=colour)
+                ax.plot(targets, outputs, ".", **style)
                 names = ["target", "output"]
+        if series:
+            ax.legend(title="class" if view.classes else None, fontsize="small")
     ax.set(**dict(zip(("xlabel", "ylabel"), names, strict=False)))

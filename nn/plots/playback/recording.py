@@ -1,10 +1,10 @@
-"""What is kept of a run: the weights at some epochs, the loss at all, and a way back to them."""
+"""What is kept of a run: the weights at some epochs, what was reported at all, and a way back."""
 
 from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from autograd import random
 from autograd.base.inputs import as_operand
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import Numeric
+from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node
 from autograd.graph.state import assign, data_of, grad_of
 from nn.data import Array
@@ -22,6 +23,7 @@ from nn.training.evaluation import outputs
 
 MOST_BYTES = 2**28  # of remembered weights; a large model gets fewer frames
 FEWEST_FRAMES = 8
+CURVE_FRAMES, CURVE_BYTES = 201, 2**22  # a small model keeps more frames, for its loss curve alone
 FRAMES_BY_ROW = 41  # each frame of such a model takes a thousand calls to measure
 
 
@@ -81,24 +83,44 @@ class Reel:
         self.most_frames = min(most_frames, max(FEWEST_FRAMES, MOST_BYTES // (2 * size or 1)))
         if isinstance(self.twin, RowByRow):
             self.most_frames = min(self.most_frames, FRAMES_BY_ROW)
+        self.most_kept = max(self.most_frames, min(CURVE_FRAMES, CURVE_BYTES // (size or 1)))
         self.frames = {0: self._snapshot(with_grads=False)}
-        self.curves = {"loss": [math.nan]}  # an entry for each epoch, from 0
-        self.last, self._bits = 0, self.most_frames.bit_length()
+        self.curves: dict[str, dict[int, float]] = {"loss": {}}  # as reported, by epoch
+        self.last, self._bits = 0, self.most_kept.bit_length()
+        self.best: int | None = None  # the epoch whose weights `fit` goes back to
 
-    def add(self, numbers: dict[str, float], with_grads: bool) -> None:
-        """Note another epoch: its point on each curve, and the model as it is now."""
-        if self.last % _gap(self.last, self._bits):
-            self.frames.pop(self.last, None)  # it was kept only in case it would be the last
+    def add(self, is_best: bool = False) -> None:
+        """Note another epoch, with the model as it is now."""
+        passing = {self.last, self.best or 0}  # kept only in case they would stay last or best
         self.last += 1
-        for name in self.curves | numbers:
-            if name not in self.curves:
-                self.curves[name] = [math.nan] * self.last
-            self.curves[name].append(numbers.get(name, math.nan))
-        self.frames[self.last] = self._snapshot(with_grads)
-        if len(self.frames) > self.most_frames:
+        self.best = self.last if is_best else self.best
+        self.frames[self.last] = self._snapshot(with_grads=False)
+        spare = {epoch for epoch in passing if epoch % _gap(epoch, self._bits)}
+        if len(self.frames) - len(spare) > self.most_kept:
             self._bits = max(self._bits - 1, 1)
-            kept = spaced(self.last, self.most_frames - 1)
-            self.frames = {epoch: self.frames[epoch] for epoch in kept if epoch in self.frames}
+            spare = self.frames.keys() - spaced(self.last, self.most_kept - 1)
+        for epoch in spare - {self.best}:
+            self.frames.pop(epoch, None)
+
+    def shown(self, stops: Iterable[int]) -> list[int]:
+        """Those of these epochs that are kept, with the last and the best."""
+        return sorted(self.frames.keys() & {*stops, self.last, self.best})
+
+    def report(self, loss: float, with_grads: bool) -> None:
+        """Give the last epoch its loss, and perhaps the gradients as they stand."""
+        self.curves["loss"][self.last] = loss
+        if with_grads:
+            self.frames[self.last].grads[:] = [copy.copy(grad_of(node)) for node in self.nodes]
+
+    def explains(self, loss: object) -> bool:
+        """Whether this is a node that was computed from the weights of the last epoch."""
+        kept = dict(zip(self.nodes, self.frames[self.last].data, strict=True))
+        inner = youngest_first([loss])[0] if isinstance(loss, Node) else []
+        seen = {
+            x: data for node in inner for x, data in zip(node.sources, node.values, strict=True)
+        }
+        weights = [node for node in seen if node in kept and node.requires_grad]
+        return bool(weights) and all(np.array_equal(seen[node], kept[node]) for node in weights)
 
     def _snapshot(self, with_grads: bool) -> Snapshot:
         return Snapshot(

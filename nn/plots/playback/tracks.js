@@ -11,7 +11,7 @@ async function unpackNumbers({ shape, f4, f8, changes, limits, squashed }) {
   if (f8) return new Float64Array(await inflate(f8));
   const [steps, ends] = [new Uint8Array(await inflate(changes)), await unpackNumbers(limits)];
   let level = 0;
-  return Float32Array.from(steps, (step, i) => {
+  return Float64Array.from(steps, (step, i) => {
     level = (level + step) % 256;
     const row = 2 * Math.floor(i / shape.at(-1));
     const x = level === 255 ? NaN : ends[row] + (level / 254) * (ends[row + 1] - ends[row]);

@@ -45,9 +45,10 @@ class Viewpoint:
         else:
             self.kind = "none" if many else "confusion" if self.classes else "scatter"
         # The model's answer is drawn large, and a neuron's small.
-        fine, small = {1: (160, 40), 2: (56, 20)}.get(inputs, (0, 0))
+        fine, small = {1: (160, 40), 2: (56, 20)}.get(inputs * (self.kind != "none"), (0, 0))
         self.sides = (fine // 2, small // 2) if coarse else (fine, small)
         self.inputs = inputs if fine else 0
+        self.samples, self.sample_labels = self._samples()
         self.grid, self.neuron_grid = (self._grid(side) for side in self.sides)
         self.shown = np.arange(len(x))
         if len(x) > MOST_POINTS:  # at random, since even steps could skip every other class
@@ -69,9 +70,19 @@ class Viewpoint:
                 return names, y.argmax(-1).ravel()
         return [], None
 
+    def _samples(self) -> tuple[Array, list[int] | None]:
+        """Some rows of every class, with their classes; or else rows by rising target."""
+        if self.labels is None or len(self.labels) != len(self.x):  # a sequence has many labels
+            order = np.argsort(self._paired(self.targets)[:, 0])
+            return order[np.unique(np.linspace(0, len(order) - 1, SAMPLE_ROWS).astype(int))], None
+        present = np.unique(self.labels)[: 2 * SAMPLE_ROWS]
+        each = max(SAMPLE_ROWS // len(present), 1)
+        rows = np.concatenate([np.flatnonzero(self.labels == k)[:each] for k in present])
+        return rows, self.labels[rows].tolist()
+
     def _grid(self, side: int) -> Array:
         if not side:
-            return self.x[:SAMPLE_ROWS]
+            return self.x[self.samples]
         axes = np.meshgrid(*(padded(column, side) for column in self.x.T))
         return np.stack(axes, -1).reshape(-1, self.inputs)
 
@@ -106,8 +117,8 @@ class Viewpoint:
             leads = [scores[:, k] - np.delete(scores, k, 1).max(1) for k in range(scores.shape[1])]
             return np.array(leads[1:] if len(leads) == 2 else leads)
         if self.kind == "confusion":
-            count = len(self.classes)
-            pairs = count * np.asarray(self.labels) + self._scores(self.x).argmax(1)
+            count, scores = len(self.classes), self._scores(self.x)
+            pairs = (count * np.asarray(self.labels) + scores.argmax(1))[~np.isnan(scores).any(1)]
             return np.bincount(pairs, minlength=count**2).reshape(count, count)
         if self.kind == "curve" and self._as_probabilities:
             scores = self._scores(self.grid)
@@ -126,6 +137,7 @@ class Viewpoint:
         if is_probability:
             count = min(len(self.classes), MOST_CLASSES)
             targets = np.array([self.labels == k for k in range(count == 2, count)], float)
+        series = self.classes or [f"output[{k}]" for k in range(len(targets))]
         return {
             "kind": self.kind,
             "inputs": self.inputs,
@@ -135,6 +147,9 @@ class Viewpoint:
             "targets": targets[:, self.shown].tolist(),
             "classes": self.classes[:MOST_CLASSES],
             "labels": None if self.labels is None else self.labels[self.shown].tolist(),
+            "series": series[: len(targets)] if len(targets) > 1 else [],
+            "rows": len(self.x),
+            "sampleLabels": self.sample_labels,
             "probability": is_probability,
         }
 

@@ -70,10 +70,9 @@ def test_every_frame_holds_the_numbers_of_its_epoch():
     model = layers(2, 3, 1)
     film, states = nn.Playback(model, X, Y), [model.state_dict()]
     callbacks = [film, lambda _: states.append(model.state_dict())]
-    history = nn.fit(model, X, Y, epochs=4, batch_size=8, callbacks=callbacks, progress=False)
+    nn.fit(model, X, Y, epochs=4, batch_size=8, callbacks=callbacks, progress=False)
     (run,) = runs_of(film)
     assert (run["name"], run["epochs"]) == ("Adam", [0, 1, 2, 3, 4])
-    assert run["curves"]["loss"][1:, 1].tolist() == history.loss
     assert run["synapses"] == [
         [0, 2],
         [1, 2],
@@ -103,7 +102,120 @@ def test_every_frame_holds_the_numbers_of_its_epoch():
         assert close(
             run["answers"][frame, 0], (np.tanh(grid(run, 0) @ w.T + b) @ v.T + c)[:, 0] - 0.5
         )
-        assert frame or run["loss"][0] == pytest.approx(np.mean(error**2))
+        assert run["loss"][frame] == pytest.approx(np.mean(error**2))
+        assert run["curves"]["loss"][frame] == pytest.approx([frame, np.mean(error**2)])
+
+
+@pytest.fixture
+def still(tmp_path, monkeypatch):
+    """The axes of a film's still picture."""
+    figures = []
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda f, *_, **__: figures.append(f))
+    return lambda film: film.save(tmp_path / "still.png") or figures[-1].axes
+
+
+def errors_by_hand(model):
+    w, b, v, c = model.state_dict().values()
+    return (np.tanh(X @ w.T + b) @ v.T + c).ravel() - Y
+
+
+def own_mse(output, y):
+    return ((output.ravel() - y) ** 2).mean()
+
+
+@pytest.mark.parametrize("how", ["fit", "loss=", "loss= and number", "node", "float", "afterwards"])
+@pytest.mark.parametrize("kind", [optim.Adam, optim.BFGS, optim.LevenbergMarquardt])
+def test_a_frames_loss_is_that_of_its_weights(kind, how, still):
+    model, true = layers(2, 3, 1), []
+    optimizer = kind(model.parameters())
+    film = nn.Playback(model, X, Y, own_mse if "loss=" in how else None, frames=5)
+    is_sum = kind is optim.LevenbergMarquardt and how == "float"  # as its step() reports
+
+    def note(_=None):
+        true.append(np.mean(errors_by_hand(model) ** 2) * (len(X) if is_sum else 1))
+
+    note()
+    if how == "fit":
+        size = 8 if kind is optim.Adam else None
+        nn.fit(model, X, Y, optimizer, epochs=9, batch_size=size, callbacks=[film, note])
+    for _ in range(9 * (how != "fit")):
+        optimizer.zero_grad()
+        (loss := own_mse(model(X), Y)).backward()
+        if kind is optim.Adam:
+            number, _ = loss.item(), optimizer.step()
+        elif kind is optim.BFGS:
+            number = optimizer.step(lambda: own_mse(model(X), Y))
+        else:
+            number = optimizer.step(lambda: model(X).ravel() - Y)
+        note()
+        film({"loss=": None, "node": loss, "afterwards": true[-1]}.get(how, number))
+    (run,) = runs_of(film)
+    assert len(run["epochs"]) <= 5 and not run["hearsay"]
+    assert run["loss"] == pytest.approx(np.take(true, run["epochs"]))
+    for curve in (run["curves"]["loss"], still(film)[0].lines[0].get_xydata()):
+        assert curve == pytest.approx(np.column_stack([range(10), true]))
+
+
+@pytest.mark.parametrize("when", ["before", "after", "as a float"])
+def test_a_loss_that_only_the_loop_knows(when):
+    model = layers(2, 3, 1)
+    film, optimizer = nn.Playback(model, X, Y), optim.SGD(model.parameters(), lr=0.01)
+    true = {}
+    for _ in range(4):
+        optimizer.zero_grad()
+        (loss := ((model(X).ravel() - Y) ** 4).mean()).backward()
+        weight = model[0].weight
+        true[np.float32(weight.data[0, 0])] = np.mean(errors_by_hand(model) ** 4), weight.grad[0, 0]
+        if when == "before":
+            film(loss)
+        optimizer.step()
+        if when != "before":
+            film(loss if when == "after" else loss.item())
+    (run,) = runs_of(film)
+    assert run["hearsay"] == (when == "as a float")
+    if not run["hearsay"]:
+        shown = np.column_stack([run["loss"], run["gradients"][:, 0]])
+        expected = [true.get(weight, (np.nan, np.nan)) for weight in run["weights"][:, 0]]
+        assert shown == pytest.approx(np.array(expected), nan_ok=True)
+
+
+@pytest.mark.parametrize("y", [T, T[:, None]], ids=["flat", "column"])
+@pytest.mark.parametrize("loss", [own_mse, lambda out, y: ((out - y) ** 2).mean()])
+def test_an_own_loss_pairs_each_row_with_its_own_target(loss, y):
+    model = nn.Linear(1, 1, init="zeros")
+    history = nn.fit(model, T, y, optim.BFGS(model.parameters()), loss, progress=False)
+    assert history.loss[-1] < 1e-12 and model.weight.item() == pytest.approx(1)
+    assert runs_of(nn.Playback(model, T, y, loss))[0]["loss"][0] < 1e-12
+
+
+def test_every_row_of_a_large_table_counts():
+    x = np.random.default_rng(0).normal(size=(9000, 1))
+    (run,) = runs_of(nn.Playback(nn.Linear(1, 1, init="zeros"), x, x**3, nn.sse_loss))
+    assert run["loss"][0] == pytest.approx(np.sum(x**6))
+    assert run["gradients"][0, 0] == pytest.approx(-2 * np.sum(x**4))
+
+
+def test_the_epoch_that_fit_goes_back_to_is_kept_and_marked(still, monkeypatch):
+    monkeypatch.setattr("nn.plots.playback.recording.CURVE_FRAMES", 0)
+    model = nn.Linear(1, 1, init="zeros")
+    film, optimizer = nn.Playback(model, T, T, frames=4), optim.SGD(model.parameters(), lr=0.05)
+    settings = {"validation": (T, 0.55 * T), "patience": 40, "progress": False}
+    best = nn.fit(model, T, T, optimizer, callbacks=film, **settings).best_epoch
+    (run,) = runs_of(film)
+    assert run["best"] == best == 20 and run["epochs"][-1] == 60
+    assert run["weights"][run["epochs"].index(best)] == pytest.approx(model.weight.item())
+    chart, answers = still(film)
+    assert chart.lines[-1].get_label() == "went back to epoch 20"
+    across, up = answers.lines[1].get_data()
+    assert up == pytest.approx(nn.predict(model, across).ravel())
+
+
+def test_tiles_show_rows_of_every_class():
+    labels = np.repeat([0, 1, 2], [50, 50, 2])
+    x = np.add.outer(labels, [1.0, 2.0, 3.0])
+    (run,) = runs_of(nn.Playback(layers(3, 2, 3), x, labels))
+    assert run["view"]["sampleLabels"] == [0] * 5 + [1] * 5 + [2] * 2
+    assert close(run["responses"][0, 0], np.add(run["view"]["sampleLabels"], 1))
 
 
 OPTIMIZERS = [
@@ -246,9 +358,8 @@ def test_in_a_loop_of_ones_own(told):
         losses.append(loss.item())
         slopes.append(model[0].weight.grad[0, 0])
     (run,) = runs_of(film)
-    frames = slice(1, 4) if told == "number" else slice(3)  # given before a step, measured after
-    assert run["loss"][frames] == pytest.approx(losses)
-    assert run["gradients"][frames, 0] == pytest.approx(slopes)
+    assert run["loss"][:3] == pytest.approx(losses)
+    assert run["gradients"][:3, 0] == pytest.approx(slopes)
 
 
 def test_weights_that_are_changed_in_place():
@@ -361,17 +472,12 @@ def test_runs_side_by_side_share_their_epochs(tmp_path):
         (2, False, None),
     ],
 )
-def test_the_still_shows_the_answers_and_both_losses(
-    inputs, classes, labels, tmp_path, monkeypatch
-):
-    figures = []
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda f, *_, **__: figures.append(f))
+def test_the_still_shows_the_answers_and_both_losses(inputs, classes, labels, still):
     x = np.random.default_rng(0).normal(size=(20, inputs))
     y, model = x[:, 0] > 0 if classes else x[:, 0], nn.Linear(inputs, 1)
     film = nn.Playback(model, x, y)
     nn.fit(model, x, y, epochs=2, validation=0.2, callbacks=film, progress=False, compile=False)
-    film.save(tmp_path / "end.png")
-    chart, answers = figures[0].axes
+    chart, answers = still(film)
     assert [line.get_linestyle() for line in chart.lines] == ["-", "--"]
     assert labels in (None, (answers.get_xlabel(), answers.get_ylabel()))
     out = nn.predict(model, x).ravel()

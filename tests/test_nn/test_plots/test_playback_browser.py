@@ -1,7 +1,6 @@
 """The player of training runs, in a real browser."""
 
 import re
-import time
 import warnings
 
 import numpy as np
@@ -185,15 +184,87 @@ def test_in_a_notebook(show):
     assert player.locator("main").evaluate("main => main.scrollHeight <= main.clientHeight")
 
 
-def test_in_firefox(firefox):
+# The parts that are cut off, by the window or by a box round them, or too small to make out.
+CUT_OFF = """[...document.querySelectorAll("h2, .score, .neuron, .border, .panel")]
+.filter((part) => {
+    const box = part.getBoundingClientRect();
+    const rooms = [part.parentElement.closest(".panel"), part.closest(".run"), document.body];
+    const isText = part.matches("h2, .score");
+    return Math.min(box.width, box.height) < (part.matches(".border") ? 48 : 8)
+        || (isText && part.scrollWidth > part.clientWidth + 1)
+        || rooms.filter(Boolean).map((room) => room.getBoundingClientRect()).some((room) =>
+            box.left < room.left - 1 || box.right > room.right + 1 || box.bottom > room.bottom + 1);
+}).map((part) => part.getAttribute("class") ?? part.textContent)"""
+
+
+def rivals(count):
+    names = [f"SGD with momentum, lr = 0.00{i + 1}" for i in range(count)]
+    models = [nn.MLP(2, [8, 8, 1], activation="tanh").vectorized() for _ in names]
+    films = [recorded(model, X, Y, epochs=2, compile=False) for model in models]
+    return nn.Playback.compare(dict(zip(names, films, strict=True)))
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 6])
+def test_comparisons_are_whole_on_a_small_screen(count, play, show):
+    runs = rivals(count)
+    assert play(runs, "small").evaluate(CUT_OFF) == []
+    output = runs._repr_mimebundle_()["text/html"]
+    for width in (680, 880):  # as in the manual, and in JupyterLab
+        page = show(f'<meta charset="utf-8"><div style="width:{width}px">{output}</div>', "small")
+        page.frames[1].wait_for_selector(".ready")
+        assert page.frames[1].evaluate(CUT_OFF) == []
+        assert page.locator("iframe").bounding_box()["height"] <= 620
+
+
+def test_a_neuron_of_many_inputs_opens_large_and_keeps_its_sign(play):
+    labels = np.repeat([0, 1, 2], 20)
+    x = np.add.outer(labels, [1.0, 2.0, 3.0])
+    page = play(nn.Playback(nn.MLP(3, [2, 3]), x, labels))
+    assert "for 15 rows, by class" in page.text_content("#hint")
+    page.locator(".neuron").first.click()
+    assert page.text_content(".title") == "x₀, from 1 to 3"
+    boxes = [bar.bounding_box() for bar in page.locator(".answer .bar").all()]
+    heights = np.array([box["height"] for box in boxes])
+    assert heights / heights[0] == pytest.approx(np.repeat([1, 2, 3], 5), rel=0.02)
+    assert np.ptp([box["y"] + box["height"] for box in boxes]) < 0.1
+
+
+def test_classes_have_a_key_and_overflow_is_marked(play):
+    model = nn.Linear(1, 3)
+    film = nn.Playback(model, T, np.arange(12) // 4)
+    model.weight.data = [[np.inf], [np.nan], [1e100]]
+    film()
+    page = play(film)
+    assert page.locator(".key > span").all_text_contents() == ["0", "1", "2"]
+    page.keyboard.press("End")
+    assert page.locator(".overflowed").count() == 2
+    assert page.text_content(".score").startswith("loss not finite")
+    assert page.text_content(".words") == "Pink is not finite."
+
+
+def test_the_best_epoch_is_named(play):
+    settings = {"validation": (T, 0.55 * T), "patience": 5, "epochs": 99}
+    model = nn.Linear(1, 1, init="zeros")
+    page = play(recorded(model, T, T, lambda p: optim.SGD(p, lr=0.05), **settings))
+    page.keyboard.press("End")
+    assert page.text_content(".words") == "Stopped at epoch 25. fit went back to epoch 20."
+    assert page.locator("#loss .best").count() == 1
+
+
+def test_in_other_browsers(other_browser):
     model = nn.MLP(2, [3, 1], activation="tanh")
-    page = firefox.show(recorded(model, X, Y).html(), "projector")
-    for _ in range(600):
-        if page.evaluate("document.body.className") == "ready":
-            break
-        time.sleep(0.05)
+    page = other_browser.show(recorded(model, X, Y).html(), "projector")
+    page.wait_for("document.querySelector('.ready')")
     page.press("End")
     page.point_at(".neuron:last-child")
-    shown = numbers(page.evaluate("document.querySelector('.words').textContent"))
-    assert shown == pytest.approx([p.data for p in model.layers[1].parameters()], rel=6e-3)
+    page.wait_for("document.querySelector('.pointed')")
+    words, score = (f"document.querySelector('.{x}').textContent" for x in ("words", "score"))
+    parameters = [p.data for p in model.layers[1].parameters()]
+    assert numbers(page.evaluate(words)) == pytest.approx(parameters, rel=6e-3)
+    loss = np.mean((nn.predict(model, X).ravel() - Y) ** 2)
+    assert numbers(page.evaluate(score))[0] == pytest.approx(loss, rel=6e-3)
     assert page.evaluate("document.querySelector('.heat').clientHeight") > 400
+    for count in (3, 6):
+        page.show(rivals(count).html(), "small").wait_for("document.querySelector('.ready')")
+        assert page.evaluate("[innerWidth, innerHeight]") == [1280, 720]
+        assert page.evaluate(CUT_OFF) == []
