@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -44,6 +45,9 @@ def _answer(
     With a `rate`, that is after a gradient step. With a `start`, it includes a new player.
     """
     names = _names(expression)
+    for name in names:
+        if name not in inputs:  # a link that gives it a value means it
+            _check_new_input(name)
     given = {name: inputs.get(name, {}) for name in names}
     values = {
         name: float(given[name].get("value", NEW_VALUES[i % len(NEW_VALUES)]))
@@ -110,6 +114,22 @@ def _names(expression: str) -> list[str]:
     if len(names := variables(expression)) > MOST_INPUTS:
         raise ValueError(f"the limit is {MOST_INPUTS} inputs, and this has {len(names)}")
     return names
+
+
+def _check_new_input(name: str) -> None:
+    """Every new name becomes an input, so a slip such as `sinx` would pass in silence."""
+    if name in FUNCTIONS:
+        raise ValueError(
+            f"{name} is a function, and needs brackets, as in {name}(x) or {name}(x)^2"
+        )
+    if found := re.fullmatch(rf"({'|'.join(FUNCTIONS)})(\d*)([^\W\d_]?)", name):
+        function, factor, letter = found.groups()
+        meant = f"{function}({'*'.join(filter(None, [factor, letter]))})"
+    elif "π" in name:
+        meant = "*".join(filter(None, re.split("(π)", name)))
+    else:
+        return
+    raise ValueError(f"do you mean {meant}? If {name} is an input, give it another name")
 
 
 def _differentiate(expression: str, values: dict[str, float]) -> tuple[Any, Stepper, Any]:

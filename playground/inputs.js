@@ -1,7 +1,15 @@
 // One input's controls: its number, its slider, and the result plotted along it with its tangent.
-import { readNumber } from "./link.js";
+import { question, readNumber } from "./link.js";
 
 const STOPS = 120; // of a slider
+
+// Widens a box to its text, since a number that is cut off reads as another.
+export const fit = (box) => box.style.setProperty("--letters", Math.min(box.value.length, 24));
+
+function written(x) {
+  const rounded = Number(x.toPrecision(6));
+  return Math.abs(rounded) < 1e6 ? `${rounded}` : rounded.toExponential().replace("+", "");
+}
 
 // Adds a row to `host`. `change` gets what the user changed, and the row's `show` the engine's answer.
 export function inputRow(host, name, change) {
@@ -13,9 +21,14 @@ export function inputRow(host, name, change) {
   slider.ariaLabel = `Slide ${name}`;
   fixed.ariaLabel = `Keep ${name} fixed in a gradient step`;
 
+  function check() {
+    box.ariaInvalid = readNumber(box.value) === null;
+    part(".question").textContent = question(box.value);
+    fit(box);
+  }
   function slide() {
-    box.value = slider.value;
-    box.ariaInvalid = false;
+    box.value = written(Number(slider.value));
+    check();
     change({ value: Number(slider.value) });
   }
   slider.oninput = slide;
@@ -28,7 +41,7 @@ export function inputRow(host, name, change) {
   };
   box.oninput = () => {
     const value = readNumber(box.value);
-    box.ariaInvalid = value === null;
+    check();
     if (value !== null) change({ value, reach: undefined }); // the slider's range is chosen anew
   };
   fixed.onchange = () => change({ fixed: fixed.checked });
@@ -37,8 +50,8 @@ export function inputRow(host, name, change) {
   function show(answer, height, input) {
     Object.assign(slider, { min: -answer.reach, max: answer.reach, step: (2 * answer.reach) / STOPS, value: input.value });
     if (document.activeElement !== box) {
-      box.value = Number(input.value.toPrecision(6));
-      box.ariaInvalid = false;
+      box.value = written(input.value);
+      check();
     }
     fixed.checked = Boolean(input.fixed);
     part(".symbol").textContent = `${answer.gradient[0]} = `;

@@ -1,10 +1,19 @@
 // The page's state as the part of its address after #, which no server sees:
 // #f=x*y&at=x:2,y:-1&fixed=y&rate=0.1&step=3&quiz=1
 
+// A comma is a decimal point in some countries, and in others it parts the thousands.
+const AMBIGUOUS = /^\D?[1-9]\d{0,2},\d{3}$/;
+
 // A finite number as people type it, or else null.
 export function readNumber(text) {
   const clean = text.trim().replace(/[−\p{Pd}]/gu, "-").replace(",", ".");
-  return clean && Math.abs(clean) < 1e300 ? Number(clean) : null;
+  return clean && Math.abs(clean) < 1e300 && !AMBIGUOUS.test(text.trim()) ? Number(clean) : null;
+}
+
+// What to ask of someone whose number could mean two things, or else "".
+export function question(text) {
+  const typed = text.trim();
+  return AMBIGUOUS.test(typed) ? `Do you mean ${typed.replace(",", "")} or ${typed.replace(",", ".")}? Type one of them.` : "";
 }
 
 // Whatever makes no sense is left out, and so gets its default.

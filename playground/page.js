@@ -1,9 +1,8 @@
 // The page around the stepper's player. It computes nothing: every number comes from the worker.
-import { inputRow } from "./inputs.js";
-import { readLink, readNumber, writeLink } from "./link.js";
+import { fit, inputRow } from "./inputs.js";
+import { question, readLink, readNumber, writeLink } from "./link.js";
 
 const byId = (id) => document.getElementById(id);
-const frame = byId("player");
 const rows = new Map(); // by name, for the inputs of the expression that is shown
 
 let state; // as link.js reads and writes it
@@ -49,7 +48,7 @@ async function show(answer, hasStepped) {
   byId("loading").hidden = true;
   byId("problem").textContent = answer.error ?? "";
   byId("expression").ariaInvalid = "error" in answer;
-  byId("work").inert = "error" in answer;
+  for (const part of document.querySelectorAll(".answer")) part.inert = "error" in answer;
   byId("functions").textContent = answer.functions ?? "";
   if ("error" in answer) return;
 
@@ -68,10 +67,11 @@ async function show(answer, hasStepped) {
   byId("undo").ariaDisabled = !undo.length;
 
   lastStep = answer.lastStep;
-  if (answer.player) return frame.contentWindow.postMessage({ load: answer.player }, "*");
+  if (answer.player) return byId("player").contentWindow.postMessage({ load: answer.player }, "*");
   needsPlayer = false;
-  frame.hidden = false;
-  await new Promise((resolve) => Object.assign(frame, { onload: resolve, srcdoc: answer.page }));
+  // A new frame, since loading another page into the old one would add a dead step to Back.
+  const frame = Object.assign(byId("player").cloneNode(), { hidden: false, srcdoc: answer.page });
+  await new Promise((resolve) => byId("player").replaceWith(Object.assign(frame, { onload: resolve })));
 }
 
 function makeRows(inputs) {
@@ -90,6 +90,7 @@ function open(hash) {
   if (state.expression === null) state = readLink(byId("examples").options[1].value);
   byId("expression").value = state.expression;
   byId("rate").value = state.rate;
+  fit(byId("rate"));
   document.body.classList.toggle("quiz", state.quiz);
   makeRows([]);
   [needsPlayer, stepsAsked, undo] = [true, 0, []];
@@ -127,12 +128,14 @@ byId("expression").oninput = ({ target }) => {
 byId("rate").oninput = ({ target }) => {
   const rate = readNumber(target.value);
   target.ariaInvalid = !(rate > 0);
+  byId("note").textContent = question(target.value);
+  fit(target);
   if (rate > 0) state.rate = rate;
   updateLink();
 };
 byId("descend").onclick = () => {
   if (readNumber(byId("rate").value) > 0) return stepsAsked++, isBusy || refresh();
-  byId("note").textContent = "The rate must be a positive number, such as 0.1.";
+  byId("note").textContent = question(byId("rate").value) || "The rate must be a positive number, such as 0.1.";
 };
 byId("undo").onclick = () => {
   for (const [name, { value, reach }] of undo.pop() ?? []) Object.assign(state.inputs.get(name), { value, reach });
@@ -143,7 +146,7 @@ byId("share").onclick = share;
 
 addEventListener("hashchange", () => open(location.hash));
 addEventListener("message", ({ source, data }) => {
-  if (source !== frame.contentWindow || !("step" in data) || needsPlayer) return;
+  if (source !== byId("player").contentWindow || !("step" in data) || needsPlayer) return;
   Object.assign(state, { step: data.step === lastStep ? null : data.step, quiz: data.quiz });
   document.body.classList.toggle("quiz", data.quiz);
   updateLink();

@@ -28,7 +28,21 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     "where": (ops.where, 3),
 }
 _TOO_DEEP = "the expression is too long or too deeply nested"
-_CONSTANTS = {"pi": math.pi, "e": math.e}
+_CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
+# What our own pictures and textbooks write, as Python does.
+_SIGNS = {"^": "**", "−": "-", "÷": "/", "≤": "<=", "≥": ">=", "≠": "!=", "√": "sqrt"}
+_AS_PYTHON = str.maketrans(_SIGNS | dict.fromkeys("·⋅∙×∗", "*"))
+_RAISED = "[⁰¹²³⁴-⁹⁺⁻⁽⁾ⁿⁱʰ-ʸˡˢˣᵃ-ᵛᶜᶠᶻ]+"
+_PRODUCT = "a product needs its *, as in 2*x"
+# For text that Python cannot read, the first pattern that is found gives the advice.
+_ADVICE = {
+    r"\w\([\w, ]*\) *=(?!=)": "name a result without its arguments, as in f = x^2",
+    rf"\b({'|'.join(FUNCTIONS)}) +\w": "a function needs brackets, as in sin(x)",
+    r"\blambda\b": "lambda is a word of Python's; write λ or lam",
+    r"\b\d[\d.]*(?![\d.]|[eE][-+]?\d)[\w(]|\) *[\w(]|\w +[\w(]": _PRODUCT,
+    r"[-+*/=<>,]$": "something must follow the last sign",
+    r"\|": "write abs(x) for |x|",
+}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: ops.add, ast.Sub: ops.subtract, ast.Mult: ops.multiply,
     ast.Div: ops.divide, ast.Pow: ops.power,
@@ -84,12 +98,12 @@ def variables(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=1)  # a plot evaluates one text at many points
 def _parse(text: str) -> list[ast.stmt]:
+    code = unicodedata.normalize("NFKC", re.sub(_RAISED, r"^(\g<0>)", text.strip()))
     try:
-        return ast.parse(text.strip().replace("^", "**").replace("−", "-")).body
+        return ast.parse(code := code.translate(_AS_PYTHON)).body
     except SyntaxError as error:
-        is_product = re.search(r"\b[\d.]+ ?(?!e[-+]?\d)[a-z]|\) ?\w", text, re.IGNORECASE)
-        hint = "; a product needs its *, as in 2*x" if is_product else ""
-        raise ValueError(f"cannot read {text!r}: {error.msg}{hint}") from None
+        advice = (words for pattern, words in _ADVICE.items() if re.search(pattern, code))
+        raise ValueError(f"cannot read {text!r}: {next(advice, error.msg)}") from None
     except (RecursionError, MemoryError):
         raise ValueError(_TOO_DEEP) from None
 
@@ -120,11 +134,14 @@ def _evaluate(tree: ast.expr, scope: dict[str, Any]) -> Any:
             return _OPERATORS[type(op)](_evaluate(left, scope), _evaluate(right, scope))
         case ast.Call(ast.Name(name), arguments, []):
             if name not in FUNCTIONS:
-                raise ValueError(f"unknown function {name}; choose from {', '.join(FUNCTIONS)}")
+                choices = f"write {name}*(…) for a product, or choose from {', '.join(FUNCTIONS)}"
+                raise ValueError(f"unknown function {name}; {choices}")
             function, count = FUNCTIONS[name]
             if len(arguments) != count:
                 raise ValueError(f"{name} takes {count} argument(s), not {len(arguments)}")
             return function(*(_evaluate(argument, scope) for argument in arguments))
+        case ast.Call(ast.Constant() | ast.BinOp() | ast.UnaryOp() | ast.Call(), [_]):
+            raise ValueError(f"cannot read {ast.unparse(tree)!r}: {_PRODUCT}")
     raise _not_allowed(tree)
 
 

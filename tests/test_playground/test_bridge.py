@@ -48,7 +48,20 @@ def test_a_step_that_cannot_be_taken_says_why(expression, fixed, words):
     [
         (" ", "type an expression"),
         ("2x", "as in 2*x"),
-        ("x +", "cannot read"),
+        *((text, "a product needs") for text in ("2(x+1)", "(x+1)(x-1)", "x y", "x²y", "2πx")),
+        ("x(y+1)", "write x*(…)"),
+        *((text, "needs brackets") for text in ("sin x", "sin²(x)", "sin^2(x)", "2 * tanh")),
+        ("sinx", "do you mean sin(x)?"),
+        ("cos2θ", "do you mean cos(2*θ)?"),
+        ("√x", "do you mean sqrt(x)?"),
+        ("πr²", "do you mean π*r?"),
+        ("f(x) = x^2", "as in f = x^2"),
+        ("x +", "something must follow"),
+        ("1e3 * x ^", "something must follow"),
+        ("sin(x", "never closed"),
+        ("log2(x", "never closed"),
+        ("|x|", "abs(x)"),
+        ("lambda * x", "write λ"),
         ("foo(x)", "unknown function foo"),
         ("x.real", "not allowed"),
         ("import os", "not allowed"),
@@ -62,3 +75,24 @@ def test_a_step_that_cannot_be_taken_says_why(expression, fixed, words):
 )
 def test_a_bad_expression_gets_a_message(expression, words):
     assert words in ask(expression)["error"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "slopes"),
+    [
+        ("w·x + b", {"w": 2, "x": 1, "b": 1}),
+        ("π*x", {"x": math.pi}),
+        ("x² + y⁻¹", {"x": 2, "y": -0.25}),
+        ("x×y ÷ 4", {"x": 0.5, "y": 0.25}),
+        ("eˣ", {"x": math.e}),
+        ("√(x₀) − x₁¹⁰", {"x0": 0.5, "x1": -5120}),
+        ("where(x ≤ 1, 3⋅x, 0)", {"x": 3}),
+        ("cost = sinh(logit); cost", {"logit": math.cosh(1)}),
+    ],
+)
+def test_what_textbooks_write(expression, slopes):
+    assert column(ask(expression), "slope") == pytest.approx(slopes)
+
+
+def test_an_input_that_was_given_a_value_may_have_any_name():
+    assert column(ask("step * cost", step=2, cost=3), "slope") == {"step": 3, "cost": 2}

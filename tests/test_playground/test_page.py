@@ -3,7 +3,6 @@
 import math
 import shutil
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -213,19 +212,49 @@ def test_it_fits_the_screen(visit, size):
     assert player.locator("#stage > svg").evaluate(overflowing) == 0
 
 
-def test_in_firefox(firefox, address):
-    def wait_for(text):
-        deadline = time.monotonic() + 120
-        ready = "document.body.ariaBusy == 'false' && document.querySelector('#work').innerText"
-        while text not in (firefox.evaluate(ready) or ""):
-            assert time.monotonic() < deadline, firefox.evaluate("document.body.innerText")
-            time.sleep(0.1)
+def test_help_opens_while_there_is_an_error(visit):
+    page, _ = visit("#f=sin x")
+    page.click("summary", timeout=10_000)
+    assert "tanh" in page.inner_text("#functions")
+    page.click("summary")
+    assert page.evaluate("document.querySelector('#descent').inert")
 
-    link = f"{address}#f=x*x&at=x:3"
-    firefox.send("browsingContext.navigate", context=firefox.context, url=link, wait="complete")
-    wait_for("∂f/∂x = 6")
-    firefox.press("Tab", "End", "+", "x")
-    wait_for("∂f/∂x = 7")
-    (frame,) = firefox.send("browsingContext.getTree")["contexts"][0]["children"]
-    firefox.context = frame["context"]
-    assert firefox.evaluate("document.querySelector('#text').textContent") == "∂f/∂x = 7"
+
+def test_examples_add_no_steps_to_back(visit):
+    page, player = visit("#f=x")
+    steps = page.evaluate("history.length")
+    for index in (3, 2):
+        page.select_option("#examples", index=index)
+        settled(page)
+    assert player.locator("#text").text_content() == "∂f/∂x = 7"
+    assert page.evaluate("history.length") == steps
+
+
+def test_a_long_number_is_shown_whole(visit):
+    page, _ = visit("#f=x*y&at=x:5613460000000000000,y:-0.0000123456789&rate=0.000123456789")
+    boxes = page.locator("input.number").all()
+    assert [box.input_value() for box in boxes] == ["5.61346e18", "-0.0000123457", "0.000123456789"]
+    assert all(box.evaluate("box => box.scrollWidth <= box.clientWidth") for box in boxes)
+
+
+def test_a_comma_that_could_mean_two_things_gets_a_question(visit):
+    page, _ = visit("#f=x^2&at=x:3")
+    page.get_by_label("x", exact=True).fill("1,000")
+    assert page.inner_text(".question").startswith("Do you mean 1000 or 1.000?")
+    assert slopes(page) == [6]
+    page.get_by_label("x", exact=True).fill("0,125")
+    assert slopes(page) == [0.25] and page.text_content(".question") == ""
+    page.fill("#rate", "2,500")
+    page.click("#descend")
+    assert "2500 or 2.500" in page.inner_text("#note") and slopes(page) == [0.25]
+
+
+def test_in_other_browsers(other_browser, address):
+    page = other_browser
+    shown = "document.body.ariaBusy == 'false' && document.querySelector('#work').innerText"
+    page.goto(f"{address}#f=x²&at=x:3")
+    page.wait_for(f"{shown}.includes('∂f/∂x = 6')")
+    page.press("Tab", "End", "+", "x")
+    page.wait_for(f"{shown}.includes('∂f/∂x = 7')")
+    page.enter_frame()
+    page.wait_for("document.querySelector('#text').textContent == '∂f/∂x = 7'")
