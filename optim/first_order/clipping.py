@@ -11,6 +11,7 @@ from autograd.ops import reductions
 from autograd.ops.elementwise import absolute, clip, minimum, multiply
 from autograd.ops.shapes import to_scalar
 from optim.checks import number
+from optim.first_order.slips import replace_gradient
 from optim.parameters import Parameters, distinct_leaves
 
 
@@ -38,7 +39,7 @@ def clip_grad_norm_(params: Any, max_norm: float, norm_type: float = 2.0) -> Num
         norm = to_scalar((reductions.sum if norm_type == 1 else reductions.max)(absolute(g)))
     factor = minimum(1.0, max_norm / (norm + 1e-6))
     for node in nodes:
-        node.grad = multiply(grad_of(node), factor)
+        replace_gradient(node, multiply(grad_of(node), factor))
     return norm
 
 
@@ -53,7 +54,7 @@ def clip_grad_value_(params: Any, clip_value: float) -> None:
     """
     limit = number("clip_value", clip_value, above=0)
     for node in _with_gradient(params):
-        node.grad = clip(grad_of(node), -limit, limit)
+        replace_gradient(node, clip(grad_of(node), -limit, limit))
 
 
 def _with_gradient(params: Any) -> list[Any]:

@@ -5,6 +5,7 @@ assigning `.grad` drops that, and a `backward()` that still finds it notes a sli
 """
 
 import warnings
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from autograd.base.hooks import is_untouched, next_serial
@@ -25,6 +26,14 @@ _last_steps: WeakKeyDictionary[Parameters, int | None] = WeakKeyDictionary()
 
 class StepWarning(UserWarning):
     """`step()` found no gradient, one that was not cleared, or that of an old loss."""
+
+
+def replace_gradient(node: Any, gradient: Any) -> None:
+    """Assign `.grad`, and keep a slip that was noted: clipping a gradient does not clear it."""
+    time, _, slip = getattr(node, "_receipt", None) or (0, None, "")
+    is_kept = slip and is_untouched(node)
+    node.grad = gradient
+    node._receipt = (time, node._grad, slip) if is_kept else None
 
 
 def check_step(parameters: Parameters, has_closure: bool) -> None:

@@ -43,6 +43,12 @@ def not_cleared_but_read(w, opt, old):
     assert np.isfinite(w.grad).all()
 
 
+def not_cleared_but_clipped(w, opt, old):
+    loss_of(w).backward()
+    optim.clip_grad_norm_([w], 0.5)
+    optim.clip_grad_value_([w], 0.1)
+
+
 def old_loss(w, opt, old):
     opt.zero_grad()
     old.backward()
@@ -61,6 +67,7 @@ def old_loss_on_zeros(w, opt, old):
         (cleared_too_late, "The order is"),
         (not_cleared, "Call zero_grad()"),
         (not_cleared_but_read, "Call zero_grad()"),
+        (not_cleared_but_clipped, "Call zero_grad()"),
         (old_loss, "inside the loop"),
         (old_loss_on_zeros, "inside the loop"),
     ],
@@ -114,6 +121,7 @@ def test_accumulation_and_a_gan_are_no_slips(make, clear):
             clear(d, for_d)
             for _ in range(3):
                 loss_of(d, g, frozen).backward()
+            optim.clip_grad_norm_([d], 1.0)
             for_d.step()
             clear(g, for_g)
             loss_of(d, g).backward()  # adds to the gradient that `for_d` has used
