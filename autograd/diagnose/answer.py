@@ -37,14 +37,14 @@ class Answer:
     """The graph behind our `root`, built op by op from the student's class, and differentiated.
 
     It is fair if there is a derivative at this point, on which all right engines agree.
-    For experiments, the `.grad` of `preset` starts at 1, and `backward()` runs `passes` times.
+    For experiments, the student's nodes in `old` are used again, and `preset` sets some `.grad`s.
     """
 
     program, template = "", ""  # the code that made the graph, and the exercise that it came from
     op: str | None = None  # the op at fault and the slip, as far as they are known
     pattern: str | None = None
 
-    def __init__(self, engine: Engine, root: Node, preset: Node | None = None, passes: int = 1):
+    def __init__(self, engine: Engine, root: Node, preset: Any = (), old: Any = ()):
         inner, leaves = youngest_first([root])
         self.root, self.leaves = root, sorted(leaves, key=lambda leaf: leaf._serial)
         self.true = gradients({root: 1.0}, inner, leaves)
@@ -60,8 +60,9 @@ class Answer:
         try:
             with contextlib.redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
                 sys.settrace(self._count)
-                self._run(engine, preset, passes)
-        except (Exception, Endless) as error:
+                if self.is_fair:  # an error at sqrt(0) could spoil the tape of a right engine
+                    self._run(engine, dict(preset), dict(old))
+        except (Exception, Endless, SystemExit) as error:
             self.error = error
         finally:
             sys.settrace(debugger)
@@ -79,22 +80,24 @@ class Answer:
             raise Endless("it was stopped, as it does not seem to end")
         return self._count
 
-    def _run(self, engine: Engine, preset: Node | None, passes: int) -> None:
+    def _run(self, engine: Engine, preset: dict[Node, float], old: dict[Node, Any]) -> None:
         for node in self.theirs:
             self.making = node
-            self.theirs[node] = x = engine(node.data) if node.op is None else self._apply(node)
-            if not hasattr(x, "data") or np.asarray(x.data).dtype.kind not in "fiub":
+            x = old[node] if node in old else self._apply(node) if node.op else engine(node.data)
+            self.theirs[node] = x
+            # A NumPy float has a `.data` too.
+            if np.isscalar(x) or np.asarray(getattr(x, "data", None)).dtype.kind not in "fiub":
                 raise TypeError(f"expected a node with a real number as .data, but got {x!r:.60}")
         self.making = None
         self.data = {node: np.asarray(x.data, float).item() for node, x in self.theirs.items()}
-        if preset is not None:
-            self.theirs[preset].grad = 1.0
+        for node, grad in preset.items():
+            self.theirs[node].grad = grad
         if not hasattr(self.theirs[self.root], "backward"):
             raise AttributeError("the class has no backward() yet")
-        for _ in range(passes):
-            self.theirs[self.root].backward()
+        self.theirs[self.root].backward()
         for node, x in self.theirs.items():
-            self.grads[node] = np.asarray(getattr(x, "grad", None) or 0, float).item()
+            g: Any = (getattr(x, "grad", None) if node.op else x.grad) or 0  # it may be a node
+            self.grads[node] = np.asarray(g.data if type(g) is type(x) else g, float).item()
 
     def _apply(self, node: Node) -> Any:
         """Our op on their nodes. A constant is passed as people type it: x ** 2, with an int."""

@@ -1,7 +1,5 @@
 """Find the cause of a wrong derivative: check each op of the graph by itself, as it was called."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -8,8 +8,6 @@ estimate, and the estimates tell by their own disagreement how far each can be t
 weighs them all against a claimed slope, for `gradcheck`. Every quantity is a vector.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias

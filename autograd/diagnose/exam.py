@@ -4,6 +4,7 @@ We cannot see into the class. So a slip is named only if it accounts for every w
 every point, or if an experiment confirms it.
 """
 
+import inspect
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -72,7 +73,23 @@ def examine(V: Engine, ops: Iterable[str]) -> Answer | dict[str, bool]:
             if failed := [run for run in runs if run.has_failed and is_taken]:
                 failed[0].pattern = _pattern(V, template, runs, failed)
                 found.append(failed[0])
-    return _smallest(found) if found else has
+    return _smallest(found) if found else next(_stale_passes(V), has)
+
+
+def _stale_passes(V: Engine) -> Iterator[Answer]:
+    """Wrong passes through the nodes of a right one, which a training loop would make."""
+    first = next(_answers(V, "out = x + y", None, ""))
+    again = {"out = x + y": {x: first.theirs[x] for x in first.leaves}}
+    # An engine may free its graph. So the same one is walked twice only if a default has grown.
+    beside = getattr(getattr(V, "backward", None), "__globals__", {})
+    functions = filter(inspect.isfunction, [*getattr(V, "__dict__", {}).values(), *beside.values()])
+    if any(type(x) in (list, set, dict) and x for f in functions for x in f.__defaults__ or ()):
+        again["out.grad = 0.0"] = first.theirs
+    for line, old in () if first.has_failed else again.items():
+        if (run := Answer(V, first.root, dict.fromkeys(old, 0.0), old)).wrong_leaves:
+            run.program = f"out = x + y\nout.backward()\nx.grad = y.grad = 0.0\n{line}"
+            run.pattern = "stale state"
+            yield run
 
 
 def _is_refusal(run: Answer, form: str, has: dict[str, bool]) -> bool:
@@ -104,21 +121,21 @@ def _pattern(V: Engine, template: str, runs: list[Answer], failed: list[Answer])
     wrong = [(run, x, run.grads[x], run.true[x]) for run in failed for x in run.wrong_leaves]
     if any(run.wrong_values for run in failed):
         return "wrong value"
-    if template == ALONE and not any(Answer(V, r.root, r.root).has_failed for r in failed):
+    if template == ALONE and not any(Answer(V, r.root, {r.root: 1.0}).has_failed for r in failed):
         return "no seed"
     if any(run.error for run in failed) or template in CHAINS:
         return None
     if not all(math.isfinite(got) for _, _, got, _ in wrong):
         return "not finite"
     if template in SHARED_LEAF:  # `=` wipes out what .grad held before
-        is_wiped = all(Answer(V, r.root, x).grads.get(x) == got for r, x, got, _ in wrong)
+        is_wiped = all(Answer(V, r.root, {x: 1.0}).grads.get(x) == got for r, x, got, _ in wrong)
         return "overwritten" if is_wiped else None
     is_walk = template in SHARED_NODE
     if is_walk and all(got > true for _, _, got, true in wrong):
         return "counted twice"
     if template != ALONE and all(got < true if is_walk else not got for _, _, got, true in wrong):
         # A share that came too late is still in its node, and a second pass sends it on.
-        twice = ((Answer(V, r.root, passes=2).grads.get(x, 0), got) for r, x, got, _ in wrong)
+        twice = ((Answer(V, r.root, old=r.theirs).grads.get(x, 0), got) for r, x, got, _ in wrong)
         return "wrong order" if any(abs(a) > 2.001 * b for a, b in twice) else None
 
     # One number is always off by some factor. It is a slip only if it is at every point.

@@ -1,7 +1,5 @@
 """What `explain` says: the op that made the first NaN or infinity, and why."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

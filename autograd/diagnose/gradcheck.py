@@ -1,7 +1,5 @@
 """`gradcheck`: compare a function's derivatives with finite differences."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

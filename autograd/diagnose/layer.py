@@ -34,12 +34,15 @@ class StudentsLayer:
 
     def rule(self, i: int, turned: bool, g: Any, out: Any, *floats: Any) -> Any:
         """The student's gradient for argument i, or its transpose."""
-        grads = self.backward(np.array(g, float)[()], *self.run(*floats)[1:])
+        out, *cache = self.run(*floats)
+        grads = self.backward(np.array(g, float)[()], *cache)
         grads = grads if isinstance(grads, tuple | list) else [grads]
         # There may also be one for every argument, with None for the labels.
         order = self.places if len(grads) == len(floats) else range(len(self.args))
         if len(grads) != len(order) or (grad := grads[order.index(i)]) is None:
-            raise TypeError("backward must return one gradient for each float argument")
+            raise TypeError("backward must return one gradient for each float that forward takes")
+        if np.float32 in (np.asarray(out).dtype, np.asarray(grad).dtype):
+            self.op.epsilon = np.finfo(np.float32).eps
         grad, shape = np.array(grad, float).T if turned else grad, np.shape(self.args[i])
         if np.shape(grad) != shape:
             raise self.error(i, f"It has shape {np.shape(grad)}, not {shape}", "wrong shape")
@@ -47,17 +50,17 @@ class StudentsLayer:
 
     def check(self, places: Sequence[int], turned: bool = False) -> Checked | GradcheckError:
         rules = (partial(self.rule, i, turned) for i in self.places)
-        op = primitive(self.name, lambda *floats: self.run(*floats)[0], *rules)
+        self.op: Any = primitive(self.name, lambda *floats: self.run(*floats)[0], *rules)
         leaves = [Tensor(self.args[i], self.names[i], i in places) for i in self.places]
         try:
-            return gradcheck(lambda: op(*leaves))
+            return gradcheck(lambda: self.op(*leaves))
         except Exception as error:
             return error if type(error) is GradcheckError else self.error(None, raised(error))
 
     def error(self, i: int | None, text: str, pattern: str | None = None) -> GradcheckError:
         name = None if i is None else self.names[i]
-        part = f"'{self.name}'" if name is None else f"The gradient of {name} in '{self.name}'"
-        error = GradcheckError(f"{part} is wrong{pattern_text(pattern)}.\n{text}".strip())
+        part = f"The gradient of {name} is wrong" if name else f"The check of '{self.name}' fails"
+        error = GradcheckError(f"{part}{pattern_text(pattern)}.\n{text}".strip())
         error.op, error.input, error.pattern = self.name, name, pattern
         return error
 
@@ -82,4 +85,6 @@ def check_backward(forward: Half, backward: Half, *args: Any) -> Checked:
     i = layer.names.index(outcome.input) if outcome.input in layer.names else None
     if i is not None and isinstance(layer.check([i], turned=True), Checked):
         raise layer.error(i, "", "transposed")
+    if numbers := str(outcome).partition("In the whole function, ")[2].splitlines()[:3]:
+        outcome.args = layer.error(i, "\n".join(numbers), outcome.pattern).args  # a layer's words
     raise outcome

@@ -4,8 +4,6 @@ Both searches follow single entries, with the masks of the careful backward pass
 over a branch that was not selected, and over an infinity that a later op made finite again.
 """
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Container
 from typing import Any, NamedTuple

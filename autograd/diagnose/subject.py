@@ -1,7 +1,5 @@
 """What is checked: the variables of a call, which are its arguments and the parameters it uses."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any
 

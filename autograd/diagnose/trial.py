@@ -1,7 +1,5 @@
 """A function at one point: what the rules claim about its slopes, against what it really does."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -103,11 +101,8 @@ class Trial:
         index = np.unravel_index(entry - self.starts[place], shape_of(variable))
         return variable, tuple(map(int, index))
 
-    def moved(self, entries: Array, shifts: Array) -> Pass:
+    def moved(self, entries: Array, shifts: Array, run: Callable[[Program], Any] = Pass) -> Any:
         """Run the program with some entries shifted."""
-        return self._shifted(entries, shifts, lambda: Pass(self.program))  # type: ignore[no-any-return]
-
-    def _shifted(self, entries: Array, shifts: Array, run: Program) -> Any:
         point = self.point.copy()
         point[entries] += shifts
         with rehearsal():
@@ -115,7 +110,7 @@ class Trial:
                 variable = self.variables[place - 1]
                 numbers = point[self.starts[place - 1] : self.starts[place]]
                 assign(variable, variable._like(numbers.reshape(shape_of(variable))))
-            return run()
+            return run(self.program)
 
     def derivative(self) -> Program:
         """The program for this one's gradient: checking that checks the next order."""
@@ -139,7 +134,8 @@ class Trial:
             # Rounding a node by ε · |value| moves the output by that times the node's gradient.
             if not nodes or list(map(id, grads)) != list(map(id, nodes)):
                 nodes = list(grads)
-                each = [np.finfo(node.dtype).eps for node in nodes]
+                # An op that rounds to fewer digits than its result's type holds says so.
+                each = [getattr(x.op, "epsilon", np.finfo(x.dtype).eps) for x in nodes]
                 precision, sizes = np.repeat(each, list(map(size_of, nodes))), abs(flat(nodes))
             sway = abs(flat(list(grads.values()))) * precision
             final = EPSILON * _finite_sum(abs(row * self.base.numbers))
@@ -150,7 +146,7 @@ class Trial:
     def change(self, entries: Array, shifts: Array) -> Array:
         """How far the outputs move. NaN if the shifted point is outside the function's domain."""
         try:
-            numbers = self._shifted(entries, shifts, lambda: flat([self.program()]))
+            numbers = self.moved(entries, shifts, lambda program: flat([program()]))
         except (ArithmeticError, ValueError):
             numbers = np.zeros(0)
         if numbers.shape != self.live.shape:

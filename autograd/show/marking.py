@@ -31,7 +31,8 @@ class EngineError(GradcheckError):
         answer, grads = self.answer, self.answer.grads
         if self.pattern != "no seed" and not any(g for x, g in grads.items() if x.op):
             grads = {x: g for x, g in grads.items() if not x.op}  # the engine keeps no others
-        wrong = answer.wrong_values + [x for x in answer.wrong_grads[::-1] if x in grads]
+        inner = [x for x in answer.wrong_grads[::-1] if x.op and x in grads]
+        wrong = answer.wrong_values + inner + answer.wrong_leaves
         lit = [*wrong, answer.root if answer.making is None else answer.making][0]
         shown = scene.Scene(graph.NamedGraph([answer.root]), {}, limit=40, kept={lit})
         for box, node in ((box, box.nodes[0]) for box in shown.boxes if len(box.nodes) == 1):
@@ -56,8 +57,10 @@ class EngineError(GradcheckError):
 
 
 def _beside(theirs: float | None, true: float) -> scene.Cell:
-    text = f"yours {'–' if theirs is None else number(theirs)}, true {number(true)}"
-    return scene.Cell(text, None if theirs is None or is_close(theirs, true) else colors.NOT_FINITE)
+    """Only a wrong number is given twice, so that it stands out."""
+    if theirs is None or is_close(theirs, true):
+        return scene.Cell("should be " * (theirs is None) + number(true), None)
+    return scene.Cell(f"{number(theirs)}, should be {number(true)}", colors.NOT_FINITE)
 
 
 def check_engine(V: Engine, f: Callable[..., Any] | None = None, *args: float) -> Passed:

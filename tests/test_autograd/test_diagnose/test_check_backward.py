@@ -44,6 +44,49 @@ def assigned(g, W, ids):
     return W
 
 
+def softmax(x):
+    return (p := np.exp(x) / np.exp(x).sum(1, keepdims=True)), p
+
+
+def batch_norm(x, gamma, beta):
+    h = (x - x.mean(0)) / x.std(0)
+    return gamma * h + beta, h
+
+
+def dropout(x, keep=0.8):
+    mask = np.random.default_rng(1).random(x.shape) < keep
+    return x * mask / keep, mask
+
+
+def convolve(x, w):
+    return np.correlate(x, w)
+
+
+def pool(x):
+    return x.reshape(-1, 2).mean(1)
+
+
+def narrow(x):
+    return np.tanh(x.astype(np.float32))
+
+
+def test_rounding_to_float32_is_no_slip():
+    def backward(g, x, W, b):
+        return [grad.astype(np.float32) for grad in (g @ W.T, x.T @ g, g.sum(0))]
+
+    assert check_backward(affine, backward, x, W, b)
+    assert check_backward(lambda *args: affine(*args).astype(np.float32), backward, x, W, b)
+    assert check_backward(narrow, lambda g, x: g / np.cosh(x) ** 2, x)
+
+
+def test_the_message_names_the_argument_and_both_numbers():
+    with pytest.raises(GradcheckError) as caught:
+        check_backward(affine, lambda g, x, W, b: (g @ W.T, x.T @ g, g.mean(0)), x, W, b)
+    verdict, _, theirs, true = str(caught.value).splitlines()
+    assert verdict == "The gradient of b is wrong: off by a constant factor 0.25."
+    assert theirs.endswith(" 0.25") and " 1 ± " in true
+
+
 def test_right_layers_pass_and_may_write_to_what_they_get():
     before, options = x.copy(), {"calls": 0}
     checked = check_backward(affine, lambda g, x, W, b: (g @ W.T, x.T @ g, g.sum(0)), x, W, b)
@@ -82,6 +125,25 @@ LOSS = softmax_loss, x, labels, {"calls": 0}
         (LOSS, lambda g, cache: 4 * g * softmax_slope(cache), "z", "constant factor 4"),
         (LOSS, lambda g, cache: softmax_slope(cache), "z", "upstream gradient ignored"),
         ((embed, W, labels), assigned, "W", None),
+        ((softmax, x), lambda g, p: g * p * (1 - p), "x", None),
+        ((softmax, x), lambda g, p: p * (g - (g * p).sum()), "x", None),
+        (
+            (batch_norm, x, b[:3], b[2:]),
+            lambda g, h: (g * b[:3] / x.std(0), (g * h).sum(0), g.sum(0)),
+            "x",
+            None,
+        ),
+        ((dropout, x), lambda g, mask: g * mask, "x", "constant factor 0.8"),
+        ((dropout, x), lambda g, mask: g * ~mask / 0.8, "x", None),
+        (
+            (convolve, b, x[0]),
+            lambda g, x, w: (np.convolve(g, w[::-1]), np.correlate(x, g)),
+            "x",
+            None,
+        ),
+        ((pool, b[:4]), lambda g, x: np.repeat(g, 2), "x", "constant factor 2"),
+        ((pool, b[:4]), lambda g, x: g / 2, "x", "wrong shape"),
+        ((narrow, x), lambda g, x: 1.01 * g / np.cosh(x) ** 2, "x", "constant factor 1.01"),
     ],
 )
 def test_a_slip_is_named(layer, backward, name, pattern):

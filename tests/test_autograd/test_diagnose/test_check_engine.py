@@ -108,6 +108,45 @@ class V:
         self.grad = 1
         for v in reversed(TAPE[self.start : self.place + 1]):
             for x, slope in v.edges: x.grad += slope * v.grad
+            if v.edges: v.grad = 0
+"""
+# A tape that is cleared after each pass, and so stays in disorder after an error at sqrt(0).
+CLEARED = """
+import math
+from dataclasses import dataclass
+tape = []
+@dataclass(slots=True)
+class V:
+    data: float
+    grad: float = 0.0
+    def record(a, op, data, b=None):
+        tape.append((op, out := V(data), a, b))
+        return out
+    def __add__(a, b): return a.record("+", a.data + b.data, b)
+    def __mul__(a, b): return a.record("*", a.data * b.data, b)
+    def __truediv__(a, b): return a.record("/", a.data / b.data, b)
+    def sqrt(a): return a.record("sqrt", math.sqrt(a.data))
+    def sin(a): return a.record("sin", math.sin(a.data))
+    def backward(self):
+        self.grad = 1.0
+        for op, out, a, b in reversed(tape):
+            g = out.grad
+            if op == "+": a.grad += g; b.grad += g
+            if op == "*": a.grad += g * b.data; b.grad += g * a.data
+            if op == "/": a.grad += g / b.data; b.grad -= g * out.data / b.data
+            if op == "sqrt": a.grad += g / (2 * out.data)
+            if op == "sin": a.grad += g * math.cos(a.data)
+        tape.clear()
+"""
+RECURSION = """
+class V:
+    def __init__(self, data, *edges): self.data, self.grad, self.edges = data, 0.0, edges
+    def __add__(a, b): return V(a.data + b.data, (a, 1), (b, 1))
+    def __mul__(a, b): return V(a.data * b.data, (a, b.data), (b, a.data))
+    def __abs__(a): return V(abs(a.data), (a, 1 if a.data > 0 else -1))
+    def backward(self, g=1.0):
+        self.grad += g
+        for x, slope in self.edges: x.backward(slope * g)
 """
 
 
@@ -130,7 +169,11 @@ def failure(*args):
         ([CLOSURES], "c / x", "x ** y"),
         ([SLOPES], "x.log()", "x + c"),
         ([SLOPES, "np.float64", "np.float32"], "x ** y", "x ** c"),
+        ([SLOPES, "grad + (self.grad or 0)", "V(grad) + (self.grad or V(0))"], "x / y", "-x"),
         ([TAPE], "x.sin()", "x.exp()"),
+        ([CLEARED], "x.sqrt()", "x.exp()"),
+        ([CLEARED, "backward(self)", "backward(self, tape=tape)"], "x.sqrt()", "x.exp()"),
+        ([RECURSION], "abs(x)", "x - y"),
     ],
 )
 def test_right_engines_pass(source, has, lacks, capsys):
@@ -152,6 +195,7 @@ BREADTH_FIRST = """queue = [self]
             v._backward()
             queue += [x for x in dict.fromkeys(v._prev) if x not in queue]"""
 IGNORED = "upstream gradient ignored"
+FRESH = "(self):\n        order, seen = [], set()"
 SLIPS = [
     (CLOSURES, "(1 - t * t)", "(t * t - 1)", "tanh", "sign flipped"),
     (CLOSURES, "(1 - t * t)", "(1 - t)", "tanh", None),
@@ -205,6 +249,29 @@ SLIPS = [
     (TAPE, "reversed(", "list(", None, "wrong order"),
     (TAPE, "x.grad +=", "x.grad -=", None, "sign flipped"),
     (TAPE, "in v.edges:", "in dict(v.edges).items():", None, None),
+    (TAPE, "if v.edges: v.grad = 0", "", None, "stale state"),
+    (CLOSURES, FRESH, "(self, order=[], seen=set()):", None, "stale state"),
+    (CLOSURES, FRESH, "(self, order=[]):\n        seen = set()", None, "stale state"),
+    (CLOSURES, FRESH, "(self, seen=set()):\n        order = []", None, "stale state"),
+    (CLOSURES, "seen.add(v)", "seen.add(v); order.insert(0, v)", None, "constant factor 2"),
+    (CLOSURES, "t) * out.grad", "t) * out.data", "tanh", None),
+    (CLOSURES, "** (n - 1)", "** n", "**", None),
+    (CLOSURES, "V(data, (self,))", "V(data, (self))", "**", None),
+    (CLEARED, "tape.clear()", "", None, "stale state"),
+    (CLEARED, "reversed(tape)", "tape", None, None),
+    (CLEARED, "(2 * out.data)", "out.data", "sqrt", "constant factor 2"),
+    (CLEARED, "+= g * math.cos", "-= g * math.cos", "sin", "sign flipped"),
+    (CLEARED, "cos(a.data)", "cos(out.data)", "sin", None),
+    (CLEARED, "a.data / b.data", "a.data // b.data", "/", "wrong value"),
+    (RECURSION, "slope * g", "slope * self.grad", None, "counted twice"),
+    (RECURSION, "else -1", "else 1", "abs", None),
+    (
+        RECURSION,
+        "return V(abs(a.data),",
+        "a.data = abs(a.data); return V(a.data,",
+        "abs",
+        "wrong value",
+    ),
 ]
 
 
@@ -234,11 +301,28 @@ def test_the_message_is_the_smallest_program_and_both_numbers():
         ("def backward", "def backprop", "no backward() yet"),
         ("self.grad = 1.0", "self.grad = one", "NameError: name 'one'"),
         ("def __init__", "def init", "takes no arguments"),
+        ("self.grad = 1.0", "raise SystemExit", "SystemExit"),
+        (".grad", ".gradient", "no attribute 'grad'"),
     ],
 )
 def test_an_engine_that_gives_no_number_gets_a_sentence(old, new, words):
     error = failure(engine(CLOSURES, old, new))
     assert words in str(error) and (error.op, error.pattern) == (None, None)
+
+
+def test_the_program_in_a_message_about_stale_state_gives_the_wrong_number():
+    for source in (
+        (CLEARED, "tape.clear()", ""),
+        (CLOSURES, FRESH, "(self, seen=set()):\n        order = []"),
+    ):
+        error, scope = failure(engine(*source)), {"V": engine(*source)}
+        exec("\n".join(x.strip() for x in str(error).splitlines() if x.startswith(" ")), scope)
+        assert scope["x"].grad == error.analytic != 1
+
+
+def test_an_op_that_returns_a_numpy_float_is_told_so():
+    error = failure(engine(SLOPES, "V(np.cos(a.data), ((a, -np.sin(a.data)),))", "np.cos(a.data)"))
+    assert error.op == "cos" and "expected a node" in str(error)
 
 
 def test_a_class_without_ops_does_not_pass():
@@ -255,7 +339,7 @@ def test_one_expression_and_its_picture(tmp_path):
     assert (error.op, error.pattern, error.input) == ("tanh", "sign flipped", "w")
     assert "out = f(w, x)" in str(error) and "out = x.tanh()" in str(error)
     error.save(tmp_path / "why.svg")
-    assert "yours −0.03428, true 0.03428" in (tmp_path / "why.svg").read_text("utf-8")
+    assert "−0.03428, should be 0.03428" in (tmp_path / "why.svg").read_text("utf-8")
     assert "<img" in error._repr_mimebundle_()["text/html"]
     with pytest.raises(ValueError, match="have a derivative"):
         check_engine(Value, lambda x: x.relu(), 0.0)
