@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Literal, Protocol, TypeVar, cast
+from contextlib import nullcontext
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 
@@ -19,30 +19,6 @@ from autograd.base.symbolic import Numeric
 
 Field = Literal["_current", "_grad"]
 Pass = TypeVar("Pass", bound=Callable[..., Any])
-
-
-class Tracer(Protocol):
-    def read(self, node: Any, field: Field) -> Numeric:
-        """The node's data or gradient, as a stand-in if it could differ in another call."""
-
-    def lend(self, node: Any, field: Field) -> Numeric:
-        """The same for the user, whose changes in place then reach the node."""
-
-    def write(self, node: Any, field: Field, value: Numeric) -> None: ...
-
-    def is_from_outside(self, x: Any) -> bool: ...
-
-    def apply(self, op: Any, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
-        """Evaluate an op on stand-ins and constants, or a random draw, and remember it."""
-
-    def record(self, node: Any, op: Any, operands: Sequence[Any], params: Any) -> Numeric:
-        """`node._record`, on stand-ins."""
-
-    def record_floats(self, op: Any, sources: Sequence[Any], values: Sequence[float]) -> Numeric:
-        """The same for an op on `Value`s and constants."""
-
-    def running_rules(self, order: Sequence[Any]) -> AbstractContextManager[None]:
-        """The block in which these nodes are differentiated."""
 
 
 def read(node: Any, field: Field) -> Numeric:

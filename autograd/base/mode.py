@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     on_op: Callable[..., Any] | None = None  # applies each op in place of its leading operand
     tracer: Any = None  # stands between nodes and tended numbers; see hooks.py
     starts: Mapping[float, int] = {}  # for each level, the serial number at which it began
+    numpy_scalars: bool = False  # true inside a derivative in one of those; see truth.py
 
 
 class Mode:
@@ -37,10 +38,9 @@ class Mode:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.recording, self.updating, self.differentiating, self.level = settings[:4]
-        self.batches, self.on_node, self.on_write, self.on_op, self.tracer, self.starts = settings[
-            4:
-        ]
+        self.recording, self.updating, self.differentiating, self.level, self.batches = settings[:5]
+        self.on_node, self.on_write, self.on_op, self.tracer = settings[5:9]
+        self.starts, self.numpy_scalars = settings[9:]
         self.plain = self.tracer is None and not self.level  # nodes hold floats and arrays
         # The modes of the `no_grad()` blocks that ended inside this one, and live on in tasks.
         self.ended_inside: weakref.WeakSet[Mode] | None = None

@@ -14,10 +14,17 @@ import numpy as np
 
 from autograd.base.mode import current_mode
 from autograd.base.symbolic import Numeric
+from autograd.base.tree import leaves_of
 
 
 def as_truth(answer: Numeric) -> Numeric:
     return Truth(answer) if type(answer) is bool and current_mode().differentiating else answer
+
+
+def types_of(argument: Any) -> dict[str, bool]:
+    """The change of mode for a derivative in this argument, whose nodes will not tell its types."""
+    numbers = (getattr(x, "value", x) for x in leaves_of(argument))  # of a stand-in too
+    return {"numpy_scalars": True} if any(isinstance(x, np.generic) for x in numbers) else {}
 
 
 def _as_on_bools(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
@@ -43,7 +50,15 @@ class Truth:
     def __bool__(self) -> bool:
         return self.holds
 
-    __add__, __radd__ = _as_on_bools(operator.add)
+    def __add__(self, other: Numeric) -> Numeric:
+        if type(other) is Truth and self and other and current_mode().numpy_scalars:
+            raise TypeError(
+                "the sum of two true comparisons is 2 for Python's floats but True for NumPy's, "
+                "such as this argument. To count, write 1 * a + b; for either, a | b."
+            )
+        return as_truth(self.holds + other)
+
+    __radd__ = _as_on_bools(operator.add)[1]
     __sub__, __rsub__ = _as_on_bools(operator.sub)
     __mul__, __rmul__ = _as_on_bools(operator.mul)
     __truediv__, __rtruediv__ = _as_on_bools(operator.truediv)

@@ -71,6 +71,12 @@ class ArrayNode(Writable, ArrayOperators, Node):
         extras += "" if self.requires_grad else ", requires_grad=False"
         return f"Tensor({numbers}{extras})"
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        """With no gradient to lose, `np.asarray(x)` is `x.data`, so a write reaches x."""
+        is_plain = current_mode().plain and not (copy or self.requires_grad or self._level)
+        is_own = is_plain and owner_of(self)[0] is self
+        return np.asarray(self.data, dtype) if is_own else super().__array__(dtype, copy)
+
     def _retired(self) -> ArrayNode:
         old: ArrayNode = super()._retired()
         if self._consumers is not None:
@@ -121,10 +127,10 @@ class ArrayNode(Writable, ArrayOperators, Node):
         super().__setitem__(key, value)
 
     def _write(self, path: Path, key: Any, value: Numeric, is_whole: bool = False) -> None:
-        old = self._as_it_was()
+        old, layout = self._as_it_was(), layout_of(self)  # before `.data` puts it in rows
         if old is self and (buffer := self._buffer(value)) is not None:
             numbers = value._detached() if isinstance(value, Symbolic) else value
-            write_through(path, buffer, layout_of(self) if path else None, key, numbers)
+            write_through(path, buffer, layout, key, numbers)
             self._outdate_views()
             return
         if old._consumers is None or not old.shape:

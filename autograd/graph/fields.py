@@ -183,10 +183,11 @@ class Fields(Augmented, Operators):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves can be pickled and copied, with their gradient."""
-        if self.op is not None:
+        if self.op is not None or self._level or noted(self, "variable"):
+            what = f"the result of '{self.op.name}'" if self.op else "an argument of grad"
             raise TypeError(
-                f"only leaves can be copied or pickled, and this is the result of '{self.op.name}'"
-                "; use x.detach() for its number, or copy the leaves and compute it again"
+                f"only leaves can be copied or pickled, and this is {what}; use x.detach() for "
+                "its number, or np.copy(x) to keep the gradient"
             )
         grad = self._grad if self._grad is None or self._is_float else np.array(self._grad)
         arguments = (self._numbers("a copy"), self.label, self.requires_grad)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from typing import Any
@@ -25,13 +26,26 @@ from autograd.ops import elementwise as ops
 from autograd.ops import logic, products, rounding, shapes
 from autograd.ops.indexing import index
 
+# The compiled functions that order objects. `np.max` and the rest are called from NumPy's own code.
+_ORDERING = "maximum", "minimum", "fmax", "fmin", "argmax", "argmin", "argsort", "numpy"
+_OBJECTS = (
+    "np.asarray(x) and np.array([x, y]) of nodes give an array of objects, in which NumPy's {}. "
+    "Use x itself, np.stack([x, y]) or autograd.numpy.array."
+)
+
 
 def _holds_numbers(x: object) -> bool:
     return isinstance(x, (float, int, Symbolic, list, tuple, Real)) or hasattr(x, "__array__")
 
 
 def _comparison(op: Primitive) -> Callable[[Numeric, Numeric], Numeric]:
-    return lambda x, y: as_truth(op(x, y))
+    def compare(x: Numeric, y: Numeric) -> Numeric:
+        is_ordering = dispatch.is_calling(sys._getframe(1), *_ORDERING) and not x.shape
+        if is_ordering and np.any(logic.isnan(x) | logic.isnan(y)):
+            raise ValueError(_OBJECTS.format("max, sort and clip overlook the NaN"))
+        return as_truth(op(x, y))
+
+    return compare
 
 
 _REPEATABLE = (list, tuple)
@@ -154,10 +168,13 @@ class Operators(Methods):
         wants_numbers = dtype is not None and dtype != np.dtype(object)
         if wants_numbers or not self._stays_inside or dispatch.is_asked_by_a_library():
             self._refuse_to_cut(f"an array of {np.dtype(dtype)}", "x itself, or np.stack([x, y])")
-            return np.array(self._numbers("conversion to a NumPy array"), dtype)
-        entries, this = np.empty(self.shape, object), self._settled()
-        for place in np.ndindex(self.shape):
-            entries[place] = this[place] if place else this
+            entries = np.array(self._numbers("conversion to a NumPy array"), dtype)
+        else:
+            entries, this = np.empty(self.shape, object), self._settled()
+            for place in np.ndindex(self.shape):
+                entries[place] = this[place] if place else this
+        # np.asarray(x) is meant to be x itself, and a write to this copy would never reach x.
+        entries.flags.writeable = bool(copy or not self.shape or dtype not in (None, self.dtype))
         return entries
 
     @property
@@ -165,6 +182,12 @@ class Operators(Methods):
         return self.requires_grad
 
     def __bool__(self) -> bool:
+        is_float = self.dtype.kind == "f"
+        if is_float and dispatch.is_calling(sys._getframe(1), "logical_and", "logical_or"):
+            raise ValueError(_OBJECTS.format("logical_and and logical_or give no booleans"))
+        return self._truth()
+
+    def _truth(self) -> bool:
         return bool(self._inner())
 
     def __format__(self, spec: str) -> str:

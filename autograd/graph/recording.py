@@ -58,7 +58,7 @@ def unshared(
 ) -> Numeric:
     """The op's result, safe from writes to its `lent` inputs. To `keep` those, snapshot them."""
     if type(out) is np.ndarray and (out.base is not None or out is values[lent[0]]):
-        out = out.copy()  # it may be a view
+        out = out.copy("K")  # it may be a view
     for position in lent if keep else ():
         # x[i] in a loop must not copy all of x each time, and its rule needs only the shape.
         if position or not (op.moves and np.size(out) * 16 < values[0].size):

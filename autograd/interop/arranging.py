@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.base.inputs import holds_nodes
 from autograd.base.symbolic import Numeric, shape_of
@@ -43,7 +44,7 @@ def _moving(function: Function, first: str) -> Function:
 # fmt: off
 _MOVING: dict[Any, str] = {
     np.roll: "a", np.tile: "A", np.repeat: "a", np.resize: "a", np.delete: "arr",
-    np.diagflat: "v", np.lib.stride_tricks.sliding_window_view: "x",
+    np.diagflat: "v",
 }
 # fmt: on
 FUNCTIONS.update({function: _moving(function, first) for function, first in _MOVING.items()})
@@ -104,9 +105,21 @@ def _at_least(function: Function) -> Function:
 @implements(np.broadcast_to)
 def broadcast_to(array: Numeric, shape: Any) -> Numeric:
     """As in NumPy, a view that cannot be written to."""
-    found = shapes.broadcast_to(array, shape)
-    is_view = hasattr(type(array), "_viewed") and shape_of(array) and found.shape
-    return array._viewed(found, lambda x: np.broadcast_to(x, shape)) if is_view else found
+    return _as_view(shapes.broadcast_to(array, shape), array, lambda x: np.broadcast_to(x, shape))
+
+
+def _as_view(found: Numeric, x: Numeric, take: Function) -> Numeric:
+    """`found`, which follows changes of `x` as NumPy's `take(x)` does."""
+    is_view = hasattr(type(x), "_viewed") and shape_of(x) and found.shape
+    return x._viewed(found, take) if is_view else found
+
+
+@implements(sliding_window_view)
+def windows(x: Numeric, window_shape: Any, axis: Any = None, *, writeable: bool = False) -> Numeric:
+    def take(x: Numeric) -> Numeric:
+        return sliding_window_view(x, numbers(window_shape), axis, writeable=writeable)
+
+    return _as_view(rearranged(take, x), x, take)
 
 
 @implements(np.broadcast_arrays)
@@ -270,11 +283,16 @@ def add_at(x: Numeric, key: Any, values: Any) -> None:
 @implements(np.diagonal)
 def diagonal(a: Numeric, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Numeric:
     """Every (n + 1)th entry of the flattened matrices: a view, as in NumPy."""
+    if type(a) is np.ndarray:  # one that can be written to, as PyTorch's and `einsum`'s can
+        view = np.diagonal(a, offset, axis1, axis2)
+        view.flags.writeable = a.flags.writeable
+        return view
     *front, count = np.diagonal(outline(a), offset, axis1, axis2).shape
     m, n = a.shape[axis1], a.shape[axis2]
     flat = np.reshape(np.moveaxis(a, (axis1, axis2), (-2, -1)), (*front, m * n))
     start = offset if offset >= 0 else -offset * n
-    return flat[..., start : start + count * (n + 1) : n + 1]
+    found = flat[..., start : start + count * (n + 1) : n + 1]
+    return _as_view(found, a, lambda x: diagonal(x, offset, axis1, axis2))
 
 
 @implements(np.diag)
@@ -315,7 +333,7 @@ FUNCTIONS.update({
     np.fliplr: lambda m: flip(m, 1), np.flipud: lambda m: flip(m, 0),
     np.linalg.diagonal: lambda x, *, offset=0: diagonal(x, offset, -2, -1),
     np.copy: lambda a: ops.identity(a),
-    np.astype: lambda x, dtype, *, copy=True: shapes.astype(x, dtype),
+    np.astype: lambda x, dtype, *, copy=True: (shapes.astype if copy else cast)(x, dtype),
     np.append: lambda arr, values, axis=None: concatenate([array(arr), array(values)], axis),
     np.split: _splitting(np.split), np.array_split: _splitting(np.array_split),
     np.hsplit: lambda ary, indices_or_sections:

@@ -97,10 +97,14 @@ def is_asked_by_a_library() -> bool:
     return (frame := asker()) and _package(frame) in ("matplotlib", "sklearn", "PIL", "scipy")
 
 
-def is_shuffling(frame: FrameType) -> bool:
-    """Whether this frame is in a call of a compiled `shuffle`, which has no frame of its own."""
+def is_calling(frame: FrameType, *names: str) -> bool:
+    """Whether this frame is in a call, and has one of these names in its code or as its package.
+
+    Compiled functions such as `shuffle` have no frame of their own, so this is all that shows.
+    """
     code = frame.f_code
-    return "shuffle" in code.co_names and "CALL" in opcode.opname[code.co_code[frame.f_lasti]]
+    is_call = "CALL" in opcode.opname[code.co_code[frame.f_lasti]]
+    return is_call and not set(names).isdisjoint([*code.co_names, _package(frame)])
 
 
 def _called_in_scipy() -> tuple[str, str] | None:

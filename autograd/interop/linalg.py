@@ -136,7 +136,7 @@ def matrix_power(a: Numeric, n: int) -> Numeric:
     if (n := operator.index(n)) < 0:
         return matrix_power(rows.inv(matrix(a)), -n)
     if n < 2:
-        return np.copy(a if n else np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape))
+        return a if n else np.copy(np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape))
     half = matrix_power(a @ a, n // 2)
     return half @ a if n % 2 else half
 

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import enum
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
+from autograd.base.tree import leaves_of
+from autograd.graph.assignment.views import owner_of
+from autograd.graph.assignment.writable import Writable
 from autograd.graph.node import Node
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
@@ -53,6 +57,11 @@ def _store_in_place(node: Tensor, field: str, array: Any) -> None:
         node._outdate_views()
 
 
+def _memory_of(x: Any) -> Any:
+    owner = owner_of(x)[0]
+    return owner if owner._aliasing.key is None else _memory_of(owner._aliasing.base)
+
+
 SEALED = _Sealed()
 HELPERS = {
     "current_mode": current_mode,
@@ -69,6 +78,8 @@ class ReplaySource:
         self._outputs: dict[tuple[Term, Any], str] = {}  # (term, "float" or who owns it): local
         self._made: dict[int, str] = {}
         self.commit: list[str] = []
+        results = {id(x): x for x in leaves_of(result) if isinstance(x, Writable)}
+        self._owners = Counter(id(_memory_of(x)) for x in results.values())
         self.result = self._expression(result)
         # What `scan` needs: the result as a float, and which output is the next call's input.
         self.number = self._number(result)
@@ -179,6 +190,16 @@ class ReplaySource:
         op, label = name(node.op and SEALED), name(node.label)
         return f"result_node({data}, {op}, {node.requires_grad}, {label}, {grad})"
 
+    def _is_shared_view(self, x: Any) -> bool:
+        """Whether it is a view of an array from outside, or of one that another result shares."""
+        if x._aliasing is None or (owner := _memory_of(x)) is x:
+            return False
+        if isinstance(owner, Node):  # taking the view again must give the same node
+            is_same = x._grad is None and x._aliasing.is_recorded == current_mode().recording
+            if not is_same or (owner, "_current") in self._trace.writes:
+                return False
+        return self._trace.is_from_outside(owner) or self._owners[id(owner)] > 1
+
     def _expression(self, x: Any) -> str:
         """An expression that builds what the plain call would return in place of `x`."""
         name, trace = self.guards.name, self._trace
@@ -187,6 +208,11 @@ class ReplaySource:
         if isinstance(x, Node | StandIn):
             if isinstance(x, Node) and x._serial < trace.start:
                 return self._node(x)
+            if self._is_shared_view(x):
+                base, key = self._expression(x._aliasing.base), x._aliasing.key
+                if key is not None:
+                    return f"{base}[{self._expression(key)}]"
+                return f"{name(x._aliasing.take)}({base})"
             if id(x) not in self._made:
                 self._made[id(x)] = f"r{len(self._made)}"
                 self.commit.append(f"{self._made[id(x)]} = {self._new_result(x)}")
@@ -196,18 +222,11 @@ class ReplaySource:
         if type(x) is np.ndarray and x.dtype != object:
             return f"{name(x.copy())}.copy()"
         if type(x) is dict:
-            return (
-                "{"
-                + ", ".join(f"{self._expression(k)}: {self._expression(v)}" for k, v in x.items())
-                + "}"
-            )
+            pairs = (f"{self._expression(k)}: {self._expression(v)}" for k, v in x.items())
+            return "{" + ", ".join(pairs) + "}"
         if type(x) in (list, tuple) or is_named_tuple(x):
             items = "".join(f"{self._expression(item)}, " for item in x)
-            return (
-                f"[{items}]"
-                if type(x) is list
-                else f"({items})"
-                if type(x) is tuple
-                else f"{name(type(x))}._make(({items}))"
-            )
+            if is_named_tuple(x):
+                return f"{name(type(x))}._make(({items}))"
+            return f"[{items}]" if type(x) is list else f"({items})"
         raise Untraceable(f"it returns a {type(x).__name__}, not numbers in lists, tuples or dicts")

@@ -39,7 +39,8 @@ def array(object: Any, dtype: Any = None, *, ndmin: int = 0, **options: Any) -> 
     if not holds_nodes(object):
         return _assignable(np.array(object, dtype, ndmin=ndmin, **options))
     x = cast(object, dtype)
-    return np.copy(np.reshape(x, (1,) * (ndmin - x.ndim) + x.shape))
+    x = np.reshape(x, (1,) * (ndmin - x.ndim) + x.shape)
+    return np.copy(x) if options.get("copy", True) else x
 
 
 def asarray(a: Any, dtype: Any = None, **options: Any) -> Numeric:

@@ -26,20 +26,21 @@ from autograd.transforms.draws import no_shared_draws
 class Batched(Writable, ArrayOperators):
     """One example, to the function. `examples` holds all of them, along its first axis."""
 
-    __slots__ = ("__weakref__", "_aliasing", "_level", "_serial", "dtype", "examples", "shape")
+    __slots__ = ("__weakref__", "_aliasing", "_level", "_serial", "examples")
 
     def __init__(self, examples: Numeric, level: float) -> None:
         self.examples, self._level = examples, level
-        self.shape, self.dtype = examples.shape[1:], examples.dtype
         self._aliasing, self._serial = None, next_serial()
 
+    shape = property(lambda self: self._as_it_was().examples.shape[1:])
+    dtype = property(lambda self: self._as_it_was().examples.dtype)
     requires_grad = property(lambda self: has_derivative(self.examples))
     _is_float = property(lambda self: not self.shape and self.dtype == FLOAT)
     _stays_inside = property(lambda self: self.dtype.kind == "f")
     data = property(data_of)
 
     def _become(self, other: Numeric) -> None:
-        self.examples, self.shape = examples_of(other, self._level, len(self.examples)), other.shape
+        self.examples = examples_of(other, self._level, len(self.examples))
 
     def _apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
         level = self._level

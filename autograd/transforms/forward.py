@@ -12,6 +12,7 @@ from autograd import random
 from autograd.base.mode import current_mode, new_level
 from autograd.base.symbolic import Numeric, has_derivative, shape_of, zeros_like
 from autograd.base.tree import leaves_of, rebuilt, slices_of, tree_map
+from autograd.base.truth import types_of
 from autograd.graph.node import Node
 from autograd.graph.rehearsal import rehearsal
 from autograd.graph.zeros.masks import Selected
@@ -44,7 +45,7 @@ def jvp(f: Callable[[Any], Any], x: Any, v: Any) -> Any:
     pairs = zip(leaves_of(v, x), primals, strict=True)
     seeds = [fitted(as_real(matching(t, primal)), primal) for t, primal in pairs]
     draws = random.get_state()
-    with new_level(recording=True):
+    with new_level(recording=True, **types_of(x)):
         level = current_mode().level
         output = f(rebuilt(x, [Dual(*pair, level) for pair in zip(primals, seeds, strict=True)]))
         results = [split(as_output(y), level) for y in leaves_of(output)]

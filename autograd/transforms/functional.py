@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,8 @@ import numpy as np
 from autograd.base.inputs import as_float_array, as_operand, private
 from autograd.base.mode import changed_mode, current_mode
 from autograd.base.symbolic import Numeric, Symbolic, is_float, settled, shape_of, zeros_like
-from autograd.base.tree import leaves_of, rebuilt, tree_map
-from autograd.base.truth import Truth
+from autograd.base.tree import items_of, leaves_of, rebuilt, tree_map, with_items
+from autograd.base.truth import Truth, types_of
 from autograd.graph.assignment.versions import Pinned
 from autograd.graph.backward import Grads, Step, chain_rule, youngest_first
 from autograd.graph.node import Node, next_serial
@@ -43,17 +45,39 @@ def chosen_arguments(
 
     def of_chosen(chosen: Any) -> Any:
         given = dict(zip(places, [chosen] if isinstance(argnums, int) else chosen, strict=True))
-        positional = (given[i] if i in given else _other(arg) for i, arg in enumerate(args))
-        return f(*positional, **{name: _other(arg) for name, arg in kwargs.items()})
+        with ExitStack() as after:
+            positional = (given[i] if i in given else _other(x, after) for i, x in enumerate(args))
+            return f(*positional, **{name: _other(x, after) for name, x in kwargs.items()})
 
     return of_chosen, args[argnums] if isinstance(argnums, int) else tuple(args[i] for i in places)
 
 
-def _other(x: Any) -> Any:
+def _other(x: Any, after: ExitStack) -> Any:
     """An argument that is not differentiated. A whole data set is not copied for every step."""
     if type(x) is np.ndarray and x.size > MOST_COPIED:
         return np.broadcast_to(x, x.shape)  # a view that cannot be written to
-    return private(x)
+    if not isinstance(x, dict | list | tuple):
+        return private(x)
+    items = {key: _other(item, after) for key, item in items_of(x)}
+    originals = {id(items[key]): item for key, item in items_of(x) if items[key] is not item}
+    if not originals or isinstance(x, tuple):
+        return with_items(x, list(items.values())) if originals else x
+    new = _refilled(copy.copy(x), items)
+
+    @after.callback
+    def pass_on_changes() -> None:
+        """Only the arrays are private, so `log.append(...)` still reaches the caller's list."""
+        now = dict(items_of(new))
+        if now.keys() != items.keys() or any(now[key] is not items[key] for key in now):
+            _refilled(x, {key: originals.get(id(item), item) for key, item in now.items()})
+
+    return new
+
+
+def _refilled(branch: Any, items: dict[Any, Any]) -> Any:
+    branch.clear()
+    branch.update(items) if isinstance(branch, dict) else branch.extend(items.values())
+    return branch
 
 
 class Recording:
@@ -65,7 +89,7 @@ class Recording:
 
     def __init__(self, f: Callable[[Any], Any], x: Any) -> None:
         self.start, self.level = next_serial(), current_mode().level and current_mode().level + 1
-        with changed_mode(recording=True, differentiating=True, level=self.level):
+        with changed_mode(recording=True, differentiating=True, level=self.level, **types_of(x)):
             self.structure = tree_map(self._variable, x)
             given = Pinned(leaves_of(self.structure))
             self.output = f(tree_map(lambda variable: variable, self.structure))

@@ -17,7 +17,7 @@ from autograd.graph.assignment.views import Path, owner_of, through
 from autograd.graph.assignment.writable import Operator, Writable
 from autograd.graph.operators import ArrayOperators
 from autograd.interop.arranging import add_at
-from autograd.interop.dispatch import is_shuffling
+from autograd.interop.dispatch import is_calling
 from autograd.interop.methods import At
 from autograd.interop.table import FUNCTIONS
 from autograd.ops import shapes
@@ -128,7 +128,7 @@ class Assignable(Writable):
         if type(key) is int and self._is_plain and self._content.ndim == 1:
             return self._content[key]
         found = super().__getitem__(key)
-        if shape_of(found) and is_shuffling(sys._getframe(1)):
+        if shape_of(found) and is_calling(sys._getframe(1), "shuffle"):
             return found.copy()
         if type(found) is np.ndarray:
             return Assignable(found) if found.ndim else found[()]

@@ -52,6 +52,10 @@ class Mutable:
             new._serial = next_serial()
         return new
 
+    def __getstate__(self) -> Any:
+        """What `copy.copy` gives is up to date, and neither is nor has a view."""
+        return None, _contents(Mutable._frozen(self))
+
     def _as_it_was(self) -> Any:
         """What to ask for the shape and dtype, so that a stale array can stay so."""
         aliasing = self._aliasing
@@ -59,7 +63,7 @@ class Mutable:
 
     def _make_stale(self) -> None:
         aliasing_of(self).old = self._retired()
-        for slot in _contents(self).keys() - {"shape", "dtype", "label"}:
+        for slot in _contents(self).keys() - {"label"}:
             delattr(self, slot)
 
     def _outdate_views(self) -> None:
@@ -70,7 +74,8 @@ class Mutable:
             if (view := reference()) is None or is_from_outside(view):  # a trace leaves no mark
                 continue
             del aliasing.views[key]
-            if view._aliasing.old is None and owner_of(view)[0] is not view:
+            owner_of(view)  # a view that NumPy would have copied loses its base here
+            if view._aliasing.old is None and view._aliasing.base is not None:
                 view._outdate_views()
                 view._make_stale()
 

@@ -23,6 +23,7 @@ class Aliasing:
 
     base: Numeric = None  # the array that it is a view of
     take: Callable[[Numeric], Numeric]  # gives the view, from the base
+    key: Any = None  # what `take` indexes with, if that holds a batch or a stand-in
     is_recorded = True  # the view was taken outside `no_grad()`
     layout: NDArray[np.int8] | None = None
     old: Numeric = None  # while the array is stale, what it was
@@ -59,9 +60,14 @@ def layout_of(x: Numeric) -> NDArray[np.int8]:
 
 
 def owner_of(x: Numeric) -> tuple[Numeric, Path]:
-    """The array that owns the memory of `x`, and the path from there to `x`."""
+    """The array that owns the memory of `x`, and the path from there to `x`.
+
+    A path ends at a view with a `key`, since its place in the base is not known.
+    """
     chain = []
     while (aliasing := aliasing_of(x)).target is not None or aliasing.base is not None:
+        if aliasing.target is None and aliasing.key is not None:
+            break
         chain += [x] if aliasing.target is None else []
         x = aliasing.base if aliasing.target is None else aliasing.target
     owner, path = x, Path()

@@ -28,9 +28,9 @@ from autograd.graph.assignment.views import (
     owner_of,
     through,
 )
-from autograd.interop.dispatch import is_shuffling
+from autograd.interop.dispatch import is_calling
 from autograd.ops.elementwise import identity
-from autograd.ops.indexing import index, split_key
+from autograd.ops.indexing import split_key, take
 from autograd.ops.shapes import astype, ravel, reshape
 
 Operator = Callable[[Numeric, Numeric], Numeric]
@@ -39,6 +39,11 @@ Operator = Callable[[Numeric, Numeric], Numeric]
 def augmented(compute: Operator, sign: str) -> Operator:
     """The method for `y += x` or one of its kin, given `operator.add` and "+"."""
     return lambda self, other: self._augment(compute, sign, other)
+
+
+def _is_one_place(index: Numeric) -> bool:
+    """Whether it stands for an integer, by which NumPy takes a view."""
+    return isinstance(index, Symbolic) and not shape_of(index) and dtype_of(index).kind != "b"
 
 
 class Augmented:
@@ -79,16 +84,23 @@ class Writable(Mutable, Augmented):
                 f"`y {sign}= x` keeps the dtype {self.dtype} of y, as in NumPy, but the result is "
                 f"{dtype_of(result)}. {remedy}"
             )
-        owner, path = owner_of(self)
-        owner._write(path, ..., result, is_whole=not path)
+        self._assign(..., result, is_whole=True)
         return self
 
     def __setitem__(self, key: Any, value: Any) -> None:
         value = as_operand(value)
         if holds_nodes(key):  # a patchwork needs to know the entries
             key, value = ..., assigned(as_operand(self), key, value)
+        self._assign(key, value)
+
+    def _assign(self, key: Any, value: Numeric, is_whole: bool = False) -> None:
+        """Hand a write to the owner. A row such as `y[np.argmax(x)]` is changed and put back."""
         owner, path = owner_of(self)
-        owner._write(path, key, value)
+        if (picked := owner._aliasing).key is not None:
+            owner = owner.copy()
+        owner._write(path, key, value, is_whole and not path)
+        if picked.key is not None:
+            picked.base[picked.key] = owner
 
     def _write(self, path: Path, key: Any, value: Numeric, is_whole: bool = False) -> None:
         """`through(path, self)[key] = value`. A whole value is a new array for all the entries."""
@@ -117,15 +129,19 @@ class Writable(Mutable, Augmented):
 
     def __getitem__(self, key: Any) -> Numeric:
         aliasing = self._aliasing
-        if aliasing is None or aliasing.patchwork is None or holds_nodes(key):
-            found = index(self, key)
+        items, arrays = split_key(key)
+        if aliasing is None or aliasing.patchwork is None or holds_nodes(arrays):
+            found = take(self, *arrays, key=items)
+            if arrays and shape_of(found) and all(map(_is_one_place, arrays)):
+                found = self._viewed(found, operator.itemgetter(key))
+                found._aliasing.key = key
         else:  # only these entries are put together
             found = aliasing.old._entries(aliasing.patchwork.read(key))
-            items, arrays = split_key(key)
             if shape_of(found) and not arrays:
                 found = self._viewed(found, operator.itemgetter(items))
         # NumPy's shuffle swaps what is no ndarray by `x[i], x[j] = x[j], x[i]`, which needs copies.
-        return found.copy() if shape_of(found) and is_shuffling(sys._getframe(1)) else found
+        is_swapped = shape_of(found) and is_calling(sys._getframe(1), "shuffle")
+        return found.copy() if is_swapped else found
 
     def _entries(self, found: Numeric) -> Numeric:
         """Entries that a patchwork gave, in an object of this array's class and precision."""

@@ -80,7 +80,7 @@ class StandIn(Operators):
     def data(self) -> Numeric:
         return self
 
-    def __bool__(self) -> bool:
+    def _truth(self) -> bool:
         truth = bool(self.value)
         self.tracer.build.guard(self.term, truth)
         return truth
@@ -130,11 +130,12 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
     field) whose `.data` or `.grad` it is.
     """
 
-    __slots__ = ("__weakref__", "_aliasing", "_serial", "dtype", "is_aliased", "lender", "shape")
+    __slots__ = ("__weakref__", "_aliasing", "_serial", "is_aliased", "lender")
+    shape = property(lambda self: self._as_it_was().value.shape)
+    dtype = property(lambda self: self._as_it_was().value.dtype)
 
     def __init__(self, value: Any, term: Term, trace: Any) -> None:
         self.value, self.term, self.tracer = value, term, trace
-        self.shape, self.dtype = value.shape, value.dtype
         self.is_aliased, self.lender = False, None
         self._aliasing, self._serial = None, next_serial()
 
@@ -148,7 +149,7 @@ class ArrayStandIn(Writable, ArrayOperators, StandIn):
         return type(self.value) is not np.ndarray
 
     def _become(self, other: Numeric) -> None:
-        self.value, self.term, self.shape = concrete(other), self.tracer.term(other), other.shape
+        self.value, self.term = concrete(other), self.tracer.term(other)
         if self.lender is not None:
             self.tracer.changed_in_place(self)
 

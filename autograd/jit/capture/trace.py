@@ -15,6 +15,7 @@ import numpy as np
 from autograd import random
 from autograd.base.hooks import Field
 from autograd.base.kinds import Elementwise
+from autograd.base.mode import current_mode
 from autograd.base.primitive import Primitive
 from autograd.base.symbolic import Numeric, dtype_of, shape_of, zeros_like
 from autograd.graph.node import Node, next_serial
@@ -25,6 +26,7 @@ from autograd.jit.program.simplify import Builder
 from autograd.jit.program.terms import Term, Untraceable
 from autograd.jit.program.translate import form_of, translate
 from autograd.ops import logic, shapes
+from autograd.ops.elementwise import add
 from autograd.ops.special import FromSciPy
 from autograd.transforms.loops.body import DEPARTS, Stage, agrees_with_python
 from autograd.transforms.loops.row import repeat
@@ -33,7 +35,7 @@ Slot = tuple[Node, Field]
 
 
 class Trace:
-    """The engine's `Tracer` for `jit`."""
+    """The mode's `tracer` under `jit`. It stands in the doors of `base/hooks.py`."""
 
     computed, record, record_floats = floats.computed, floats.record, floats.record_floats
     run_loop = run_loop
@@ -70,6 +72,7 @@ class Trace:
         return x.term
 
     def apply(self, op: Primitive, operands: Sequence[Any], params: dict[str, Any]) -> Numeric:
+        """Evaluate an op on stand-ins and constants, or a random draw, and remember it."""
         with self.watch.unwatched:
             result = floats.computed(self, op, *operands) if 0 < len(operands) < 3 else None
             if result is not None:
@@ -81,6 +84,8 @@ class Trace:
                 values = _without_ints(op, values)
             if op is logic.invert and type(values[0]) is bool:
                 raise self.watch.refusal("~ on a Python bool gives -1 or -2; use np.logical_not")
+            if op is add and current_mode().numpy_scalars and set(map(type, values)) == {bool}:
+                raise self.watch.refusal("it adds two comparisons; to count, write 1 * a + b")
             if isinstance(op.array, FromSciPy):
                 self.watch.guard_scipys_errors()
             out = op.compute(values, params)
@@ -126,6 +131,7 @@ class Trace:
             )
 
     def read(self, node: Node, field: Field) -> Numeric:
+        """The node's data or gradient, as a stand-in if it could differ in another call."""
         if node._serial > self.start:
             return getattr(node, field)
         if (slot := (node, field)) not in self.fields:
@@ -137,6 +143,7 @@ class Trace:
         return self.fields[slot]
 
     def lend(self, node: Node, field: Field) -> Numeric:
+        """The same for the user, whose changes in place then reach the node."""
         if (key := (id(node), field)) in self._lent:
             return self._lent[key][1]
         if (numbers := self.read(node, field)) is None:
@@ -200,6 +207,7 @@ class Trace:
         return not (self.writes or self.draws or self.watch.has_handlers())
 
     def running_rules(self, order: Sequence[Node]) -> AbstractContextManager[None]:
+        """The block in which these nodes are differentiated."""
         # Only a user's rule can read anything that needs a guard.
         is_users = any(node.op and node.op.custom for node in order)
         return nullcontext() if is_users else self.watch.unwatched

@@ -43,3 +43,12 @@ def test_outside_a_transform_it_is_pythons_bool():
     assert (Value(1.0) > 0) is True
     assert ~np.isnan(Value(1.0)) is ~np.isnan(1.0)
     assert grad(lambda x: (x, x > 0), has_aux=True)(1.0)[1] is True
+
+
+@pytest.mark.parametrize("derive", [grad, jacfwd, lambda f: jit(grad(f), quiet=True)])
+def test_true_plus_true_is_not_two_for_a_numpy_scalar(derive):
+    slope = derive(lambda x: x * ((x > 0) + (x > 0.5)))
+    assert slope(np.float64(0.25)) == 1
+    with pytest.raises(TypeError, match=r"1 \* a \+ b"):
+        slope(np.float64(1))
+    assert derive(lambda x: x * (1 * (x > 0) + (x > 0.5)))(np.float64(1)) == 2
