@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import importlib
 import inspect
+import posixpath
 import re
 import shutil
 import subprocess
@@ -13,13 +14,14 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-PAGES = ("*.md", "docs/*.md", "notebooks/*.md", "notebooks/*.ipynb")
 PACKAGES = ("autograd", "optim", "nn")
+STAND_INS = ("autograd.numpy", "autograd.scipy")  # each for the package that it is named after
 
-# The pages of docs/, by section. One that is not named here goes at the end of the last.
+# The pages of docs/, by section. Any other that they link to goes at the end of the last.
 SECTIONS = {
     "Start": "installing playground migrating",
     "See": "drawing stepper playback debugging",
@@ -35,24 +37,46 @@ def toctree(names: list[str], *options: str) -> str:
     return "\n".join(["\n```{toctree}", *options, "", *names, "```\n"])
 
 
-def navigation() -> str:
-    pages = {path.stem for path in ROOT.glob("docs/*.md")}
-    sections = {}
-    for caption, names in SECTIONS.items():
-        sections[caption] = [f"docs/{name}" for name in names.split() if name in pages]
-        pages -= set(names.split())
+def linked_files() -> list[str]:
+    """The sections' pages and all that they lead to. A reader's own notes are not among them."""
+    docs = [f"docs/{name}.md" for names in SECTIONS.values() for name in names.split()]
+    found = ["README.md", "notebooks/README.md", *docs, "CONTRIBUTING.md", "CHANGELOG.md"]
+    for name in found:  # which grows
+        text = (ROOT / name).read_text("utf-8") if name.endswith((".md", ".ipynb")) else ""
+        for target in re.findall(r"\]\(([\w./-]+\.(?:md|ipynb|py|sh|toml|yml))[#)]", text):
+            path = posixpath.normpath(posixpath.join(name, "..", target))
+            if path not in found and (ROOT / path).exists():  # Sphinx reports the others
+                found.append(path)
+    return found
+
+
+def navigation(pages: list[str]) -> str:
+    sections = {x: [f"docs/{name}" for name in names.split()] for x, names in SECTIONS.items()}
     sections["Start"].append("notebooks/README")
-    sections["Reference"] += [f"docs/{name}" for name in sorted(pages)]
-    sections["Reference"] += ["CONTRIBUTING", "CHANGELOG"]
+    placed = {"README"}.union(*sections.values())
+    sections["Reference"] += [name for name in pages if name not in placed]
     return "".join(toctree(names, ":hidden:", f":caption: {x}") for x, names in sections.items())
 
 
 def public(module: ModuleType) -> list[str]:
     """What `import *` gives, and the public names that it leaves out."""
+    if module.__name__.startswith(STAND_INS):
+        return replaced(module)
     own = [n for n, x in vars(module).items() if getattr(x, "__module__", "") == module.__name__]
     names = [*getattr(module, "__all__", own), *getattr(module, "_NOT_STARRED", ())]
     names += ["Classifier", "Regressor"] if module.__name__ == "nn" else []
     return sorted((name for name in names if name[0] != "_"), key=str.lower)
+
+
+def replaced(module: ModuleType) -> list[str]:
+    """The names in which a stand-in differs from NumPy or SciPy, who document the others."""
+    theirs = importlib.import_module(module.__name__.removeprefix("autograd."))
+
+    def is_ours(thing: object) -> bool:
+        return getattr(inspect.getmodule(thing), "__name__", "").startswith("autograd.")
+
+    names = {*vars(module), *getattr(module, "_OURS", ())} & {*theirs.__all__}
+    return sorted(name for name in names if is_ours(getattr(module, name)))
 
 
 def reference(module: ModuleType, title: str) -> Iterator[tuple[str, str]]:
@@ -66,12 +90,26 @@ def reference(module: ModuleType, title: str) -> Iterator[tuple[str, str]]:
             inherited = ", ".join(base.__name__ for base in bases)
             options = f"   :members:\n   :inherited-members: {inherited}"
             parts.append(f".. autoclass:: {name}\n{options}")
+        elif title == "autograd.scipy.stats":  # its distributions are objects
+            methods = ", ".join(f"`{x}`" for x in dir(type(thing)) if is_method(thing, x))
+            parts.append(f".. data:: {name}\n\n   These take nodes: {methods}.")
+        elif title.startswith(STAND_INS) and is_borrowed(thing):
+            parts.append(f".. function:: {name}(…)\n\n   As in NumPy, but it can hold nodes.")
         elif callable(thing):
             parts.append(f".. autofunction:: {name}")
     yield title, "\n\n".join(parts) + "\n"
     for name, thing in things.items():
         if inspect.ismodule(thing):
             yield from reference(thing, f"{title}.{name}")
+
+
+def is_method(thing: object, name: str) -> bool:
+    return name[0] != "_" and callable(getattr(thing, name))
+
+
+def is_borrowed(thing: Any) -> bool:
+    """Whether it wraps a function of NumPy's, and so has that one's docstring."""
+    return callable(thing) and inspect.unwrap(thing).__module__.startswith("numpy")
 
 
 def is_hidden(cls: type) -> bool:
@@ -88,32 +126,29 @@ def gather(source: Path) -> None:
             file.write(text)
 
     shutil.copytree(ROOT / "docs/images", source / "docs/images")
-    linked = set()
-    for page in (path for pattern in PAGES for path in ROOT.glob(pattern)):
-        text = page.read_text("utf-8")
-        if page.name == "playground.md":
+    files = linked_files()
+    for name in files:
+        text = (ROOT / name).read_text("utf-8")
+        if name == "docs/playground.md":
             text = text.replace("\n", '\n\n<a href="../playground/">Open the playground</a>\n', 1)
-        add(page.relative_to(ROOT), text)
-        targets = re.findall(r"\]\(([\w./-]+\.(?:py|sh|toml|yml))\)", text)
-        linked |= {(page.parent / target).resolve() for target in targets}
-    for path in filter(Path.exists, linked):  # Sphinx reports the others
-        name = path.relative_to(ROOT).as_posix()
-        code = f"`````{path.suffix[1:]}\n{path.read_text('utf-8')}`````"
-        add(f"{name}.md", f"---\norphan: true\nnosearch: true\n---\n# `{name}`\n\n{code}\n")
+        if name.endswith((".md", ".ipynb")):
+            add(name, text)
+        else:
+            code = f"`````{Path(name).suffix[1:]}\n{text}`````"
+            add(f"{name}.md", f"---\norphan: true\nnosearch: true\n---\n# `{name}`\n\n{code}\n")
 
-    pages = dict(p for name in PACKAGES for p in reference(importlib.import_module(name), name))
+    modules = map(importlib.import_module, (*PACKAGES, *STAND_INS))
+    pages = dict(page for module in modules for page in reference(module, module.__name__))
     for title, text in pages.items():
         add(f"docs/api/{title}.rst", text)
     add("docs/api.md", toctree([f"api/{title}" for title in pages], ":maxdepth: 1"))
-    lessons = sorted(path.stem for path in ROOT.glob("notebooks/*.ipynb"))
+    lessons = sorted(Path(name).stem for name in files if name.endswith(".ipynb"))
     add("notebooks/README.md", toctree(lessons, ":hidden:"))
-    add("README.md", navigation())
+    add("README.md", navigation([name[:-3] for name in files if name.endswith(".md")]))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Build the manual, a static site.")
-    parser.add_argument("folder", type=Path, help="where to put it")
-    folder = parser.parse_args().folder
+def build(folder: Path) -> None:
+    """All but the playground."""
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "source")
         gather(source)
@@ -121,6 +156,13 @@ def main() -> None:
         if subprocess.call([*sphinx, "--doctree-dir", Path(scratch, "trees"), source, folder]):
             sys.exit("the manual has the faults above")
     shutil.copy(folder / "README.html", folder / "index.html")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Build the manual, a static site.")
+    parser.add_argument("folder", type=Path, help="where to put it")
+    folder = parser.parse_args().folder
+    build(folder)
     subprocess.check_call([sys.executable, ROOT / "playground/build.py", folder / "playground"])
     print(f"To read it: python -m http.server --bind 127.0.0.1 --directory {folder}")
 

@@ -2,11 +2,15 @@
 
 import inspect
 import re
+import runpy
 import textwrap
+from pathlib import Path
 
 from docutils import nodes
 from latex2mathml.converter import convert
 from sphinx.util.inspect import stringify_signature
+
+imports = runpy.run_path(str(Path(__file__).with_name("examples.py")))["imports"]
 
 project = html_title = "stepgrad"
 root_doc = "README"
@@ -27,6 +31,14 @@ html_theme = "furo"
 html_static_path = html_css_files = ["manual.css"]
 html_math_renderer = "mathml"
 html_show_copyright = html_show_sourcelink = html_copy_source = False
+
+
+def with_imports(app, what, name, thing, options, lines):
+    """An example runs as it is shown."""
+    module = app.env.ref_context.get("py:module", name) if what != "module" else name
+    if needed := imports("\n".join(lines), module, name.rpartition(".")[2]):
+        first = next(i for i, line in enumerate(lines) if line.startswith(">>>"))
+        lines[first:first] = [f">>> {line}" for line in needed]
 
 
 def as_restructured_text(app, what, name, thing, options, lines):
@@ -61,6 +73,14 @@ def is_foreign(app, what, name, thing, skip, options):
     return str(getattr(thing, "__module__", "")).startswith("sklearn") or None
 
 
+def mend_links_back(app, page, template, context, tree):
+    """Viewcode takes all of a source file to be documented under one module's name."""
+    modules = {entry.docname: name for name, entry in app.env.domains["py"].modules.items()}
+    link = r'(id="([\w.]+)">\s*<a class="viewcode-back" href="[./]*([\w./]+)\.html#)[^"]*'
+    if page.startswith("_modules/"):
+        context["body"] = re.sub(link, lambda m: f"{m[1]}{modules[m[3]]}.{m[2]}", context["body"])
+
+
 def write_mathml(writer, node):
     """Browsers set MathML by themselves, where Sphinx would fetch MathJax from another host."""
     is_block = isinstance(node, nodes.math_block)
@@ -70,7 +90,9 @@ def write_mathml(writer, node):
 
 
 def setup(app):
+    app.connect("autodoc-process-docstring", with_imports)
     app.connect("autodoc-process-docstring", as_restructured_text)
     app.connect("autodoc-process-signature", from_init)
     app.connect("autodoc-skip-member", is_foreign)
+    app.connect("html-page-context", mend_links_back)
     app.add_html_math_renderer("mathml", (write_mathml, None), (write_mathml, None))

@@ -188,6 +188,20 @@ def test_an_own_loss_pairs_each_row_with_its_own_target(loss, y):
     assert runs_of(nn.Playback(model, T, y, loss))[0]["loss"][0] < 1e-12
 
 
+def test_the_loss_has_fits_weights_and_penalty_and_no_dropout():
+    model = nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Dropout(0.5), nn.Linear(3, 1))
+    film, weights, true = nn.Playback(model, X, Y), np.arange(len(X)) % 3, []
+
+    def note(_=None):
+        size = np.sum(model[0].weight.data ** 2)
+        true.append(np.average(errors_by_hand(model) ** 2, weights=weights) + size)
+
+    note()
+    settings = {"sample_weight": weights, "penalty": lambda m: (m[0].weight ** 2).sum()}
+    nn.fit(model, X, Y, epochs=3, batch_size=7, callbacks=[film, note], progress=False, **settings)
+    assert runs_of(film)[0]["loss"] == pytest.approx(true)
+
+
 def test_every_row_of_a_large_table_counts():
     x = np.random.default_rng(0).normal(size=(9000, 1))
     (run,) = runs_of(nn.Playback(nn.Linear(1, 1, init="zeros"), x, x**3, nn.sse_loss))
