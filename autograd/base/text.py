@@ -17,7 +17,7 @@ DIGITS = ContextVar[int | None]("DIGITS", default=None)  # if set, of every numb
 _IN_ASCII = {
     "∂": "d", "−": "-", "·": "*", "×": "x", "…": "...", "→": "->", "∞": "inf", "≤": "<=", "≥": ">=",
     "≠": "!=", "∧": "&", "∨": "|", "ᵀ": ".T", "⁻": "-", "χ": "chi", "Σ": "sum", "±": "+/-",
-    **dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789", strict=True)),
+    "π": "pi", **dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789", strict=True)),
 }  # fmt: skip
 
 

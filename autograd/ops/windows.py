@@ -161,7 +161,8 @@ conv2d = Shaped("conv2d", _conv2d,
     lambda g, out, x, weight, bias, **settings: correlate2d(x, g, **settings),
     lambda g, out, x, weight, bias, **settings:
         summed(g, axis=(*range(-g.ndim, -3), -2, -1), keepdims=False),
-    composite=True, follow=_by_image)
+    composite=True, follow=_by_image,
+    written=lambda x, weight, bias, **settings: None if np.ndim(bias) else "conv2d({0}, {1})")
 max_pool2d = Shaped("max_pool2d", lambda x, window: _contest(x, window)[0],
     lambda g, out, x, window: max_unpool2d(g, x, window=window),
     composite=True, follow=_by_image)

@@ -70,6 +70,16 @@ def evaluate(formula: Formula, value_of: Callable[[Formula], Any]) -> Any:
     return formula.op(*values, **formula.params)
 
 
+def from_rounded(formula: Formula, digits: int) -> float:
+    """What a reader gets who works from the numbers as they are shown."""
+
+    def shown(part: Formula) -> float | None:
+        is_number = part.op is None and isinstance(part.value, float | np.floating)
+        return float(f"{part.value:.{digits}g}") if is_number else None
+
+    return float(quiet().run(evaluate, formula, shown))
+
+
 def added(terms: list[Formula]) -> Formula:
     if len(terms) < 2:
         return terms[0] if terms else Formula(0.0)

@@ -6,14 +6,17 @@ real pass took, and the formula remembers why.
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from autograd.base.kinds import Elementwise
 from autograd.base.primitive import Primitive, shape_of
 from autograd.base.symbolic import FORMULAS
+from autograd.base.text import shape_text
 from autograd.graph.operators import ArrayOperators
 from autograd.graph.recording import part
 from autograd.ops import elementwise as ops
@@ -102,8 +105,8 @@ def _simplified(formula: Formula) -> Formula:
     if op is ops.multiply:
         if first.equals(1):
             return last
-        if first.equals(-1):
-            return Formula(formula.value, None, ops.negative, [last])
+        if first.equals(-1) or last.equals(-1):
+            return Formula(formula.value, None, ops.negative, [last if first.equals(-1) else first])
         if first is last:
             return Formula(formula.value, None, ops.power, [first, Formula(2.0)])
     if op in (ops.multiply, ops.divide, ops.power) and last.equals(1):
@@ -111,11 +114,45 @@ def _simplified(formula: Formula) -> Formula:
     is_share = op is ops.divide and first.op is reductions.summed
     if is_share and last.equals(shapes.size_of(first.args[0].value, first.params["axis"])):
         return Formula(formula.value, None, reductions.averaged, first.args, first.params)
-    if op is ops.add and last.op is not None and last.op.discrete and not np.any(last.value):
+    is_guard = last.op is not None and last.op.discrete and not np.any(last.value)
+    if op in (ops.add, ops.subtract, logic.either) and (is_guard or last.equals(0)):
         return first
+    if op is ops.add and last.op is ops.negative:
+        return Formula(formula.value, None, ops.subtract, [first, *last.args])
+    return _with_plain_shapes(formula)
+
+
+def _with_plain_shapes(formula: Formula) -> Formula:
+    """A person leaves unsaid what only makes shapes agree."""
+    op, first = formula.op, formula.args[0]
     if op in (shapes.cast, shapes.reshaped, shapes.broadcast) and first.shape == formula.shape:
         return first
+    if op is first.op is shapes.permute and formula.params == first.params:
+        is_swap = np.count_nonzero(np.array(first.params["axes"]) - np.arange(first.ndim)) == 2
+        return first.args[0] if is_swap else formula
+    drops_axes = formula.ndim < first.ndim and np.squeeze(first.value).shape == formula.shape
+    if op is shapes.reshaped and (drops_axes or first.size == 1):
+        return _written(formula, "{0}")
+    if isinstance(op, Elementwise) or op is shapes.broadcast:
+        args = list(formula.args)
+        for place, x in enumerate(args):
+            if x.op is not None and x.op.name in ("broadcast_to", "reshape"):
+                inner = x.args[0].shape
+                is_spread = x.op.name != "reshape" or x.shape[x.ndim - len(inner) :] == inner
+                is_implied = op is shapes.broadcast or any(
+                    other.shape == formula.shape for other in args[:place] + args[place + 1 :]
+                )
+                args[place] = _written(x, "{0}") if is_spread and is_implied else x
+        formula.args = args
+    if op is shapes.broadcast:
+        return _written(formula, f"{{0}} · ones({shape_text(formula.shape)})")
     return formula
+
+
+def _written(formula: Formula, template: str) -> Formula:
+    op: Any = copy.copy(formula.op)
+    op.written = template
+    return Formula(formula.value, None, op, formula.args, formula.params)
 
 
 def _facts(condition: Formula) -> list[Formula]:
@@ -152,7 +189,7 @@ def abbreviated(formula: Formula, letters: Iterator[str]) -> tuple[Formula, dict
     def rewrite(part: Formula) -> Formula:
         if part.op is not None and id(part) not in written:
             new = Formula(part.value, None, part.op, [*map(rewrite, part.args)], part.params)
-            if uses[id(part)] > 1 and (letter := next(letters, None)):
+            if uses[id(part)] > 1 and part.op.written != "{0}" and (letter := next(letters, None)):
                 meanings[letter], new = new, Formula(part.value, letter)
             written[id(part)] = new
         return written.get(id(part), part)

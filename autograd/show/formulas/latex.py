@@ -25,6 +25,7 @@ _GREEK = (
 )
 _LETTERS = {word[0]: f"\\{word[1:]}" for word in _GREEK.split()}
 _TEMPLATES = {"exp": "e^{{{0}}}", "sigmoid": r"\sigma\left({0}\right)", "sqrt": r"\sqrt{{{0}}}"}
+_TEMPLATES["outer"] = r"{0} \otimes {1}"
 _IN_TEXT = str.maketrans(
     {character: f"\\{character}" for character in "{}$&#%_"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}

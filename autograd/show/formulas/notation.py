@@ -28,6 +28,9 @@ _RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 class Notation:
     """Plain text. A subclass overrides the methods below `piece` to write another language."""
 
+    def __init__(self, most_terms: float = MAX_TERMS) -> None:
+        self.most_terms = most_terms  # of a longer sum, those in the middle are left out
+
     def write(self, formula: Formula, numbers: bool = False, at_least: int = LOGIC) -> str:
         """The formula in symbols, or with the `numbers` put in, bracketed if it binds too weakly.
 
@@ -44,7 +47,7 @@ class Notation:
             if formula.name is not None and not numbers:
                 return self.name(formula.name), ATOM if isinstance(formula.name, str) else POWER
             if formula.shape:
-                return self.value(formula.value), ATOM
+                return self.value(formula.value if np.any(formula.value) else 0), ATOM
             if isinstance(formula.value, bool | np.bool_):
                 return self.words(str(formula.value)), ATOM
             text = number(formula.value)
@@ -78,9 +81,8 @@ class Notation:
             parts = re.split(r"\{(\d+)\}", term)
             for at in range(1, len(parts), 2):
                 is_enclosed = parts[at - 1].endswith(("(", "[", "|", ", "))
-                parts[at] = self.write(
-                    args[int(parts[at])], numbers, LOGIC if is_enclosed else ATOM
-                )
+                least = LOGIC if is_enclosed else POWER if parts[at + 1][:1] == " " else ATOM
+                parts[at] = self.write(args[int(parts[at])], numbers, least)
             return "".join(x if at % 2 else self.literal(x) for at, x in enumerate(parts))
 
         signs = [STRENGTHS[x] for x in re.findall(r" (.) ", template) if x in STRENGTHS]
@@ -103,7 +105,8 @@ class Notation:
         return " + ".join(self.shortened([terms[0], *others]))
 
     def shortened(self, parts: list[str]) -> list[str]:
-        return parts if len(parts) <= MAX_TERMS else [*parts[:2], self.sign("…"), parts[-1]]
+        is_short = len(parts) <= self.most_terms
+        return parts if is_short else [*parts[:2], self.sign("…"), parts[-1]]
 
     def name(self, name: Name) -> str:
         if isinstance(name, str):
@@ -157,7 +160,7 @@ class Matrices(Notation):
         return np.array2string(x, 10_000, separator=", ", formatter=aligned, threshold=SMALL)
 
 
-TEXT, MATRICES = Notation(), Matrices()
+TEXT, MATRICES, SUMS = Notation(), Matrices(), Notation(most_terms=10)
 
 
 def _leads_with_minus(formula: Formula, numbers: bool) -> bool:

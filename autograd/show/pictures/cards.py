@@ -47,7 +47,7 @@ def card(box: SceneBox, look: Look, scene: Scene, wide: bool = False) -> str:
     if box.value is not None:
         cells["value"] = _numbers(f"{box.id}-value", box.value, look, None)
     if f"{box.id}-sum" in look.cells:
-        cells["sum"] = _cell(f"{box.id}-sum", Cell(), look, 62, size=11)
+        cells["sum"] = _cell(f"{box.id}-sum", Cell(), look, 62, size=12)
     if box.grad is not None:
         cells[scene.word] = _numbers(f"{box.id}-grad", box.grad, look, scene.scale)
     if box.path:

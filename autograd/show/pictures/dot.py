@@ -176,7 +176,8 @@ class DotLayout:
     def _best_shape(self, room: float, rows: int | None) -> tuple[str, int]:
         """Rightward. What is wider than the `room` folds if it is a chain, or else runs down."""
         widths: dict[int, list[float]] = {}
-        gap = 55 if any(arrow.slope for arrow in self.scene.arrows) else 40
+        is_flat = all(box.group is None for box in self.scene.boxes)
+        gap = 55 if is_flat and any(arrow.slope for arrow in self.scene.arrows) else 40
         for box in self.scene.boxes:
             widths.setdefault(self._columns[box.id], []).append(_width(box) + gap)
         rightward, downward = sum(map(max, widths.values())), max(map(sum, widths.values()))
@@ -185,7 +186,6 @@ class DotLayout:
         count = math.ceil(rightward / room)
         row = _rows(self.scene, self._columns, count)
         is_chain = sum(row[x.tail.id] != row[x.head.id] for x in self.scene.arrows) < count
-        is_flat = all(box.group is None for box in self.scene.boxes)
         folds = is_chain and is_flat and count <= _MOST_ROWS and not rows
         return ("LR", count) if folds else ("TB", 1)
 
@@ -210,7 +210,7 @@ def _width(box: SceneBox) -> float:
     """About how many points wide a box is."""
     widths = [
         0.8 * len(box.name + box.detail) * 13 * CHARACTER,
-        190 * bool(box.weights or box.path),
+        170 * bool(box.weights or box.path),
     ]
     for cell in filter(None, (box.value, box.grad)):
         grid = Grid.of(cell.shape) if cell.shape else None

@@ -8,6 +8,7 @@ foldings are tried until one is small enough.
 from __future__ import annotations
 
 import functools
+import graphlib
 from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from autograd.show.pictures.modules import ModuleGroup
 Keys = dict[Any, Hashable]
 Rule = Callable[[Node, Keys], Hashable]
 ARROWS_PER_BOX = 2
+_MOST_STRETCHES = 6  # as each may have an arrow to every later one
 
 
 class Folding(NamedTuple):
@@ -42,11 +44,33 @@ def fold(
         keys = _assign(graph, closed, rule, limit, kept if how else ())
         if keys is not None:
             links = _links(graph, keys)
-            if len(links) <= ARROWS_PER_BOX * limit:
+            merges = any(type(key) is Merged for key in keys.values())
+            if len(links) <= ARROWS_PER_BOX * limit and not (merges and _has_cycle(links)):
                 return Folding(keys, links, how)
-    last = {*graph.inner[-max(int(limit) // 5, 1) :], *kept}
-    keys = {node: node if node in last else "earlier" for node in graph.nodes}
-    return Folding(keys, _links(graph, keys), "all but the last ops share a box")
+    keys = _stretches(graph, min(max(int(limit) // 5, 1), _MOST_STRETCHES), kept)
+    return Folding(keys, _links(graph, keys), "ops that ran one after another share a box")
+
+
+def _has_cycle(links: Collection[tuple[Hashable, Hashable]]) -> bool:
+    order = graphlib.TopologicalSorter[int]()
+    places: dict[Hashable, int] = {}  # since == on nodes compares their numbers
+    for link in links:
+        order.add(*(places.setdefault(key, len(places)) for key in link))
+    try:
+        order.prepare()
+    except graphlib.CycleError:
+        return True
+    return False
+
+
+def _stretches(graph: NamedGraph, count: int, kept: Collection[Node]) -> Keys:
+    """The last `count` ops, and before them as many stretches of time. No arrow can lead back."""
+    shown, cuts = {*graph.inner[-count:], *kept}, 0
+    keys: Keys = {x: x if x in shown else Merged(None, graph.kind(x)) for x in graph.leaves}
+    for place, node in enumerate(graph.inner):
+        cuts += node in shown
+        keys[node] = node if node in shown else (cuts, place * count // len(graph.inner))
+    return keys
 
 
 def _candidates(
@@ -107,7 +131,6 @@ class Merged(NamedTuple):
 
 
 def _same_op(graph: NamedGraph, own: Collection[Node], node: Node, keys: Keys) -> Hashable:
-    """The body of a loop becomes a ring of boxes."""
     return node if node in own else Merged(graph.homes.get(node), node.op or graph.kind(node))
 
 
@@ -124,6 +147,8 @@ def _alike(graph: NamedGraph, own: Collection[Node], node: Node, keys: Keys) -> 
 
 def _links(graph: NamedGraph, keys: Keys) -> dict[tuple[Hashable, Hashable], None]:
     feeding: dict[Hashable, dict[Hashable, None]] = {}
+    first: dict[Hashable, Hashable] = {}  # of equal keys, so that `is` can compare them
+    keys = {node: first.setdefault(key, key) for node, key in keys.items()}
     for node in graph.inner:
         feeding.setdefault(keys[node], {}).update(dict.fromkeys(map(keys.get, node.sources)))
     return {

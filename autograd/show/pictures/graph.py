@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from autograd.graph.node import Node
 from autograd.graph.passes import gradients, shares_of, with_constants
 from autograd.graph.recording import part
 from autograd.graph.zeros.masks import Selected
+from autograd.ops.elementwise import identity
 from autograd.show.formulas.formula import Formula
 from autograd.show.pictures.loops import group_turns
 from autograd.show.pictures.modules import find_homes
@@ -32,7 +33,7 @@ Watch = Callable[[Node, Numeric, dict[int, Numeric]], None]  # a node, its gradi
 class NamedGraph:
     """Nodes in the order they were made, their modules, their names and their recorded values."""
 
-    def __init__(self, roots: Sequence[Node]) -> None:
+    def __init__(self, roots: Sequence[Node], kept: Iterable[Any] = ()) -> None:
         self.roots = dict.fromkeys(roots)  # not a list, where `in` would compare the numbers
         self.root = roots[0]
         self.order, self.leaves = youngest_first(self.roots)
@@ -60,7 +61,9 @@ class NamedGraph:
         weights = {x: path for x, path in paths.items() if not np.ndim(x._current)}
         self.names |= weight_names(weights, {self.names[x] for x in self.names.keys() - weights})
         self.names = distinct(self.names)
-        self.inlined: set[Node] = set()  # ops of one input that get no box and no step
+        # Ops of one input that get no box and no step. Here, copies that nobody has named.
+        copies = {x for x in self.inner if x.op is identity and x.sources[0] is not None}
+        self.inlined = copies.difference(self.names, self.roots, kept)
         self._taken = set(self.names.values())
         self._made_up: dict[Any, str] = {}
         self._arrays = {name: x for name, x in variables.items() if type(x) is np.ndarray}
@@ -86,6 +89,8 @@ class NamedGraph:
         """The node's name. One that has none is numbered when it is first asked for."""
         if node in self.names:
             return self.names[node]
+        if node in self.inlined:
+            return self.name(node.sources[0])
         if node is self.root and len(self.roots) == 1 and "out" not in self._taken:
             return "out"
         return self._make_up(node, "v" if node.op else "x" if node.requires_grad else "c")
@@ -105,6 +110,11 @@ class NamedGraph:
     def spare_letters(self) -> Iterator[str]:
         """Letters that name nothing in the graph."""
         return (x for x in "abcdkmnpqrstuz" if x not in self._taken and x not in self._arrays)
+
+    def free_letter(self, letters: str) -> str:
+        """The first of these that names nothing in the graph."""
+        free = (x for x in letters if x not in self._taken and x not in self._arrays)
+        return next(free, None) or self._make_up(letters, letters[0])
 
     def _make_up(self, key: Any, letter: str) -> str:
         if key not in self._made_up:

@@ -116,7 +116,8 @@ class Scene:
         self.box_of = {node: by_key[key] for node, key in folding.keys.items()}
         self._connect(folding, by_key)
         for node in graph.inlined & self._in_view:
-            self.omit(self.box_of[node], self.box_of[graph.behind(node)])
+            self.omit(self.box_of[node], heir := self.box_of[graph.behind(node)])
+            self.box_of[node] = heir
 
         # The output's gradient is 1 whatever the graph, and would wash out all smaller ones.
         self.scale = colors.scale_of(g for box, g, _ in self._gradients if box.kind != "output")
@@ -227,7 +228,7 @@ class Scene:
         if not isinstance(key, Merged):
             ops = Counter(_op_name(node.op) for node in nodes if node.op).most_common(3)
             remarks = [f"{name} ×{count:,}" for name, count in ops]
-            return self._new_box("folded", f"{len(nodes):,} earlier nodes", remarks=remarks)
+            return self._new_box("folded", f"{len(nodes):,} ops", remarks=remarks)
         is_leaf = isinstance(key.job, str)
         name = f"{key.job}s" if is_leaf else _op_name(key.job)
         kind = key.job if is_leaf else "folded"

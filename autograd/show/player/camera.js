@@ -3,9 +3,9 @@
 const stage = byId("stage");
 const camera = { subject: [], near: [], chosen: null, zoom: 1 }; // `chosen` is a zoom that the user set
 
-// Pixels per point. The digits are 13 points high, and as large as the page's text at 1.
+// Pixels per point. The smallest digits are 12 points high, so 11 pixels are legible.
 const unit = () => parseFloat(getComputedStyle(document.documentElement).fontSize) / 14;
-const [LEGIBLE, LARGEST, MARGIN] = [0.85, 1.7, 10];
+const [LEGIBLE, LARGEST, MARGIN] = [0.93, 1.7, 10];
 
 // The rectangle around some elements, in points from the picture's corner.
 function bounds(elements) {
@@ -30,17 +30,35 @@ function setZoom(zoom) {
   Object.assign(stage.firstElementChild.style, { width: `${width * zoom}px`, height: `${height * zoom}px` });
 }
 
-// All of the graph if that is legible, and otherwise as much as leaves all of `subject` in view.
-// What is `near` joins it if there is room.
+// Copies of boxes that lie too far away, beside the stage.
+function fillInset(boxes, zoom) {
+  const inset = byId("inset");
+  inset.replaceChildren();
+  inset.hidden = !boxes.length;
+  byId("view").classList.toggle("upright", byId("view").offsetHeight > 0.8 * byId("view").offsetWidth);
+  for (const box of boxes) {
+    const { x, y, width, height } = box.getBBox();
+    const size = { width: (width + 8) * zoom, height: (height + 8) * zoom };
+    const copy = addShape(inset, "svg", { viewBox: [x - 4, y - 4, width + 8, height + 8].join(" "), ...size });
+    addShape(copy, "use", { href: `#${box.id}` });
+  }
+}
+
+// All of the graph if that is legible. Otherwise `subject`, with what is `near` if there is room.
+// If it does not fit either, its first box stays on the stage, and the others come to the inset.
 function follow(subject = camera.subject, near = subject === camera.subject ? camera.near : []) {
   Object.assign(camera, { subject, near });
   if (!stage.firstElementChild || !stage.offsetWidth || !stage.offsetHeight) return;
-  setZoom(camera.zoom);
-  const [wider, narrow] = [[...subject, ...near], subject].map((all) => (all.length ? bounds(all) : whole()));
-  const box = fitting(wider) >= (camera.chosen ?? 0.9 * LEGIBLE * unit()) ? wider : narrow;
+  fillInset([]);
   const overview = Math.min(fitting(whole(), 2), LARGEST * unit());
-  const close = Math.max(overview, Math.min(LEGIBLE * unit(), fitting(box)));
-  setZoom(camera.chosen ?? (overview >= Math.max(LEGIBLE, 0.65 * unit()) ? overview : close));
+  setZoom(camera.chosen ?? (overview >= Math.max(LEGIBLE, 0.65 * unit()) ? overview : LEGIBLE * unit()));
+  if (!subject.length || camera.zoom <= overview) return;
+  const fits = (elements) => fitting(bounds(elements)) >= camera.zoom;
+  const together = [[...subject, ...near], subject].find(fits);
+  if (!together) fillInset(subject.slice(1), LEGIBLE * unit());
+  // Of a box that is larger than the stage, the numbers that matter now.
+  const numbers = subject[0].querySelector(".target") ?? subject[0].querySelector('[id$="-grad-grid"].changed, [id$="-value-grid"].changed');
+  const box = bounds(together ?? [fits([subject[0]]) ? subject[0] : (numbers ?? subject[0])]);
   // Scrolls the stage alone: scrollIntoView would also move the notebook around it.
   const place = (start, length, at, room) => {
     const [low, high] = [start * camera.zoom, (start + length) * camera.zoom];

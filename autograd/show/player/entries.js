@@ -16,17 +16,20 @@ function sumOf({ entries, repeats, templates, inputs, share }, index) {
     ...inputs[input],
     index: strides.reduce((sum, stride, axis) => sum + stride * at[axis], start),
   }));
+  let wording = templates[template]; // ⟦…⟧ marks the middle of a long sum, which may hold others
+  const [isLong, middle] = [wording.includes("⟦"), /⟦([^⟦⟧]*)⟧/g];
+  while (wording.match(middle)) wording = wording.replace(middle, byId("whole").checked ? "$1" : "…");
   const write = (inSymbols) =>
-    templates[template].replace(/\{(\d+)\}/g, (_, slot, offset, whole) => {
+    wording.replace(/\{(\d+)\}/g, (match, slot, offset, whole) => {
       const { name, array, index } = sources[slot];
       const { shape, entries, logical } = arrays[array];
       if (inSymbols && name) return entryName(name, index, shape);
       const text = logical ? ["False", "True"][entries[index]] : number(entries[index]);
-      const [before, after] = [whole.slice(0, offset), whole.slice(offset).replace(/^\{\d+\}/, "")];
+      const [before, after] = [whole.slice(Math.max(offset - 2, 0), offset), whole[offset + match.length] ?? ""];
       const leads = /(^|\(|, )$/.test(before) && !/^[⁰¹²³⁴-⁹⁻^]/.test(after);
       return text?.startsWith("−") && !leads ? `(${text})` : text;
     });
-  return { symbols: write(true), numbers: write(false), result, sources };
+  return { symbols: write(true), numbers: write(false), result, sources, isLong };
 }
 
 function point(entry = pinned) {
@@ -34,12 +37,14 @@ function point(entry = pinned) {
   for (const element of stage.querySelectorAll(".source")) element.classList.remove("source");
   const array = entry && arrayAt(entry.id);
   byId("sum").hidden = !array;
+  byId("long").hidden = true;
   if (!array) return [];
   const name = entryName(places[entry.id].name, entry.index, array.shape);
   const [lines, lit] = [[], new Map([[entry.id, new Set()]])];
   const senders = steps.slice(0, bar.index + !isOpen(bar.index)).filter((step) => step.sums?.place === entry.id);
   for (const step of senders) {
-    const { symbols, numbers, result, sources } = sumOf(step.sums, entry.index);
+    const { symbols, numbers, result, sources, isLong } = sumOf(step.sums, entry.index);
+    if (isLong) byId("long").hidden = false;
     const inPython = `steps[${steps.indexOf(step)}].entry(${unravel(entry.index, array.shape).join(", ")})`;
     if (!symbols) lines.push(`${name} += ${result}`, `    The page has no room for this sum. In Python: ${inPython}`);
     else lines.push(`${name} += ${symbols}`, `    = ${[...new Set([numbers, result])].join(" = ")}`);
@@ -54,7 +59,7 @@ function point(entry = pinned) {
     else byId(`a_${id}`)?.classList.add("source");
   }
   sheets.get(entry.id).mark([entry.index], "target");
-  return [...lit.keys()].map((id) => byId(id.split("-")[0]));
+  return [...new Set([...lit.keys()].map((id) => byId(id.split("-")[0])))];
 }
 
 function pin(id, index, moveCamera = true) {
@@ -181,6 +186,7 @@ stage.addEventListener("click", (event) => {
   else if (byId("pane").hidden) point((pinned = null));
 });
 byId("open").addEventListener("click", openCurrent);
+byId("whole").addEventListener("change", () => point());
 byId("close").addEventListener("click", closePane);
 byId("which").addEventListener("change", (event) => pin(event.target.value, 0));
 byId("index").addEventListener("change", goToIndex);

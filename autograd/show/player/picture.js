@@ -51,6 +51,7 @@ function paintPicture(state, changed, lit, asked) {
   for (const [id, [content, fill, array]] of Object.entries(state)) {
     const isAsked = id === asked?.place;
     sheets.get(id)?.paint(arrays[array], array === null ? fill : null, isAsked ? asked.index : null);
+    sheets.get(id)?.content.parentNode.classList.toggle("changed", isAsked || id in changed);
     if (!cells.has(id)) continue;
     const { group, shape, text } = cells.get(id);
     text.textContent = isAsked ? (content && !sheets.has(id) ? `${content} + ?` : "?") : content;

@@ -20,9 +20,12 @@ function readNumber(text) {
 }
 
 function check() {
-  const { answer, tolerance } = steps[bar.index].question;
+  const { answer, asShown, tolerance } = steps[bar.index].question;
   const [given, wanted] = [readNumber(byId("answer").value), readNumber(answer)];
-  if (Object.is(given, wanted) || (given !== null && Math.abs(given - wanted) <= tolerance)) {
+  const isNear = (x, within) => given !== null && Math.abs(given - x) <= within;
+  const rounded = readNumber(asShown);
+  const isAsShown = Number.isFinite(rounded) && isNear(rounded, 0.01 * Math.abs(rounded));
+  if (Object.is(given, wanted) || isNear(wanted, tolerance) || isAsShown) {
     return finish(!missed.has(bar.index), "✓ Right.");
   }
   if (given !== null) missed.add(bar.index);
@@ -40,6 +43,23 @@ function finish(atFirstTry, verdict) {
 function forgetAnswers() {
   solved.clear();
   missed.clear();
+}
+
+// A page of its own keeps its place over a reload, unless its steps have changed since.
+const storageKey = () => `${location.pathname} ${steps.map((step) => step.text).join()}`;
+
+function remember() {
+  const state = { index: bar.index, quiz: byId("quiz").checked, solved: [...solved], missed: [...missed] };
+  sessionStorage.setItem(storageKey(), JSON.stringify(state));
+}
+
+function recall() {
+  const state = JSON.parse(sessionStorage.getItem(storageKey()));
+  if (!state || performance.getEntriesByType("navigation")[0]?.type === "navigate") return;
+  for (const [index, atFirstTry] of state.solved) solved.set(index, atFirstTry);
+  for (const index of state.missed) missed.add(index);
+  byId("quiz").checked = state.quiz;
+  bar.jump(state.index);
 }
 
 function showQuiz(index) {

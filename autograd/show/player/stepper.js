@@ -27,8 +27,11 @@ function show(index) {
 }
 
 function followStep() {
-  const { lit, near } = steps[bar.index];
-  follow(lit.map(byId).filter((element) => element.matches(".node")), near.map(byId));
+  const { lit, near, phase } = steps[bar.index];
+  const boxes = lit.map(byId).filter((element) => element.matches(".node"));
+  // The text lists the inputs and the results, so there the first may stand for all.
+  if (["inputs", "result"].includes(phase)) follow(boxes.slice(0, 1), boxes);
+  else follow(boxes, near.map(byId));
 }
 
 // Only a page that wrote this one, as the playground does, may give it other steps.
@@ -38,3 +41,9 @@ window.addEventListener("message", ({ source, data }) => {
 byId("quiz").checked = pageData.quiz;
 bar.index = pageData.position;
 load(pageData);
+try {
+  if (parent === window) {
+    recall();
+    window.addEventListener("pagehide", remember);
+  }
+} catch {} // where storage is forbidden

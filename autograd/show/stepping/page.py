@@ -11,7 +11,7 @@ import numpy as np
 from autograd.show import colors
 from autograd.show.formulas.entries import Slot, slots
 from autograd.show.formulas.formula import Formula, Name, Tangent
-from autograd.show.formulas.notation import ATOM, TEXT, Notation, Piece
+from autograd.show.formulas.notation import ATOM, SUMS, TEXT, Notation, Piece
 from autograd.show.pictures.cards import Look
 from autograd.show.pictures.dot import DotLayout
 from autograd.show.pictures.grids import GAP, Grid
@@ -58,7 +58,7 @@ class StepperPage:
 def frame_height(svg: str) -> int:
     """The pixels that the player of this picture needs in a notebook."""
     width, height = (float(x) for x in re.findall(r'"([\d.]+)pt"', svg)[:2])
-    zoom = max(0.9, min(4 / 3, 1000 / width))
+    zoom = max(0.95, min(4 / 3, 1000 / width))
     return round(min(max(height * zoom, 200), _TALLEST_STAGE)) + _BAR_AND_PANEL
 
 
@@ -123,6 +123,7 @@ class _Script:
             described["question"] = {
                 "prompt": question.prompt,
                 "answer": repr(question.answer),  # JSON has no NaN
+                "asShown": repr(question.as_shown),
                 "tolerance": question.tolerance,
                 "place": f"{frame.lit[0]}-grad",
                 "index": int(np.ravel_multi_index(question.index, shape)) if shape else 0,
@@ -183,7 +184,7 @@ class _Script:
 
 
 class _Template(Notation):
-    """Writes each slot as its number in braces."""
+    """Writes each slot as its number in braces, and marks the terms that may be left out."""
 
     def __init__(self, found: list[Slot]) -> None:
         self._numbers = {id(slot): number for number, slot in enumerate(found)}
@@ -192,6 +193,11 @@ class _Template(Notation):
         if id(formula) in self._numbers:
             return f"{{{self._numbers[id(formula)]}}}", ATOM
         return super().piece(formula, numbers)
+
+    def shortened(self, parts: list[str]) -> list[str]:
+        if len(parts) <= SUMS.most_terms:
+            return parts
+        return [*parts[:2], f"⟦{parts[2]}", *parts[3:-2], f"{parts[-2]}⟧", parts[-1]]
 
 
 def _name(x: Formula) -> list[str] | None:

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from autograd.base.mode import quiet
-from autograd.base.primitive import Numeric
+from autograd.base.primitive import Numeric, Primitive
 from autograd.base.text import number
 from autograd.graph.node import Node
 from autograd.graph.recording import part
 from autograd.graph.zeros.masks import Selected
 from autograd.show.formulas.formula import Formula, as_formula, derive
+from autograd.show.formulas.textbook import BY_NAME, textbook
 from autograd.show.pictures.graph import NamedGraph, has_parts, is_scalar_edge, plain, sent
 from autograd.show.stepping.steps import Step
 from autograd.transforms.tangents import push_forward, tangent
@@ -25,7 +27,7 @@ Derivatives = dict[Node, Numeric]
 def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivatives]:
     """All the steps of backpropagation, and the gradient of every node."""
     root, sends = graph.root, list[tuple[Node, Numeric, dict[int, Numeric]]]()
-    top = graph.name(root) if seed is None else "L"
+    top = graph.name(root) if seed is None else graph.free_letter("LJE")
 
     def watched(node: Node, g: Numeric, shares: dict[int, Numeric]) -> None:
         if node is root:
@@ -38,9 +40,9 @@ def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivative
     steps.append(Step("seed", graph, top, root, total=grads[root]))
     totals: Derivatives = {}
     for node, g, shares in sends:
-        for position, share in (
-            shares.items() if node.op is not part and node not in graph.inlined else ()
-        ):
+        if node.op is part or node in graph.inlined:
+            continue
+        for position, share in shares.items():
             step = Step("backward", graph, top, node, node.sources[position], position)
             step.receiver, step.share = step.source, plain(share)
             while (via := step.receiver) in graph.inlined:
@@ -52,7 +54,7 @@ def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivative
             else:
                 step.senders = {node: plain(grads[node])}  # `g` is what it passes on of that
                 step.upstream = step.senders[node]
-            steps.append(_completed(step, totals, _backward_rule))
+            steps.append(_completed(step, totals))
             step.notes += _selections(step, g, share)
     leaves = {leaf: grads[leaf] for leaf in graph.leaves if leaf in grads}
     return [*steps, Step("result", graph, top, root, grads=leaves)], grads
@@ -60,7 +62,7 @@ def backward_steps(graph: NamedGraph, seed: Any) -> tuple[list[Step], Derivative
 
 def forward_steps(graph: NamedGraph, wrt: Node, seed: Any) -> tuple[list[Step], Derivatives]:
     """All the steps of forward mode, and the derivative of each node that depends on `wrt`."""
-    root, top = graph.root, graph.name(wrt) if seed is None else "t"
+    root, top = graph.root, graph.name(wrt) if seed is None else graph.free_letter("tsτ")
     if seed is None and np.size(wrt._current) != 1:
         raise ValueError(
             f"forward mode follows one direction at a time, and {graph.name(wrt)} has "
@@ -96,7 +98,7 @@ def forward_steps(graph: NamedGraph, wrt: Node, seed: Any) -> tuple[list[Step], 
                     else found[receiver]
                 )
                 step.share = plain(alone)
-                steps.append(_completed(step, totals, _forward_rule))
+                steps.append(_completed(step, totals))
             steps[-1].total = tangents[receiver]
     return [*steps, new("result", root, grads={root: tangents[root]})], tangents
 
@@ -112,7 +114,7 @@ def _pushed(step: Step, op: Any, t: Numeric, out: Any, values: Any) -> Numeric:
     return np.zeros_like(step.receiver._current) if found is None else found
 
 
-def _completed(step: Step, totals: Derivatives, rule: Callable[[Step], Formula]) -> Step:
+def _completed(step: Step, totals: Derivatives) -> Step:
     """Add the running total, the formula, and the conventions that it follows."""
     node: Any = step.node
     step.before = totals.get(step.receiver)
@@ -122,34 +124,53 @@ def _completed(step: Step, totals: Derivatives, rule: Callable[[Step], Formula])
     step.total = totals[step.receiver] = added
     if is_scalar_edge(node, step.position):
         step.slope = float(sent(node)[step.position].value)
-    try:
-        step.rule = quiet().run(rule if step.slope is None else _backward_rule, step)
-    except Exception:  # a user's rule may call any library, and then it runs on numbers only
-        step.rule = step.named_rule()
+    step.rule = quiet().run(_rule, step)
     step.notes = list(_conventions(step))
     return step
 
 
-def _backward_rule(step: Any) -> Formula:
-    graph, node = step.graph, step.node
+def _rule(step: Step) -> Formula:
+    """A textbook's rule if that gives the engine's number, else the row's own, else its name."""
+    op: Any = step.node.op
+    is_tangent = step.is_forward_mode and step.slope is None
+    written = _forward_rule if is_tangent else _backward_rule
+    # A rule may call a library that is absent or, if it is a user's, that runs on numbers only.
+    with contextlib.suppress(Exception):
+        familiar = textbook(step.graph.definition(step.node), step.position, is_tangent)
+        if familiar and _agrees(rule := written(step, familiar), step):
+            return rule
+    with contextlib.suppress(Exception):
+        if op.custom or op.name not in BY_NAME:
+            return written(step, op)
+    return step.named_rule()
+
+
+def _agrees(rule: Formula, step: Step) -> bool:
+    if step.slope is not None:
+        return bool(np.isclose(rule.value, step.slope, 1e-4, 0))
+    noise = 1e-6 * max(np.max(np.abs(x), initial=0) for x in (step.share, step.upstream))
+    return bool(np.isfinite(noise)) and np.allclose(rule.value, step.share, 1e-4, noise)
+
+
+def _backward_rule(step: Any, op: Primitive) -> Formula:
+    graph, node, via = step.graph, step.node, step.source
     if has_parts(node):
         parts = [graph.parts[node].get(place) for place in range(len(node.out))]
         g: Any = tuple(step.arriving.get(x) for x in parts)
     else:
         g = step.arriving[node] if step.slope is None else Formula(1.0)
-    rule, via = (
-        derive(graph.definition(node), graph.symbol(node), g, [step.position])[0],
-        step.source,
-    )
+    definition = graph.definition(node)
+    definition.op = op
+    (rule,) = derive(definition, graph.symbol(node), g, [step.position])
     while via in graph.inlined:
         rule, via = derive(graph.definition(via), None, rule, [0])[0], via.sources[0]
     return rule
 
 
-def _forward_rule(step: Step) -> Formula:
+def _forward_rule(step: Step, op: Primitive) -> Formula:
     (t,) = step.arriving.values()
     args = [x.value if x.is_constant else x for x in step.graph.definition(step.node).args]
-    op: Any = copy.copy(step.node.op)
+    op = copy.copy(op)
     op.composite = op.is_derived  # a row's own rule reads better than the inside of its kernel
     return as_formula(_pushed(step, op, t, step.graph.symbol(step.node), args))
 

@@ -83,9 +83,9 @@ def _follow(target: Node, steps: Sequence[Step], layout: DotLayout) -> Iterator[
     counts: Counter[Any] = Counter([target])
     leading: dict[Node, list[Step]] = {}  # the steps from each node that lead on to the target
     for step in reversed(steps):
-        if step.phase == "backward" and counts[step.source]:
+        if step.phase == "backward" and counts[step.receiver]:
             for sender in step.senders:
-                counts[sender] += counts[step.source]
+                counts[sender] += counts[step.receiver]
                 leading.setdefault(sender, []).append(step)
     start = next(step for step in steps if step.phase == "seed")
     if counts[start.node] > MAX_PATHS:
@@ -103,5 +103,6 @@ def _follow(target: Node, steps: Sequence[Step], layout: DotLayout) -> Iterator[
         elif node in leading:
             shares = sent(node, g)
             waiting += [
-                (s.source, shares[s.position], (*taken, s), (node, *passed)) for s in leading[node]
+                (s.receiver, shares[s.position], (*taken, s), (node, *passed))
+                for s in leading[node]
             ]

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd.base.mode import quiet
 from autograd.base.text import for_print
+from autograd.ops.elementwise import multiply
 from autograd.ops.scalar_lists import total
-from autograd.show.formulas.entries import Slot, added, evaluate, slots
+from autograd.show.formulas.entries import Slot, added, from_rounded, slots
 from autograd.show.formulas.formula import Formula
 from autograd.show.formulas.notation import MAX_TERMS, TEXT
 from autograd.show.pictures.grids import Grid
@@ -27,22 +27,24 @@ class Question:
     answer: float
     tolerance: float = 0.0
     index: tuple[int, ...] = ()
+    as_shown: float = math.nan  # what the picture's rounded numbers give
 
     def check(self, answer: float | str) -> bool:
-        """Whether an answer is right: to within 1%, and what the picture's rounding may lose."""
+        """Whether an answer is within 1% of the true one, or of what the picture's numbers give."""
         given = _read(answer) if isinstance(answer, str) else float(answer)
         if math.isnan(self.answer):
             return math.isnan(given)
-        return given == self.answer or abs(given - self.answer) <= self.tolerance
+        is_as_shown = math.isclose(given, self.as_shown, rel_tol=0.01)
+        return given == self.answer or abs(given - self.answer) <= self.tolerance or is_as_shown
 
     def __repr__(self) -> str:
         return for_print(self.prompt)
 
 
 def _read(text: str) -> float:
-    """A decimal or a fraction, with any dash for a minus sign."""
+    """A decimal or a fraction, with any dash for a minus sign, and a comma for a point."""
     plain = "".join("-" if x == "−" or unicodedata.category(x) == "Pd" else x for x in text)
-    top, is_fraction, bottom = plain.replace("∞", "inf").partition("/")
+    top, is_fraction, bottom = plain.replace("∞", "inf").replace(",", ".").partition("/")
     try:
         return float(top) / float(bottom if is_fraction else 1)
     except (ValueError, ZeroDivisionError):
@@ -63,14 +65,13 @@ def question_for(step: Any) -> Question | None:
         entry = step.sums[flat]
         gradient, formula = entry.name, _condensed(entry.formula)
         lines += _givens(step, entry.name, formula, entry.formula, before)
-        as_shown = _rounded(before, 3) + _from_rounded(formula, 3)
     else:
-        as_shown = _rounded(before, 4) + _rounded(step.upstream, 4) * _from_rounded(step.rule, 4)
-    lost = abs(as_shown - answer)
-    tolerance = 0.01 * abs(answer) + (lost if math.isfinite(lost) else 0.0)
+        formula = Formula(step.share, None, multiply, [Formula(float(step.upstream)), step.rule])
+    as_shown = from_rounded(added([Formula(before), formula]), 3 if step.slope is None else 4)
+    tolerance = 0.01 * abs(answer) + 1e-12 * abs(before)  # shares that cancel leave a residue
     prompt = "\n    ".join([*lines, f"What is {gradient} after this step?"])
     index = tuple(int(i) for i in np.unravel_index(flat, np.shape(step.total)))
-    return Question(prompt, answer, tolerance if math.isfinite(answer) else 0.0, index)
+    return Question(prompt, answer, tolerance if math.isfinite(answer) else 0.0, index, as_shown)
 
 
 def _condensed(formula: Formula) -> Formula:
@@ -100,17 +101,3 @@ def _givens(step: Any, name: str, formula: Formula, whole: Formula, before: floa
     needs_formula = any(not x.name for x in hidden) or TEXT.write(formula) != TEXT.write(whole)
     lines = [f"{name} += {TEXT.write(formula)}"] if needs_formula else []
     return lines + ([f"with {',  '.join(dict.fromkeys(given))}"] if given else [])
-
-
-def _rounded(x: float, digits: int) -> float:
-    return float(f"{x:.{digits}g}")
-
-
-def _from_rounded(formula: Formula, digits: int) -> float:
-    """What a student gets who works from the numbers as they are shown."""
-
-    def shown(part: Formula) -> float | None:
-        is_number = part.op is None and isinstance(part.value, float | np.floating)
-        return _rounded(part.value, digits) if is_number else None
-
-    return float(quiet().run(evaluate, formula, shown))

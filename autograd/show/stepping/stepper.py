@@ -72,9 +72,10 @@ class Stepper(Playable, Sequence[Step]):
         direction: Literal["LR", "TB"] | None = None,
     ) -> None:
         _check(as_node(node, "Stepper"))
-        self._graph = graph = NamedGraph([node])
-        for each in graph.nodes:
-            graph.name(each)  # numbers the nameless ones in the order they were made
+        self._graph = graph = NamedGraph([node], [wrt] if isinstance(wrt, Node) else [])
+        for each in graph.nodes:  # numbers the nameless ones, and the data, in the order made
+            graph.name(each)
+            each.op and graph.definition(each)
         self._seed, self._direction = copy.copy(seed), direction
         self._wrt = None if wrt is None else self._find(wrt)
         steps, scene = self._walk(graph)
@@ -158,7 +159,8 @@ class Stepper(Playable, Sequence[Step]):
             raise TypeError("pass one node at a time, not a list of them")
         names = {each: self._graph.name(each) for each in self._tracked()}
         if isinstance(node, str):
-            found = [x for x in names if node in (names[x], self._graph.parameters.get(x), x.label)]
+            shown = (x for x in names if x not in self._graph.inlined)
+            found = [x for x in shown if node in (names[x], self._graph.parameters.get(x), x.label)]
         else:
             found = [x for x in names if x is node]
         if len(found) != 1:

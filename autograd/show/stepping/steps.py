@@ -102,8 +102,8 @@ class Step:
         >>> w, x = Tensor([[1.0, 2.0], [3.0, 4.0]]), Tensor([5.0, 6.0])
         >>> y = w @ x
         >>> Stepper(y, seed=[1.0, 10.0])[-2].entry(0)
-        ∂L/∂x[0] += ∂L/∂y[0] · w[0, 0] + ∂L/∂y[1] · w[1, 0]
-            = 1 · 1 + 10 · 3 = 31
+        ∂L/∂x[0] += w[0, 0] · ∂L/∂y[0] + w[1, 0] · ∂L/∂y[1]
+            = 1 · 1 + 3 · 10 = 31
         """
         if self.receiver is None or self.slope is not None:
             raise ValueError(

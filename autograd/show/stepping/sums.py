@@ -20,7 +20,7 @@ from autograd.show.formulas.entries import (
     slots,
 )
 from autograd.show.formulas.formula import Formula
-from autograd.show.formulas.notation import TEXT
+from autograd.show.formulas.notation import SUMS, TEXT, Notation
 from autograd.show.pictures.graph import plain, sent
 from autograd.show.stepping import wording
 
@@ -40,9 +40,17 @@ class EntrySum:
         """The entries in the sum, also those that a long one leaves out in print."""
         return list(dict.fromkeys(TEXT.write(slot) for slot in slots(self.formula) if slot.name))
 
+    @property
+    def text(self) -> str:
+        """The sum with every term, however many."""
+        return self._written(Notation(most_terms=math.inf))
+
     def __repr__(self) -> str:
-        sides = dict.fromkeys([TEXT.write(self.formula, numbers=True), TEXT.value(self.value)])
-        return for_print(f"{self.name} += {TEXT.write(self.formula)}\n    = {' = '.join(sides)}")
+        return for_print(self._written(SUMS))
+
+    def _written(self, notation: Notation) -> str:
+        sides = dict.fromkeys([notation.write(self.formula, numbers=True), TEXT.value(self.value)])
+        return f"{self.name} += {notation.write(self.formula)}\n    = {' = '.join(sides)}"
 
 
 class Sums:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.base.kinds import Elementwise
+from autograd.base.text import DIGITS, in_digits
 from autograd.graph.node import Node
 from autograd.ops import elementwise as ops
+from autograd.show.formulas.entries import from_rounded
 from autograd.show.formulas.formula import Formula, Name, abbreviated
 from autograd.show.formulas.notation import MAX_TERMS, Notation
 from autograd.show.pictures.graph import NamedGraph, has_parts
@@ -127,7 +131,7 @@ def _along_edge(step: Any, notation: Notation) -> list[Equation]:
         ]
     if step.before is not None:
         added = Formula(step.total, None, ops.add, [Formula(step.before), Formula(step.share)])
-        sides = [notation.write(added)] if np.ndim(step.total) == 0 else []
+        sides = [with_numbers(added, notation)] if np.ndim(step.total) == 0 else []
         total = _equation(left, [*sides, notation.value(step.total)])
         found.append(Equation(left, total.right + notation.words(",  the sum so far")))
     return found
@@ -144,7 +148,27 @@ def _evaluated(formula: Formula, notation: Notation, value: Any = None) -> list[
     result = notation.value(formula.value if value is None else value)
     if _has_arrays(formula):
         return [notation.write(formula), result]
-    return [notation.write(formula), notation.write(formula, numbers=True), result]
+    return [notation.write(formula), with_numbers(formula, notation), result]
+
+
+def with_numbers(formula: Formula, notation: Notation) -> str:
+    """With as many digits as it takes to come out right: 1 − 0.9999666² is not 1 − 1²."""
+    least = DIGITS.get() or 4
+
+    def suffice(digits: int) -> bool:
+        return math.isclose(from_rounded(formula, digits), formula.value, rel_tol=20 / 10**least)
+
+    # What is only rounding error needs no more digits.
+    enough = filter(suffice, range(least, 13)) if _is_arithmetic(formula) else iter(())
+    with in_digits(next(enough, least)):
+        return notation.write(formula, numbers=True)
+
+
+def _is_arithmetic(formula: Formula) -> bool:
+    """Whether it is cheap and safe to run again, as a solver or a user's op may not be."""
+    op = formula.op
+    is_plain = op is None or (isinstance(op, Elementwise) and not op.custom)
+    return is_plain and all(map(_is_arithmetic, formula.args))
 
 
 def _has_arrays(formula: Formula) -> bool:

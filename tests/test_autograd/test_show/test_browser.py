@@ -1,7 +1,9 @@
 """The player, in a real browser."""
 
+import numpy as np
 import pytest
 
+import autograd
 import nn
 from autograd import Stepper, Value
 
@@ -120,16 +122,95 @@ FITS = """[document.documentElement, text].every(
     (x) => x.scrollHeight <= x.clientHeight + 1 && x.scrollWidth <= x.clientWidth + 1)"""
 
 
-@pytest.mark.parametrize("screen", ["phone", "projector"])
-def test_both_ends_of_the_edge_and_all_of_the_text_are_in_view(show, screen):
-    stepper = network()
+def xor():
+    autograd.random.seed(0)
+    model = nn.MLP(2, [3, 1], activation="tanh")
+    rows = [(0.0, 0.0, 0), (0.0, 1.0, 1), (1.0, 0.0, 1), (1.0, 1.0, 0)]
+    loss = sum((model([a, b]) - y) ** 2 for a, b, y in rows)
+    return Stepper(loss)
+
+
+def recurrent():
+    w, u, h = Value(0.5), Value(1.0), 0.0
+    for x in [0.3, -1.2, 0.8, 0.1, -0.4, 1.5, 0.2, -0.7]:
+        h = (w * h + u * x).tanh()
+    return Stepper(h)
+
+
+def tensors():
+    autograd.random.seed(0)
+    model = nn.Sequential(nn.Linear(2, 3), nn.Tanh(), nn.Linear(3, 2))
+    x = np.array([[1.0, 2.0], [-1.0, 0.5], [0.0, 1.0], [2.0, -2.0]])
+    loss = nn.cross_entropy(model(x), [0, 1, 1, 0])
+    return Stepper(loss)
+
+
+# At each step: is its node on the stage, can the other end be seen, and how high are the digits?
+WALK = """steps.map(({ lit, phase }) => {
+    const inside = (element, frame) => {
+        const [box, view] = [element, frame].map((x) => x.getBoundingClientRect());
+        return box.left >= view.left - 1 && box.right <= view.right + 1
+            && box.top >= view.top - 1 && box.bottom <= view.bottom + 1;
+    };
+    const [node, ...others] = lit.map(byId).filter((x) => x.matches(".node"));
+    const isCopied = (x) => [...inset.querySelectorAll(`use[href="#${x.id}"]`)].some(
+        (copy) => inside(copy.parentNode, inset) && copy.getScreenCTM().a * 12 >= 11);
+    const digits = [...node.querySelectorAll('[id^="a_"] text')].map(
+        (x) => parseFloat(getComputedStyle(x).fontSize) * x.getScreenCTM().a);
+    const found = [
+        inside(node, stage),
+        phase !== "backward" || others.every((x) => inside(x, stage) || isCopied(x)),
+        digits.length > 0 && Math.min(...digits) >= 11,
+        FITS,
+    ];
+    byId("next").click();
+    return found;
+})""".replace("FITS", FITS)
+
+
+def illegible_steps(page):
+    return {step: found for step, found in enumerate(page.evaluate(WALK)) if not all(found)}
+
+
+@pytest.mark.parametrize("screen", ["phone", "small"])
+@pytest.mark.parametrize("model", [xor, recurrent, tensors])
+def test_every_step_is_in_view_and_can_be_read(show, model, screen):
+    stepper = model()
     page = show(stepper.html(), screen)
-    for step in stepper:
-        if step.phase == "backward":
-            assert page.evaluate(IN_VIEW, ".node.lit:not(.lane)") == [True, True]
-        assert page.evaluate(FITS)
-        page.keyboard.press("ArrowRight")
-    assert page.inner_text("#text").count("∂loss/∂") == 13
+    assert illegible_steps(page) == {}
+    assert page.text_content("#count") == f"{len(stepper)} / {len(stepper)}"
+
+
+def test_every_step_can_be_read_in_firefox_too(firefox):
+    for model, screen in [(xor, "phone"), (recurrent, "small"), (tensors, "phone")]:
+        assert illegible_steps(firefox.show(model().html(), screen)) == {}
+
+
+def test_zooming_in_on_a_long_edge_keeps_the_receiver_in_view(show):
+    page = show(recurrent().html(), "small")
+    page.fill("#slider", "37")
+    page.click("#zoom-in")
+    assert page.is_visible("#inset") and page.evaluate(IN_VIEW, ".node.lit").count(True) == 1
+
+
+def test_a_quiz_takes_no_half_answer_and_survives_a_reload(show):
+    x = Value(5.5)
+    page = show(Stepper(2 * x.tanh(), quiz=True).html())
+
+    def answer(text):
+        page.fill("#answer", text)
+        page.press("#answer", "Enter")
+        return page.text_content("#verdict")[0]
+
+    page.click("#last")
+    assert answer("2") == "✓"
+    page.click("#next")
+    page.reload()
+    assert page.text_content("#count") == "6 / 7"
+    answers = ("0.0000668", "0.000267", "-0.000001", "0,000134")  # 2 / cosh²(5.5) = 0.0001336
+    assert [answer(text) for text in answers] == ["✗", "✗", "✗", "✓"]
+    page.click("#last")
+    assert page.text_content("#verdict") == "1 of 2 right at the first try."
 
 
 def test_zooming_by_keys(show):

@@ -138,3 +138,15 @@ def test_in_forward_mode_an_entry_lights_the_tangents_that_it_came_from(show):
         "    = 3 · 1 + 4 · (−1) = −1",
     ]
     assert [mark[0] for mark in sorted(page.evaluate(MARKS))] == ["a", "a", "x", "x"]
+
+
+def test_a_long_sum_opens_whole(show):
+    stepper = product(1, 1, 30)
+    page = show(stepper.html())
+    for key in ("End", "e"):
+        page.keyboard.press(key)
+    entry = stepper[-3].entry(0, 0)
+    assert page.text_content("#sum") == str(entry) and "…" in str(entry)
+    page.check("#whole")
+    assert page.text_content("#sum") == entry.text and entry.text.count("∂L/∂p[") == 30
+    assert str(product(1, 1, 8)[-3].entry(0, 0)).count("∂L/∂p[") == 8

@@ -149,6 +149,7 @@ def test_a_network_shows_its_neurons_in_order_with_their_weights():
     output = model([2.0, 3.0, -1.0])
     picture = draw(output)
     output.backward()
+    assert draw((output - 1) ** 2).digraph.graph_attr["rankdir"] == "LR"
     for count, layer in enumerate(model.layers):
         names = [f"layers.{count}.neurons.{i}" for i in range(len(layer.neurons))]
         assert sorted(names, key=heights(picture).get) == names
@@ -251,7 +252,7 @@ def test_a_tangle_folds_too():
     for _ in range(2000):
         nodes.append(ops[rng.integers(7)](nodes[-1], nodes[rng.integers(len(nodes))]))
     picture = draw(nodes[-1], max_nodes=12)
-    assert "earlier nodes" in picture.svg()
+    assert "one after another" in picture.folded
     assert parsed(picture).number_of_nodes() <= 12
 
 
