@@ -84,7 +84,7 @@ def _search(model: Curvature, may_step: bool) -> Outcome:
     if not is_jammed and (found := _step_down(model, step, gain, 1e-3)) is not None:
         return go_on(found)
     rises = []
-    for way in sorted(model.idle, key=lambda way: way.rise)[:MOST_WALKS]:
+    for way in model.idle[:MOST_WALKS]:
         downhill = -way.step if way.step @ model.gradient > 0 else way.step
         for first in (downhill, -downhill):
             found, rise = _walk(model, first, goal)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,14 +73,17 @@ class Curvature:
     Where these directions are nearly dependent they are turned to their principal axes and
     stretched again, which finds the floor of a valley too narrow for a Hessian's digits.
 
-    `spans` has the parameters' sizes, and `resolution` the least move of each that counts.
+    `spans` has the parameters' sizes, and `resolution` the least move of each that counts. Given
+    `axes`, only those parameters move.
     """
 
-    def __init__(self, ground: Ground, resolution: Array, spans: Array, noise: float) -> None:
+    def __init__(
+        self, ground: Ground, resolution: Array, spans: Array, noise: float, axes: Sequence[int]
+    ) -> None:
         self.ground, self.spans = ground, spans
         self.held = ground.box.held(ground.point, -ground.gradient)
         self.gradient = without(self.held, ground.gradient)
-        self._first = [self._measure(step) for step in self._directions(1e3 * resolution)]
+        self._first = [self._measure(step) for step in self._directions(1e3 * resolution, axes)]
         self._grain = 1e-6 * sum(abs(way.rise) for way in self._first if math.isfinite(way.rise))
         self._sort(noise)
 
@@ -118,7 +121,7 @@ class Curvature:
 
     def _sort(self, noise: float) -> None:
         own = rounding_of(self.ground.loss, self._grain, self.ground.eps)
-        self.rounding: float = own + noise
+        self.noise, self.rounding = noise, float(own + noise)
         self.target: float = max(3e3 * own + 100 * noise, 1e6 * self._grain, 1e-300)
         self.axes = ways = [self._sized(way) for way in self._first]
         self.idle: list[Way] = []
@@ -137,18 +140,19 @@ class Curvature:
             ways = [self._stretched(self._measure(step), False) for step in turned]
         up = values >= DEPENDENT
         self.idle += [self._measure(step) for step in turned[~up]]
+        self.idle.sort(key=lambda way: way.rise)
         self.bowl: Array = turned[up] / np.sqrt(values[up])[:, None]
 
     def _is_bent(self, way: Way) -> bool:
         """Whether the loss rises only because a level valley bends away from a straight line."""
         return self._measure(2 * way.step).rise > 8 * way.rise > 0
 
-    def _directions(self, lengths: Array) -> list[Array]:
+    def _directions(self, lengths: Array, axes: Sequence[int]) -> list[Array]:
         """The axes, or else the span of g, v, Hv, H²v, …, where extreme curvatures show first."""
         size = len(lengths)
         free = np.arange(size) if self.held is None else np.flatnonzero(~self.held)
-        if len(free) <= MOST_AXES:
-            return [np.where(np.arange(size) == i, lengths, 0.0) for i in free]
+        if axes or len(free) <= MOST_AXES:
+            return [np.where(np.arange(size) == i, lengths, 0.0) for i in axes or free]
         basis = np.zeros((0, size))
         following = without(self.held, patternless(size))
         for k in range(MOST_WAYS):
@@ -158,11 +162,12 @@ class Curvature:
             if (norm := np.linalg.norm(following)) > 1e-6:
                 basis = np.vstack([basis, following / norm])
             step = self.ground.eps ** (1 / 3) * self.spans * basis[-1]
-            change = self.gradient if k == MOST_WAYS - 2 else self._change(step)
+            change = self.gradient if k == MOST_WAYS - 2 else self.change(step)
             following = self.spans * change
         return [step / abs(step / lengths).max() for step in basis * self.spans]
 
-    def _change(self, step: Array) -> Array:
+    def change(self, step: Array) -> Array:
+        """How the gradient changes over a step."""
         if not self.ground.box.allows(self.ground.point, step):
             return step * math.nan
         loss, gradient = self.ground.gradient_after(step)
@@ -170,7 +175,7 @@ class Curvature:
 
     def _measure(self, step: Array) -> Way:
         """From both sides, or from one if the other is beyond a bound or the domain."""
-        sides = [x for x in (self._change(step), -self._change(-step)) if np.isfinite(x).all()]
+        sides = [x for x in (self.change(step), -self.change(-step)) if np.isfinite(x).all()]
         if not sides:
             return Way(step, 0 * step, math.inf, False)
         first, last = float(step @ sides[0]), float(step @ sides[-1])

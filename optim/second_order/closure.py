@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -16,6 +16,7 @@ from optim.numerics.linear_algebra import Array, Mask
 from optim.optimizer import Optimizer, matching_state
 from optim.parameters import Parameters
 from optim.second_order.evaluator import Evaluator
+from optim.second_order.gauss_newton import Linearization
 from optim.second_order.objective import Closure, Objective
 
 
@@ -36,6 +37,8 @@ class ClosureOptimizer(Optimizer):
     full_batch = True
     max_weights: float = math.inf
     is_on_trial = False  # a restart that stops where its steps end, without a test of convergence
+    model: Linearization | None = None  # for residuals: that of the step that set `status`
+    weight_decay = 0.0
 
     def __init__(self, params: Any) -> None:
         super().__init__(params)
@@ -178,9 +181,10 @@ class ClosureOptimizer(Optimizer):
         inert = effects <= 100 * rounding_of(loss, grain, self._eps)
         return inert if np.count_nonzero(inert) else None
 
-    def _curvature(self, ground: Ground, noise: float) -> Curvature:
+    def curvature(self, ground: Ground, noise: float, axes: Sequence[int] = ()) -> Curvature:
+        """The model for the test of convergence."""
         resolution = self._eps * self._sizes(ground.point, 1e-3 if self.has_vanished else 1e-120)
-        return Curvature(ground, resolution, self._sizes(ground.point), noise)
+        return Curvature(ground, resolution, self._sizes(ground.point), noise, axes)
 
     def _remembered(self) -> list[str]:
         """The attributes that later steps depend on."""
@@ -198,4 +202,4 @@ class ClosureOptimizer(Optimizer):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has neither the last closure nor its machine code."""
-        return vars(self) | {"_objective": Objective(self._free), "outcome": None}
+        return vars(self) | {"_objective": Objective(self._free), "outcome": None, "model": None}

@@ -38,7 +38,7 @@ class GradientMethod(ClosureOptimizer):
     def _curvature_at(self, point: Array) -> Curvature:
         box, noise = self._objective.box, self._objective.accuracy.noise
         here = point, self.loss, self._gradient
-        return self._curvature(Ground(*here, self._loss_at, self._evaluate, box, self._eps), noise)
+        return self.curvature(Ground(*here, self._loss_at, self._evaluate, box, self._eps), noise)
 
     def _conclude(self, point: Array, outcome: Outcome) -> Array:
         """Stop here, or go on from the lower point that the test has found."""

@@ -70,7 +70,6 @@ class LevenbergMarquardt(ClosureOptimizer):
         self.effective_parameters = self.beta = 0.0
         self._weights: Array | None = None
         self._unit = 1.0  # the weight of one measurement
-        self.model: Linearization | None = None  # of the step that set `status`
         super().__init__(params)
 
     def reset(self) -> None:
@@ -94,7 +93,7 @@ class LevenbergMarquardt(ClosureOptimizer):
     def step(self, closure: Closure | None = None, *data: Any, weights: Any = None) -> float:
         """Make one iteration on the residuals `closure(*data)`. Returns Σ weight · r² before it.
 
-        Arrays given as `data` are cut into chunks of rows, so that memory does not grow with them.
+        Arrays given as `data` are cut into chunks of rows, so that J is never held whole.
         `weights` has a number for each row or each residual: 2 counts it twice.
         """
         self._weights = checked_weights(weights)
@@ -225,15 +224,12 @@ class LevenbergMarquardt(ClosureOptimizer):
 
         here = model.point, model.total, 2 * model.slope
         ground = Ground(*here, model.total_at, evaluate, self._objective.box, self._eps)
-        self.outcome = judge(self._curvature(ground, model.rounding if model.noise else 0.0))
+        self.outcome = judge(self.curvature(ground, model.rounding if model.noise else 0.0))
         self.status, lower = self.outcome.status, self.outcome.lower
         if lower is None:
             return point
         self.loss = float(np.sum(residuals.at(lower) ** 2))
         return lower
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"model": None}
 
     def _weigh_evidence(self, model: Linearization, weights: Array) -> bool:
         """Update alpha = γ / (2 Σw²) and beta = (n − γ) / (2 Σr²). True once they have settled."""

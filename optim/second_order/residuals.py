@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from autograd.base.inputs import as_array
-from autograd.base.primitive import Numeric, shape_of
-from autograd.graph.backward import youngest_first
+from autograd.base.mode import changed_mode
+from autograd.base.primitive import shape_of
 from autograd.graph.rehearsal import rehearsal
-from autograd.graph.state import is_tracked
 from autograd.ops import shapes
 from autograd.transforms.jacobian import CHUNK
 from optim.numerics.curvature import patternless
@@ -136,17 +135,16 @@ def _nudged(objective: Objective) -> Iterator[None]:
 def _chunk_size(objective: Objective, data: tuple[Any, ...]) -> int:
     """0 if chunks give other residuals than their whole, as with BatchNorm, a delay or `cumsum`."""
 
-    def output(part: slice) -> Numeric:
-        with rehearsal():
-            found = objective.output(tuple(x[part] for x in data))
-            return np.zeros(0) if objective.has_moved_statistics() else found
-
-    def numbers(parts: list[slice]) -> Array:
-        return np.concatenate([np.ravel(derivatives.numbers_of(output(x))) for x in parts])
+    def numbers(part: slice) -> Array:
+        with rehearsal(), changed_mode(recording=False):  # a graph of all the rows would be large
+            found = derivatives.joined(objective.closure(*(x[part] for x in data)))
+            is_moved = objective.has_moved_statistics()
+            return np.ravel([] if is_moved else derivatives.numbers_of(found))
 
     rows, weights = len(data[0]), objective.parameters.size
     try:
-        first = output(slice(64))
+        with rehearsal():
+            first = objective.output(tuple(x[:64] for x in data))
     except (ValueError, IndexError):  # it reads further rows by itself
         return 0
     derivatives.reject_loss(first)
@@ -156,16 +154,14 @@ def _chunk_size(objective: Objective, data: tuple[Any, ...]) -> int:
     if rest or not width % rows:
         return 0
     size = max(64, weights // width, CHUNK // 4 // (width * weights))
-    # The whole is all the rows, or as many as a forward pass has the memory for.
-    nodes = youngest_first([first] if is_tracked(first) else [])[0]
-    entries = sum(shapes.size_of(x) for node in nodes for x in node.inputs)
-    most = min(rows, max(2 * size, 64 * CHUNK // (entries + 1)))
     derivatives.refuse_if_too_large(rows * width, weights)
-    # That is tried once for a closure and its data. Later steps try a few rows, for a new mode.
+    # Any row may depend on any other, so all are tried, once for a closure and its data. Later
+    # steps try a few, for a new mode.
     key = objective.code, rows, *map(id, data)
-    parts = _parts(64, 32) if objective.separable == key else _parts(most, size)
+    parts = _parts(64, 32) if objective.separable == key else _parts(rows, size)
     with contextlib.suppress(ValueError, IndexError):
-        if agree(numbers([slice(parts[-1].stop)]), numbers(parts), 1e-10):
+        whole = numbers(slice(parts[-1].stop))
+        if whole.size and agree(whole, np.concatenate([*map(numbers, parts)]), 1e-10):
             objective.separable = key
             return size
     return 0

@@ -28,13 +28,15 @@ class Measurements(NamedTuple):
     """`sigma` is None, an error for each measured y, or their covariance matrix.
 
     If some y are missing, `kept` has the places of the others in the flattened y. The model still
-    gets every x, since its value at one point may depend on the others.
+    gets every x, since its value at one point may depend on the others. Only points
+    without an x are cut, and `cut` marks those among the given ones.
     """
 
     x: Any
     y: Array
     sigma: Array | None
     kept: NDArray[np.intp] | None = None
+    cut: Mask | None = None
 
     @property
     def measured(self) -> Array:
@@ -230,11 +232,10 @@ def cleaned(
     x, y, sigma, kept = *given[:3], ~left_out
     if sigma is not None and left_out.any():
         sigma = sigma[np.ix_(kept, kept)] if given.is_correlated else sigma[kept]
-    if lacks_x.any():
+    if (cut := lacks_x.ravel() if lacks_x.any() else None) is not None:
         x, y, kept = points_of(x, ~lacks_x), y[~lacks_x], kept[~lacks_x]
-    if kept.all():
-        return Measurements(x, y, sigma)
-    return Measurements(x, np.where(kept, y, 0.0), sigma, np.flatnonzero(kept))
+    places = None if kept.all() else np.flatnonzero(kept)
+    return Measurements(x, np.where(kept, y, 0.0), sigma, places, cut)
 
 
 def points_of(x: Any, chosen: Mask) -> Any:

@@ -16,7 +16,7 @@ import numpy as np
 from autograd.base.inputs import as_operand, private
 from autograd.base.primitive import Numeric
 from autograd.base.tree import leaves_of
-from optim.numerics.linear_algebra import Array
+from optim.numerics.linear_algebra import Array, Mask
 
 Shape = tuple[int, ...]
 
@@ -45,6 +45,26 @@ class FittedCurve:
             "model with a fixed start and step. To run it on this x by itself all the same, use "
             "fit.propagate(lambda *p: model(x, *p))"
         )
+
+    def require_indifference(self, cut: Mask) -> None:
+        """Raise if the points that were `cut` from x would have changed the values at the others.
+
+        Their x is unknown. So more points are cut in like places: first, last or in between.
+        """
+        rows = np.arange(self.count)
+        has_gaps = cut[: len(cut) - np.argmin(cut[::-1])].any()  # or else x only ends early
+        for parity in (0, 1) if self.count > 2 else ():
+            stays = (rows % 2 == parity) | ~has_gaps
+            stays[[0, -1]] = ~cut[[0, -1]]
+            with contextlib.suppress(Exception):  # the model may take no other number of points
+                part = self.at(_part(self.x, self.count, stays)) if stays.any() else np.zeros(0)
+                if self._layout(self.values, self.count, stays, part) is not None:
+                    continue
+            raise ValueError(
+                f"x is missing in row {np.argmax(cut)}, and the model's value at a point depends "
+                "on the other points, as in a running sum, so cutting the row would change the "
+                "curve. Give every x, and mark only y as missing; or cut the rows yourself"
+            )
 
     def _is_same(self, first: Array, second: Array) -> bool:
         return first.size == second.size and np.allclose(
@@ -124,7 +144,7 @@ def _lengths(x: Any) -> list[int]:
     return list(np.shape(x)) if columns is None else [n for c in columns for n in _lengths(c)]
 
 
-def _part(x: Any, count: int, places: slice) -> Any:
+def _part(x: Any, count: int, places: slice | Mask) -> Any:
     """Some of the `count` points of x, in the structure of x."""
     if (columns := _columns(x)) is not None:
         parts = [_part(column, count, places) for column in columns]

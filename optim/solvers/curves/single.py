@@ -88,6 +88,9 @@ class Request(NamedTuple):
                 )
         fit.model, fit.data = self.model, data
         fit.has_sigma, fit.is_absolute = data.sigma is not None, self.is_absolute
+        if data.cut is not None and fit.status is not Status.NOT_FINITE:
+            with np.errstate(all="ignore"):
+                fit._curve(self.model).require_indifference(data.cut)
         return fit
 
 

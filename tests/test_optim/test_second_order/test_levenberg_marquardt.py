@@ -180,6 +180,7 @@ COLUMNS = {  # of a linear model whose rows cannot be taken apart
     "a long delay": lambda x: x + delayed(x, 100),
     "an echo beyond a chunk": lambda x: np.column_stack([x[:, :2], delayed(x, 500)[:, 2]]),
     "groups that a chunk would part": lambda x: x + x[np.arange(len(x)) // 16 * 16],
+    "an echo from the first rows in the last": lambda x: x + delayed(x, 2900),
     "a late change": lambda x: x * np.where(np.arange(len(x)) < 600, 1, 2)[:, None],
 }
 
@@ -203,17 +204,19 @@ def test_chunks_do_not_hide_a_column_minus_a_flat_array(monkeypatch):
         LevenbergMarquardt([w]).step(lambda rows: rows @ w - x[:, 0], x)
 
 
-def test_memory_does_not_grow_with_the_rows(monkeypatch, uncompiled):
+def test_after_a_first_forward_pass_memory_does_not_grow_with_the_rows(monkeypatch, uncompiled):
     monkeypatch.setattr(residuals, "CHUNK", 1 << 18)
-    model, peaks = network(width=25), []
+    model, peaks = network(width=25), {}
     opt = LevenbergMarquardt(model.parameters())
     for rows in (50, 5_000, 50_000):  # the first loads SciPy
         x, y = samples(rows)
-        tracemalloc.start()
-        assert opt.step(lambda x, y: model(x) - y, x, y) > opt.loss
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[2] < 1.3 * peaks[1]
+        for step in ("first", "later"):
+            tracemalloc.start()
+            assert opt.step(lambda x, y: model(x) - y, x, y) > opt.loss
+            peaks[step, rows] = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+    assert peaks["later", 50_000] < 1.3 * peaks["later", 5_000]
+    assert peaks["first", 50_000] < 2.5 * 50_000 * 25 * 8  # a hidden layer and its tanh
 
 
 def test_a_physics_informed_network():

@@ -208,3 +208,78 @@ def test_a_minimum_in_many_parameters_is_no_plateau_in_any_unit(right, unit):
     found = minimize(lambda p: -np.exp(-((p / unit - right) ** 2)).sum(), unit * (right + 0.1))
     assert found.success
     np.testing.assert_allclose(found.x / unit, right, atol=1e-6)
+
+
+LINES = {
+    "height": lambda x, a, centre, w, base: a / (1 + ((x - centre) / w) ** 2) + base,
+    "area": lambda x, a, centre, w, base: a * w / np.pi / ((x - centre) ** 2 + w**2) + base,
+}
+
+
+@pytest.mark.parametrize("name", LINES)
+@pytest.mark.parametrize("centre", [5e6, 5e9, 5e14])
+@pytest.mark.parametrize("share", [2e-4, 1e-6])
+def test_a_narrow_line_whose_tail_reaches_the_start_is_no_success(name, centre, share):
+    x = centre * (1 + 2 * share * (T - 5))
+    fit = curve_fit(LINES[name], x, 2 / (1 + 4 * (T - 5) ** 2) + 0.5 + NOISE, max_iter=50)
+    assert not fit.success or fit.chi2 <= NOISE @ NOISE
+
+
+COMBINED = {  # each has the minimum 0, and starts where no single parameter is idle
+    "a difference": (
+        lambda p: (p[0] + p[1] - 1) ** 2 + (np.tanh(p[0] - p[1] - 500) - 0.5) ** 2,
+        [1.0, 2.0],
+    ),
+    "a ratio": (lambda p: ((p[0] * T / (p[1] + T) - 5 * T / (2 + T)) ** 2).sum(), [1e18, 1e19]),
+    "a ratio beside an offset": (
+        lambda p: ((p[0] * T / (p[1] + T) + p[2] - 5 * T / (2 + T) - 40) ** 2).sum(),
+        [1e18, 1e19, 30],
+    ),
+}
+
+
+@pytest.mark.parametrize("method", ["bfgs", "lbfgs"])
+@pytest.mark.parametrize("name", COMBINED)
+def test_a_plateau_along_a_combination_of_parameters_is_left(name, method):
+    result = minimize(*COMBINED[name], method)
+    assert result.success and result.fun < 1e-12
+
+
+def test_a_growth_curve_that_has_become_an_exponential_is_no_success(data_dir):
+    problem = nist.load(data_dir, "Rat43")
+    result = minimize(lambda b: (problem.residuals(b) ** 2).sum(), 100 * problem.starts[1])
+    assert not result.success or result.fun == pytest.approx(8786.404908)
+
+
+@pytest.mark.parametrize("slope", [lambda a, b: a / b, lambda a, b: a * b, lambda a, b: a - b])
+def test_a_combination_that_is_idle_everywhere_stays_near_its_start(slope):
+    y = 2 * T + 1 + NOISE
+    result = minimize(lambda p: ((slope(*p[:2]) * T + p[2] - y) ** 2).sum(), [30.0, 20, 0])
+    assert result.success and 5 < abs(result.x[:2]).max() < 100
+    np.testing.assert_allclose([slope(*result.x[:2]), result.x[2]], np.polyfit(T, y, 1))
+
+
+@pytest.mark.parametrize("solver", [optim.least_squares, minimize])
+def test_one_of_many_peaks_does_not_stay_on_a_single_point(solver):
+    count = 37
+    rng, x = np.random.default_rng(0), np.linspace(0, count, 12 * count)
+
+    def peaks(p):
+        return bump(x[:, None], *p[:-2].reshape(3, count)).sum(axis=1) + p[-2] + p[-1] * x
+
+    heights, widths = rng.uniform(1, 3, count), rng.uniform(0.15, 0.25, count)
+    truth = np.concatenate([heights, np.arange(count) + 0.5, widths, [0.5, 0]])
+    noise, start, k = 0.05 * rng.normal(size=x.size), truth.copy(), count // 2
+    y, start[[count + k, 2 * count + k]] = peaks(truth) + noise, (x[12 * k + 4] + 0.003, 0.01)
+    found = solved(solver, lambda p: peaks(p) - y, start)
+    assert found.success and ((peaks(found.x) - y) ** 2).sum() <= noise @ noise
+
+
+@pytest.mark.parametrize("start", [-3.0, 0.5, [-3.0, 0.5]])
+def test_a_negated_comparison_is_a_truth_value(start):
+    def f(x):
+        return np.sum(~(x > 0) * (3 - x) + (x > 0) * (x - 1) ** 2)
+
+    result = minimize(f, start)
+    assert result.success and result.finite_differences is None
+    np.testing.assert_allclose(result.x, 1)

@@ -243,3 +243,43 @@ def test_a_point_with_an_infinite_error_does_not_shrink_the_error_bars(batched):
     fit = curve_fit(decay, T, [y, y] if batched else y, sigma=sigma, batched=batched)
     right = optimize.curve_fit(decay, T[used], y[used])[1]
     np.testing.assert_allclose(fit.cov[1] if batched else fit.cov, right, rtol=1e-4)
+
+
+def total(t, height, rate):
+    return np.cumsum(decay(t, height, rate))
+
+
+def without_rows(model, rows, how="NaN", batched=False):
+    """The fit to exact data, of which these rows lack both x and y."""
+    gaps = np.isin(np.arange(T.size), rows)
+    x, y = (np.ma.masked_array(a, gaps) for a in (T, model(T, 3, 0.5)))
+    x, y = (x, y) if how == "masked" else (x.filled(np.nan), y.filled(np.nan))
+    y = np.ma.stack([y, y]) if batched else y
+    return curve_fit(model, x, y, nan_policy=None if how == "masked" else "omit", batched=batched)
+
+
+@pytest.mark.parametrize("batched", [False, True])
+@pytest.mark.parametrize("how", ["NaN", "masked"])
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        *((total, rows) for rows in ([0], [1], [5, 6, 20], [31], range(1, 33, 2))),
+        (blurred, [12]),
+        (from_first, [0]),
+        (lambda t, a, k: decay(t / t.max(), a, k), [32]),
+    ],
+)
+def test_cutting_rows_without_x_is_refused_if_it_changes_the_curve(model, rows, how, batched):
+    with pytest.raises(ValueError, match=f"x is missing in row {rows[0]}.*mark only y"):
+        without_rows(model, rows, how, batched)
+
+
+@pytest.mark.parametrize("how", ["NaN", "masked"])
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [(decay, [0, 7, 32]), (from_first, [1, 7, 32]), (integrated, [5, 6]), (total, [31, 32])],
+)
+def test_rows_without_x_are_cut_if_the_others_do_not_depend_on_them(model, rows, how):
+    fit = without_rows(model, rows, how)
+    assert fit.dof == T.size - len(rows) - 2
+    np.testing.assert_allclose(fit.x, [3, 0.5], rtol=1e-5)
