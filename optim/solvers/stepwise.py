@@ -18,14 +18,12 @@ from optim.second_order.evaluator import Evaluator
 class Stepwise(GradientMethod):
     """Feeds gradients to `inner` until the minimum is within `tolerance` of the way come so far."""
 
+    is_scale_free = False
+
     def __init__(self, inner: Optimizer, tolerance: float) -> None:
         self.inner, self.tolerance = inner, tolerance
         super().__init__(inner.parameters.nodes)
         self._origin, self._way = self._free.vector(), np.zeros(self._free.size)
-
-    @property
-    def is_scale_free(self) -> bool:
-        return False
 
     def reset(self) -> None:
         self._steps, self._next_check = 0, 20

@@ -51,15 +51,10 @@ class FittedCurve:
 
         Their x is unknown. So more points are cut in like places: first, last or in between.
         """
-        rows = np.arange(self.count)
         has_gaps = cut[: len(cut) - np.argmin(cut[::-1])].any()  # or else x only ends early
-        for parity in (0, 1) if self.count > 2 else ():
-            stays = (rows % 2 == parity) | ~has_gaps
-            stays[[0, -1]] = ~cut[[0, -1]]
-            with contextlib.suppress(Exception):  # the model may take no other number of points
-                part = self.at(_part(self.x, self.count, stays)) if stays.any() else np.zeros(0)
-                if self._layout(self.values, self.count, stays, part) is not None:
-                    continue
+        halves = (np.arange(self.count) % 2 == [[0], [1]]) | ~has_gaps
+        halves[:, [0, -1]] = ~cut[[0, -1]]
+        if not all(self._stand_alone(places) for places in halves if places.any()):
             raise ValueError(
                 f"x is missing in row {np.argmax(cut)}, and the model's value at a point depends "
                 "on the other points, as in a running sum, so cutting the row would change the "
@@ -93,16 +88,17 @@ class FittedCurve:
     def _is_pointwise(self) -> bool:
         """Whether two scattered parts of the data, each by itself, get their fitted values."""
         half = self.count // 2
+        return not half or all(map(self._stand_alone, [slice(0, half, 2), slice(half, None, 2)]))
+
+    def _stand_alone(self, places: slice | Mask) -> bool:
+        """Whether these points of the data get their fitted values without the others."""
         with contextlib.suppress(Exception):  # the model may take no other number of points
-            for places in (slice(0, half, 2), slice(half, None, 2)) if half else ():
-                part = self.at(_part(self.x, self.count, places))
-                if self.values.size == self.count**2 and self._is_same(
-                    self.values.reshape(self.count, -1)[places, places], part
-                ):
-                    continue  # x was the two sides of a square image
-                if self._layout(self.values, self.count, places, part) is None:
-                    return False
-            return True
+            part = self.at(_part(self.x, self.count, places))
+            if self.values.size == self.count**2 and self._is_same(
+                self.values.reshape(self.count, -1)[places, places], part
+            ):
+                return True  # x was the two sides of a square image
+            return self._layout(self.values, self.count, places, part) is not None
         return False
 
     def _among_the_data(self, x: Any) -> tuple[Array, Callable[[Numeric], Numeric]] | None:

@@ -283,3 +283,18 @@ def test_rows_without_x_are_cut_if_the_others_do_not_depend_on_them(model, rows,
     fit = without_rows(model, rows, how)
     assert fit.dof == T.size - len(rows) - 2
     np.testing.assert_allclose(fit.x, [3, 0.5], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, a: a,
+        lambda x, a: a + 0 * x[0] * x[1],
+        lambda x, a: [a for _ in x[0]],
+    ],
+)
+@pytest.mark.parametrize("count", [1, 3, 4])
+def test_a_row_without_x_is_cut_from_the_smallest_fits(model, count):
+    x, y = np.ones((2, count + 1)), np.arange(count + 1.0)
+    x[1, 0] = np.nan
+    assert curve_fit(model, x, y, nan_policy="omit").x == pytest.approx(y[1:].mean())
