@@ -77,18 +77,22 @@ def examine(V: Engine, ops: Iterable[str]) -> Answer | dict[str, bool]:
 
 
 def _stale_passes(V: Engine) -> Iterator[Answer]:
-    """Wrong passes through the nodes of a right one, which a training loop would make."""
-    first = next(_answers(V, "out = x + y", None, ""))
-    again = {"out = x + y": {x: first.theirs[x] for x in first.leaves}}
-    # An engine may free its graph. So the same one is walked twice only if a default has grown.
+    """A wrong second pass, if a default such as `topo=[]` has grown.
+
+    Otherwise none is tried, since a right engine may free its graph, or need its tape reset.
+    """
     beside = getattr(getattr(V, "backward", None), "__globals__", {})
     functions = filter(inspect.isfunction, [*getattr(V, "__dict__", {}).values(), *beside.values()])
-    if any(type(x) in (list, set, dict) and x for f in functions for x in f.__defaults__ or ()):
-        again["out.grad = 0.0"] = first.theirs
+    if not any(type(x) in (list, set, dict) and x for f in functions for x in f.__defaults__ or ()):
+        return
+    first = next(_answers(V, "out = x + y", None, ""))
+    leaves = {x: first.theirs[x] for x in first.leaves}
+    again = {"out = x + y": leaves, "out.grad = 0.0": first.theirs}
     for line, old in () if first.has_failed else again.items():
         if (run := Answer(V, first.root, dict.fromkeys(old, 0.0), old)).wrong_leaves:
-            run.program = f"out = x + y\nout.backward()\nx.grad = y.grad = 0.0\n{line}"
-            run.pattern = "stale state"
+            hint = "a default such as topo=[] keeps its contents for the next call"
+            run.program = f"out = x + y\nout.backward()  # {hint}\nx.grad = y.grad = 0.0\n{line}"
+            run.pattern = "counted twice" if run.grads[run.wrong_leaves[0]] > 1 else None
             yield run
 
 

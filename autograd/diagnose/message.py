@@ -27,7 +27,6 @@ ADVICE = {
     "overwritten": "a node that is used twice gets two shares, so add each with +=, and not =",
     "wrong order": "a node may pass its gradient on only after every node that uses it has",
     "counted twice": "a node passes its gradient on more than once; visit each node once",
-    "stale state": "a pass must start afresh; look for a default like topo=[] or an uncleared tape",
 }
 CAUSES = {
     "cut": "Every rule is right, but the gradient is cut: a number that depends on {name} is "

@@ -249,15 +249,13 @@ SLIPS = [
     (TAPE, "reversed(", "list(", None, "wrong order"),
     (TAPE, "x.grad +=", "x.grad -=", None, "sign flipped"),
     (TAPE, "in v.edges:", "in dict(v.edges).items():", None, None),
-    (TAPE, "if v.edges: v.grad = 0", "", None, "stale state"),
-    (CLOSURES, FRESH, "(self, order=[], seen=set()):", None, "stale state"),
-    (CLOSURES, FRESH, "(self, order=[]):\n        seen = set()", None, "stale state"),
-    (CLOSURES, FRESH, "(self, seen=set()):\n        order = []", None, "stale state"),
+    (CLOSURES, FRESH, "(self, order=[], seen=set()):", None, "counted twice"),
+    (CLOSURES, FRESH, "(self, order=[]):\n        seen = set()", None, "counted twice"),
+    (CLOSURES, FRESH, "(self, seen=set()):\n        order = []", None, None),
     (CLOSURES, "seen.add(v)", "seen.add(v); order.insert(0, v)", None, "constant factor 2"),
     (CLOSURES, "t) * out.grad", "t) * out.data", "tanh", None),
     (CLOSURES, "** (n - 1)", "** n", "**", None),
     (CLOSURES, "V(data, (self,))", "V(data, (self))", "**", None),
-    (CLEARED, "tape.clear()", "", None, "stale state"),
     (CLEARED, "reversed(tape)", "tape", None, None),
     (CLEARED, "(2 * out.data)", "out.data", "sqrt", "constant factor 2"),
     (CLEARED, "+= g * math.cos", "-= g * math.cos", "sin", "sign flipped"),
@@ -312,12 +310,17 @@ def test_an_engine_that_gives_no_number_gets_a_sentence(old, new, words):
 
 def test_the_program_in_a_message_about_stale_state_gives_the_wrong_number():
     for source in (
-        (CLEARED, "tape.clear()", ""),
+        (CLOSURES, FRESH, "(self, order=[]):\n        seen = set()"),
         (CLOSURES, FRESH, "(self, seen=set()):\n        order = []"),
     ):
         error, scope = failure(engine(*source)), {"V": engine(*source)}
         exec("\n".join(x.strip() for x in str(error).splitlines() if x.startswith(" ")), scope)
         assert scope["x"].grad == error.analytic != 1
+
+
+def test_a_tape_that_its_user_resets_passes():
+    assert "passed" in check_engine(engine(CLEARED, "tape.clear()", ""))
+    assert "passed" in check_engine(engine(TAPE, "if v.edges: v.grad = 0", ""))
 
 
 def test_an_op_that_returns_a_numpy_float_is_told_so():
