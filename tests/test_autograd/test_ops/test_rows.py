@@ -297,6 +297,9 @@ def test_rows_without_a_derivative(name, run):
     elif name == "assignment":
         found = run(lambda at: op(at, key=(ARRAY,), shape=(3,), given=(2,)), np.array([2, 2]))
         assert_array_equal(found, [0, 1, 4])
+    elif name == "searchsorted":
+        found = run(lambda v: op(np.arange(3.0), v, side="right"), y)
+        assert_array_equal(found, [2, 1, 3, 3])
     elif name == "detach":
         assert run(ag.grad(lambda x: x * op(x)), 3.0) == 3
     else:

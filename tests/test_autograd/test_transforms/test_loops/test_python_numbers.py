@@ -93,7 +93,7 @@ def test_rows_as_keys():
 @pytest.mark.parametrize("wrap", [lambda f: f, jit], ids=["plain", "jit"])
 @pytest.mark.parametrize("name", LOOKUPS)
 def test_a_batch_cannot_be_looked_up(wrap, name):
-    with pytest.raises(TypeError, match=r"under vmap.*np.(take|where)"):
+    with pytest.raises(TypeError, match=r"under vmap.*(numpy.take|np.where)"):
         wrap(vmap(LOOKUPS[name]))(np.arange(4))
 
 
