@@ -50,20 +50,24 @@ def after_restart(
         return opt  # JᵀJ has shown that it would not move; or `tol` says where to stop
     answer = opt.parameters.vector()
     goal = opt.loss - NOTICEABLE * abs(opt.loss) - opt.outcome.model.target
-    with np.errstate(all="ignore"):
-        opt.outcome = _closer_look(opt, opt.outcome)
-        starts = [answer, *_other_starts(opt.outcome, has_rank=opt.model is not None)]
-    for start in starts:
+    opt.outcome, has_rank = _closer_look(opt, opt.outcome), opt.model is not None
+    # Walks go by the sizes that the parameters have had, so a new optimizer's own may find more.
+    walks_again = opt.outcome.model.idle and not has_rank and answer.size <= MOST_AXES
+    for start in (starts := [answer]):
         opt.parameters.assign(start)
-        (again := make()).is_on_trial = True
+        (again := make()).is_on_trial = not (walks_again and start is answer)
         losses = itertools.islice(steps(again), PATIENCE + 10 * answer.size)
         if any(-math.inf < loss < goal for loss in losses):
             again.is_on_trial, again.status = False, None
             return again
+        if start is answer:
+            with np.errstate(all="ignore"):
+                starts += _other_starts(again.outcome or opt.outcome, has_rank)
     opt.parameters.assign(answer)
     return opt
 
 
+@np.errstate(all="ignore")
 def _closer_look(opt: ClosureOptimizer, outcome: Outcome) -> Outcome:
     """Among many parameters, judge again along those that make the Hessian nearly singular."""
     model, linear = outcome.model, opt.model
