@@ -89,6 +89,13 @@ class Reel:
         self.last, self._bits = 0, self.most_kept.bit_length()
         self.best: int | None = None  # the epoch whose weights `fit` goes back to
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "best" not in state:  # the release a156d98 had a list for each curve, with NaN for none
+            self.best, self.most_kept = None, self.most_frames
+            for name, curve in self.curves.items():
+                self.curves[name] = {i: x for i, x in enumerate(curve) if not math.isnan(x)}
+
     def add(self, is_best: bool = False) -> None:
         """Note another epoch, with the model as it is now."""
         passing = {self.last, self.best or 0}  # kept only in case they would stay last or best

@@ -46,6 +46,15 @@ def test_a_pickle_of_the_second_release_loads_as_it_is(name):
     assert_predicts(pickle.loads(stored("a156d98", f"{name}.pkl")), "a156d98", name)
 
 
+def test_a_film_of_the_second_release_plays_and_goes_on(tmp_path):
+    film = pickle.loads(stored("a156d98", "Playback.pkl"))
+    film()
+    assert film.epochs == [0, 1, 2, 3]
+    for name in ("film.html", "film.png"):
+        film.save(tmp_path / name)
+        assert (tmp_path / name).stat().st_size > 5000
+
+
 @pytest.mark.parametrize("suffix", ["joblib", "joblib.z"])
 def test_a_joblib_file_of_the_second_release_loads_as_it_is(suffix):
     model = joblib.load(io.BytesIO(stored("a156d98", f"pipeline.{suffix}")))
