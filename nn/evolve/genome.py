@@ -43,25 +43,13 @@ class Genome:
 
     def network(self) -> Network:
         """The network that the enabled genes describe."""
-        n_in = self.n_in
-        place = {neuron: n_in + i for i, neuron in enumerate(self.activations)}
-        sources, targets, weights, biases = [], [], [], [0.0] * len(place)
-        for link, weight in self.weights.items():
-            if link in self.disabled:
-                continue
-            source, target = link
-            if type(self.activations[target]) is Sigmoid:
-                weight *= STEEPNESS
-            if source == BIAS:
-                biases[place[target] - n_in] = weight
-            else:
-                sources.append(place.get(source, source))
-                targets.append(place[target])
-                weights.append(weight)
-        stages = None if self.recurrent else depths(n_in, len(place), sources, targets)
-        outputs = range(n_in, n_in + self.n_out)
-        topology = Topology(n_in, outputs, [*self.activations.values()], sources, targets, stages)
-        return Network.of(topology, weights, biases)
+        weights = {
+            link: weight * STEEPNESS if type(self.activations[link[1]]) is Sigmoid else weight
+            for link, weight in self.weights.items()
+            if link not in self.disabled
+        }
+        biases = [weights.pop((BIAS, neuron), 0.0) for neuron in self.activations]
+        return phenotype(self.n_in, self.n_out, self.recurrent, self.activations, biases, weights)
 
     def distance(self, other: Genome, weight_importance: float) -> float:
         """The number of unshared genes + `weight_importance` · the mean gap of shared weights."""
@@ -146,3 +134,21 @@ def minimal_genome(
     outputs = range(n_in, n_in + n_out)
     weights = {link: rng.uniform(-1, 1) for link in itertools.product(range(BIAS, n_in), outputs)}
     return Genome(n_in, n_out, recurrent, dict.fromkeys(outputs, activation), weights, set())
+
+
+def phenotype(
+    n_in: int,
+    n_out: int,
+    recurrent: bool,
+    activations: dict[int, Activation],
+    biases: list[float],
+    weights: dict[Link, float],
+) -> Network:
+    """The network of these genes. Their neurons, outputs first, are renumbered without gaps."""
+    place = {neuron: i for i, neuron in enumerate(activations, n_in)}
+    sources = [place.get(source, source) for source, _ in weights]
+    targets = [place[target] for _, target in weights]
+    stages = None if recurrent else depths(n_in, len(place), sources, targets)
+    outputs = range(n_in, n_in + n_out)
+    topology = Topology(n_in, outputs, [*activations.values()], sources, targets, stages)
+    return Network.of(topology, [*weights.values()], biases)

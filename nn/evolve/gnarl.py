@@ -17,13 +17,13 @@ import numpy as np
 
 from autograd.base.primitive import Numeric
 from autograd.graph.state import data_of
+from nn.evolve.genome import Link, phenotype
 from nn.evolve.judge import Fitness, Judge
 from nn.evolve.loop import Method, new_random, ranking, run
 from nn.evolve.result import Result
 from nn.layers.activations import Activation
 from nn.topology.activations import neuron_activation
 from nn.topology.network import Network
-from nn.topology.wiring import Topology, depths
 from nn.training.fit import TrainingWarning
 from optim.checks import number, whole_number
 
@@ -72,11 +72,9 @@ def gnarl(
     >>> gnarl(fitness, n_in=1, n_out=1, target=-0.1, progress=False).solved
     True
     """
-    whole_number("n_in", n_in)
-    whole_number("n_out", n_out)
-    whole_number("hidden", hidden)
-    whole_number("stagnation", stagnation)
-    whole_number("population", population, least=2)
+    n_in, n_out = whole_number("n_in", n_in), whole_number("n_out", n_out)
+    hidden, stagnation = whole_number("hidden", hidden), whole_number("stagnation", stagnation)
+    population = whole_number("population", population, least=2)
     number("weight_power", weight_power, 0)
     activations = neuron_activation(activation), neuron_activation(output_activation)
     rng, judge = new_random(seed), Judge(fitness, executor)
@@ -106,10 +104,8 @@ def gnarl(
             # Children come first and so win ties: neutral changes of structure can build up.
             everyone, scores = children + parents, scores + parent_scores
             survivors = ranking(scores)[: (population + 1) // 2]
-            parents, parent_scores = (
-                [everyone[i] for i in survivors],
-                [scores[i] for i in survivors],
-            )
+            parents = [everyone[i] for i in survivors]
+            parent_scores = [scores[i] for i in survivors]
             records.append(parent_scores[0])
             children = [
                 parents[rank].child((rank + 1) / len(parents), weight_power, rng)
@@ -149,7 +145,7 @@ class Wiring:
     n_out: int
     recurrent: bool
     biases: dict[int, float]
-    weights: dict[tuple[int, int], float]
+    weights: dict[Link, float]
 
     def network(self, activation: Activation, output_activation: Activation) -> Network:
         """The network, without the neurons that have no path to an output yet."""
@@ -158,14 +154,10 @@ class Wiring:
         while more := {source for source, target in self.weights if target in heard} - heard:
             heard |= more
         neurons = [neuron for neuron in self.biases if neuron in heard]
-        links = [link for link in self.weights if link[1] in heard]
-        place = {neuron: self.n_in + i for i, neuron in enumerate(neurons)}
-        sources, targets = ([place.get(link[end], link[end]) for link in links] for end in (0, 1))
-        activations = [output_activation if n in outputs else activation for n in neurons]
-        stages = None if self.recurrent else depths(self.n_in, len(neurons), sources, targets)
-        topology = Topology(self.n_in, outputs, activations, sources, targets, stages)
-        weights = [self.weights[link] for link in links]
-        return Network.of(topology, weights, [self.biases[neuron] for neuron in neurons])
+        activations = {n: output_activation if n in outputs else activation for n in neurons}
+        biases = [self.biases[neuron] for neuron in neurons]
+        weights = {link: weight for link, weight in self.weights.items() if link[1] in heard}
+        return phenotype(self.n_in, self.n_out, self.recurrent, activations, biases, weights)
 
     def hidden(self) -> list[int]:
         return list(self.biases)[self.n_out :]
@@ -193,7 +185,7 @@ class Wiring:
             weights.setdefault(child.random_link(rng), 0.0)
         return child
 
-    def random_link(self, rng: random.Random) -> tuple[int, int]:
+    def random_link(self, rng: random.Random) -> Link:
         """No link enters an input or leaves an output. Without loops, old neurons feed newer."""
         hidden = self.hidden()
         inputs, outputs = range(self.n_in), range(self.n_in, self.n_in + self.n_out)
@@ -207,9 +199,8 @@ def _random_wiring(
     n_in: int, n_out: int, most_hidden: int, rng: random.Random, recurrent: bool = True
 ) -> Wiring:
     count = n_out + rng.randint(1, most_hidden)
-    wiring = Wiring(
-        n_in, n_out, recurrent, {n_in + i: rng.uniform(-1, 1) for i in range(count)}, {}
-    )
+    biases = {n_in + i: rng.uniform(-1, 1) for i in range(count)}
+    wiring = Wiring(n_in, n_out, recurrent, biases, {})
     for _ in range(rng.randint(n_in + count, 4 * (n_in + count))):
         wiring.weights[wiring.random_link(rng)] = rng.uniform(-1, 1)
     return wiring

@@ -34,8 +34,7 @@ def grid(*sides: int) -> NDArray[np.float64]:
     >>> grid(2, 3)[:4].tolist()
     [[-1.0, -1.0], [-1.0, 0.0], [-1.0, 1.0], [1.0, -1.0]]
     """
-    for side in sides:
-        whole_number("side", side)
+    sides = tuple(whole_number("side", side) for side in sides)
     axes = [np.linspace(-1, 1, side) if side > 1 else [0.0] for side in sides]
     return np.array(list(itertools.product(*axes)))
 
@@ -63,8 +62,8 @@ class Substrate:
         threshold: float = 0.2,
         max_weight: float = 3.0,
     ) -> None:
-        number("threshold", threshold, 0, 0.999)
-        number("max_weight", max_weight, 0)
+        self.biases, self.threshold = biases, number("threshold", threshold, 0, 0.999)
+        self.max_weight = number("max_weight", max_weight, 0)
         self.layers = [_as_places(layer) for layer in layers]
         if len(layers) < 2 or len({layer.shape[1] for layer in self.layers}) > 1:
             raise ValueError(
@@ -79,7 +78,6 @@ class Substrate:
             )
         self.activation = neuron_activation(activation)
         self.output_activation = neuron_activation(output_activation)
-        self.biases, self.threshold, self.max_weight = biases, threshold, max_weight
         self.cppn_shape = 3 * self.layers[0].shape[1], (len(layers) - 1) * (2 if biases else 1)
 
     def network(self, cppn: Network) -> Network:

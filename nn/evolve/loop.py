@@ -38,11 +38,10 @@ def run(
 
     if target is not None:
         number("target", target)
-    whole_number("generations", generations)
+    generations = whole_number("generations", generations)
     history = Generations()
     best, top, solved, records = None, -math.inf, False, 0
     champions: list[Network] = []
-    is_measured = False
     history.status, history.message = "finished", f"stopped after generation {generations}"
     with tqdm(total=generations, desc=name, unit="generation", disable=not progress) as bar:
         try:
@@ -60,11 +59,8 @@ def run(
                         break
                 assert best is not None
                 champions = [*champions[1 - FINALISTS :], networks[scores.index(max(scores))]]
-                if (
-                    not solved
-                    and best is not holder
-                    and (records := records + 1) <= RECORDS_REPEATED
-                ):
+                records += best is not holder
+                if not solved and best is not holder and records <= RECORDS_REPEATED:
                     judge.varies(best, top)
                 if not solved and judge.is_noisy and generation + 1 == generations:
                     winner = max(champions, key=judge.mean)
@@ -76,7 +72,6 @@ def run(
                     history.status = "converged"
                     history.message = f"reached the target in generation {generation + 1}"
                     break
-            is_measured = True
         except KeyboardInterrupt:
             if best is None:
                 raise
@@ -95,7 +90,7 @@ def run(
             raise
     assert best is not None
     if judge.is_noisy:
-        source = "a mean of fresh scores" if is_measured else "one lucky score"
+        source = "one lucky score" if history.status == "interrupted" else "a mean of fresh scores"
         history.message += f"; the fitness is noisy, and the result's is {source}"
     return Result(best, top, judge.evaluations, solved, history.message, history)
 

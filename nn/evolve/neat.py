@@ -62,11 +62,9 @@ def neat(
     >>> neat(fitness, n_in=1, n_out=1, target=-0.05, progress=False).solved
     True
     """
-    whole_number("n_in", n_in)
-    whole_number("n_out", n_out)
-    whole_number("species", species)
-    whole_number("stagnation", stagnation)
-    whole_number("population", population, least=2)
+    n_in, n_out = whole_number("n_in", n_in), whole_number("n_out", n_out)
+    species, stagnation = whole_number("species", species), whole_number("stagnation", stagnation)
+    population = whole_number("population", population, least=2)
     number("add_neuron", add_neuron, 0, 1)
     number("add_link", add_link, 0, 1)
     number("weight_share", weight_share, 0, 1)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import random
+from collections import defaultdict
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from nn.evolve.judge import Fitness, Judge
@@ -64,14 +65,13 @@ def sane(
     >>> sane(fitness, n_in=1, n_out=1, target=-0.05, progress=False).solved
     True
     """
-    whole_number("n_in", n_in)
-    whole_number("n_out", n_out)
-    whole_number("hidden", hidden)
-    whole_number("population", population, least=5)
-    whole_number("neurons", neurons, least=5)
+    n_in, n_out = whole_number("n_in", n_in), whole_number("n_out", n_out)
+    hidden = whole_number("hidden", hidden)
+    population = whole_number("population", population, least=5)
+    neurons = whole_number("neurons", neurons, least=5)
     labels = n_in + 1 + n_out
     connections = math.ceil(1.5 * labels) if connections is None else connections
-    whole_number("connections", connections, least=2)
+    connections = whole_number("connections", connections, least=2)
     rng = new_random(seed)
     pool = [
         [(rng.randrange(labels), rng.gauss(0, WEIGHT_SPREAD)) for _ in range(connections)]
@@ -94,17 +94,16 @@ def sane(
 def _network(team: list[Neuron], n_in: int, n_out: int, activations: list[Activation]) -> Network:
     """Labels count through the inputs, the bias and the outputs. Repeated labels add up."""
     first_output = n_in + len(team)
-    weights: dict[tuple[int, int], float] = {}
+    weights: defaultdict[tuple[int, int], float] = defaultdict(float)
     biases = [0.0] * len(activations)
     for hidden, neuron in enumerate(team, n_in):
         for label, weight in neuron:
-            if label == n_in:
+            if label < n_in:
+                weights[label, hidden] += weight
+            elif label == n_in:
                 biases[hidden - n_in] += weight
             else:
-                link = (
-                    (label, hidden) if label < n_in else (hidden, first_output + label - n_in - 1)
-                )
-                weights[link] = weights.get(link, 0.0) + weight
+                weights[hidden, first_output + label - n_in - 1] += weight
     sources, targets = [link[0] for link in weights], [link[1] for link in weights]
     outputs, stages = range(first_output, first_output + n_out), [1] * len(team) + [2] * n_out
     topology = Topology(n_in, outputs, activations, sources, targets, stages)

@@ -223,12 +223,8 @@ class Network(Module):
     def synapses(self) -> list[tuple[Name, Name, float]]:
         """Each synapse as (source, target, present weight)."""
         topology, names = self.topology, self.topology.names
-        columns = (
-            topology.sources.tolist(),
-            topology.targets.tolist(),
-            data_of(self.weight).tolist(),
-        )
-        return [(names[a], names[b], weight) for a, b, weight in zip(*columns, strict=True)]
+        rows = zip(topology.sources, topology.targets, data_of(self.weight).tolist(), strict=True)
+        return [(names[source], names[target], weight) for source, target, weight in rows]
 
     def diagram(self) -> Picture:
         """A picture of the neurons and synapses. For the operations, use `autograd.draw`."""

@@ -32,13 +32,9 @@ class NeuronPlan:
         for synapse, (source, target) in enumerate(pairs):
             delayed = stages[source] >= stages[target]
             incoming[target].append((synapse, source + size * delayed))
+        functions = list(map(on_floats, topology.activations))
         self.neurons = [
-            (
-                neuron,
-                neuron - n_in,
-                incoming[neuron],
-                on_floats(topology.activations[neuron - n_in]),
-            )
+            (neuron, neuron - n_in, incoming[neuron], functions[neuron - n_in])
             for neuron in sorted(range(n_in, size), key=stages.__getitem__)
         ]
 
@@ -99,16 +95,13 @@ class GroupPlan:
         n_in, stages = topology.n_in, topology.stages
         kinds: dict[tuple[int, Activation], list[int]] = {}
         for neuron in sorted(range(n_in, topology.size), key=stages.__getitem__):
-            kinds.setdefault((stages[neuron], topology.activations[neuron - n_in]), []).append(
-                neuron
-            )
+            kind = stages[neuron], topology.activations[neuron - n_in]
+            kinds.setdefault(kind, []).append(neuron)
         members = [np.arange(n_in), *map(np.array, kinds.values())]
         group_of, place_of = np.empty((2, topology.size), np.intp)
         for number, neurons in enumerate(members):
             group_of[neurons], place_of[neurons] = number, np.arange(len(neurons))
-        self.groups = [
-            NeuronGroup(members[i] - n_in, kind[1], []) for i, kind in enumerate(kinds, 1)
-        ]
+        self.groups = [NeuronGroup(np.array(each) - n_in, f, []) for (_, f), each in kinds.items()]
 
         routes = group_of[topology.targets] * len(members) + group_of[topology.sources]
         order = np.argsort(routes, kind="stable")

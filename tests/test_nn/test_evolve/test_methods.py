@@ -56,6 +56,10 @@ def test_the_result_is_the_best_network_that_was_scored(method):
     assert result.history.plot(ax=Figure().subplots()).get_xlabel() == "generation"
 
 
+def test_a_count_may_be_a_whole_float(method):
+    assert outcome(method(closeness, population=2e1, generations=6.0)) == outcome(method(closeness))
+
+
 def test_selection_drives_the_outputs_up(method):
     def height(net):
         return float(net.predict(tasks.XOR_ROWS).sum()) - 100
