@@ -13,13 +13,12 @@ from nn.losses.entrywise import (
     huber_loss,
     l1_loss,
     mse_loss,
-    residuals_of,
     sse_loss,
 )
 
 # fmt: off
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "cross_entropy", "hinge_loss",
-    "huber_loss", "l1_loss", "mse_loss", "nll_loss", "residuals_of", "sse_loss",
+    "huber_loss", "l1_loss", "mse_loss", "nll_loss", "sse_loss",
 ]
 # fmt: on

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,10 +12,9 @@ from autograd.base.symbolic import Symbolic
 from autograd.graph.tensor import Tensor
 from autograd.ops import elementwise as ops
 from autograd.ops import reductions
-from autograd.ops.shapes import size_of, to_scalar
+from autograd.ops.shapes import to_scalar
 from nn.inputs import in_precision, require
-from nn.layers.module import Module
-from nn.losses.reduction import paired, reduced, row_weights
+from nn.losses.reduction import paired, reduced
 from optim.checks import positive
 
 
@@ -138,34 +135,3 @@ def _times(losses: Numeric, weight: Any) -> Numeric:
     if np.broadcast_shapes(weight.shape, shape or (1,)) != (shape or (1,)):
         raise ValueError(f"weights of shape {weight.shape} do not fit predictions of shape {shape}")
     return losses * (weight if shape else to_scalar(weight))
-
-
-def residuals_of(loss: Callable[..., Numeric]) -> Callable[..., Numeric]:
-    """For a loss that is a sum of squares, the function that gives the numbers being squared.
-
-    It takes `(prediction, target, sample_weight=None)`, and the squares of its result add up to
-    the loss. This is what Levenberg-Marquardt works on. Any other loss raises a `ValueError`.
-
-    >>> residuals_of(sse_loss)([3.0, 1.0], [1.0, 1.0], sample_weight=[4, 1])
-    array([4., 0.])
-    """
-    settings: dict[str, Any] = {}
-    if isinstance(loss, functools.partial) and not loss.args:
-        settings, loss = loss.keywords, loss.func
-    elif isinstance(loss, Module) and vars(type(loss)).get("function") is mse_loss:
-        settings, loss = loss.config(), mse_loss
-    if loss not in (mse_loss, sse_loss) or settings.get("reduction") == "none":
-        raise ValueError(
-            f"{getattr(loss, '__name__', loss)} is not known to be a sum of squares; "
-            "use nn.mse_loss or nn.sse_loss, or an optimizer for any loss, such as optim.LBFGS"
-        )
-    averaged = loss is mse_loss and settings.get("reduction", "mean") == "mean"
-    return functools.partial(_residuals, averaged, sample_weight=settings.get("sample_weight"))
-
-
-def _residuals(averaged: bool, prediction: Any, target: Any, sample_weight: Any = None) -> Numeric:
-    p, t = paired(prediction, target)
-    error = p - t
-    if sample_weight is None:
-        return error * size_of(error) ** -0.5 if averaged else error
-    return error * ops.sqrt(row_weights(sample_weight, error, averaged))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from autograd.base.primitive import Numeric
+from nn import losses
 from nn.layers.module import Module
 from nn.losses import categorical, entrywise
 from nn.losses.reduction import check_reduction
@@ -40,10 +41,10 @@ def loss_name(loss: Any) -> str:
 def settings_of(loss: Any) -> dict[str, Any]:
     """The keyword arguments that one of our own losses runs with. Empty for any other loss."""
     function = getattr(loss, "func", loss)
-    if not str(getattr(function, "__module__", "")).startswith("nn.losses."):
+    if type(function).__module__ == __name__:
+        return dict(function.config())
+    if function is not getattr(losses, loss_name(loss), None):  # a wrapper may have taken the name
         return {}
-    if isinstance(function, Loss):
-        return function.config()
     return {**function.__kwdefaults__, **getattr(loss, "keywords", {})}
 
 

@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
 from autograd.base.inputs import private
 from autograd.base.primitive import Numeric
-from nn.losses import residuals_of
+from nn.losses.modules import loss_name, settings_of
 from nn.training.batches import Batches, Rows
 from nn.training.history import Ending
 from nn.training.problem import TrainingLoss
@@ -68,7 +66,12 @@ class ClosureRun:
 
 def _is_mean_of_squares(objective: TrainingLoss, method: str) -> bool:
     """Whether the loss is the mean of squared errors and not their sum. Refuses all others."""
-    residuals = residuals_of(objective.loss)
+    name, settings = loss_name(objective.loss), settings_of(objective.loss)
+    if not settings or name not in ("mse_loss", "sse_loss"):
+        raise ValueError(
+            f"{name or objective.loss} is not known to be a sum of squares; "
+            "use nn.mse_loss or nn.sse_loss, or an optimizer for any loss, such as optim.LBFGS"
+        )
     if objective.penalty is not None:
         raise ValueError(
             f"{method} minimises a sum of squares, so it takes no penalty; "
@@ -76,4 +79,4 @@ def _is_mean_of_squares(objective: TrainingLoss, method: str) -> bool:
         )
     if "sample_weight" in getattr(objective.loss, "keywords", ()):
         raise ValueError(f"{method} needs the weights as fit(..., sample_weight=...)")
-    return bool(residuals(np.ones(2), np.zeros(2))[0] < 1)
+    return settings.get("reduction") == "mean"

@@ -1,4 +1,3 @@
-import functools
 import math
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 import autograd
 import nn
 from autograd import Tensor, Value
-from nn.losses import residuals_of
 
 ELEMENTWISE = [
     nn.mse_loss,
@@ -112,22 +110,11 @@ def test_huber_is_quadratic_then_linear():
         (lambda: nn.cross_entropy([[1], [2]], [0, 0]), "binary_cross_entropy"),
         (lambda: nn.cross_entropy([[1, 2]], [0, 1, 1]), "need labels"),
         (lambda: nn.cross_entropy([[1, 2]], [[1, 1]]), "add up to 1"),
-        (lambda: residuals_of(nn.l1_loss), "sum of squares"),
     ],
 )
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
-
-
-@pytest.mark.parametrize("weights", [None, [1, 0, 2.5]])
-@pytest.mark.parametrize(
-    "loss", [nn.mse_loss, nn.sse_loss, functools.partial(nn.mse_loss, reduction="sum")]
-)
-def test_squared_residuals_add_up_to_the_loss(loss, weights):
-    p, y = np.random.default_rng(0).normal(size=(2, 3, 2))
-    residuals = residuals_of(loss)(p, y, sample_weight=weights)
-    assert np.sum(residuals**2) == pytest.approx(loss(p, y, sample_weight=weights))
 
 
 def test_penalties_agree_on_scalar_and_array_networks():

@@ -489,3 +489,34 @@ def test_many_ragged_epochs_in_one_call_equal_plain_steps_also_if_they_diverge(b
         np.testing.assert_allclose(chained[1], run(progress=False, compile=False)[1], rtol=1e-10)
     else:
         assert chained[0] == "diverged" and len(chained[1]) > 10
+
+
+@functools.wraps(nn.mse_loss)
+def decorated_loss(*args, **settings):
+    return 2 * nn.mse_loss(*args, **settings)
+
+
+@pytest.mark.parametrize("loss, factor", [(decorated_loss, 2), (autograd.jit(nn.mse_loss), 1)])
+def test_a_wrapped_loss_trains_as_the_users_own(loss, factor):
+    history = fit(nn.Linear(3, 1, init="zeros"), X, Y, loss=loss, epochs=1, batch_size="full")
+    assert history.loss[0] == pytest.approx(factor * np.mean(Y**2))
+
+
+@pytest.mark.parametrize("loss", [nn.l1_loss, nn.L1Loss(), decorated_loss])
+def test_least_squares_refuses_any_other_loss(loss):
+    model = nn.Linear(3, 1)
+    with pytest.raises(ValueError, match="sum of squares"):
+        fit(model, X, Y, optim.LevenbergMarquardt(model.parameters()), loss)
+
+
+@pytest.mark.parametrize("row_weights", [None, np.arange(50) % 3 * 1.25])
+@pytest.mark.parametrize(
+    "loss",
+    [nn.mse_loss, nn.sse_loss, nn.MSELoss(), functools.partial(nn.mse_loss, reduction="sum")],
+)
+def test_least_squares_reports_the_loss_that_it_was_given(loss, row_weights):
+    model, y = nn.Linear(3, 2), X[:, :2] ** 2
+    optimizer = optim.LevenbergMarquardt(model.parameters())
+    history = fit(model, X, y, optimizer, loss, sample_weight=row_weights)
+    expected = loss(nn.predict(model, X), y, sample_weight=row_weights)
+    assert history.loss[-1] == pytest.approx(expected)
