@@ -12,7 +12,7 @@ from autograd.graph.state import grad_of
 from optim.parameters import Parameters
 
 
-def clear_gradients(nodes: list[Any], set_to_none: bool) -> None:
+def clear_gradients(nodes: list[Any], set_to_none: bool = True) -> None:
     """A parameter without a gradient sits the next step out. One with a zero takes part."""
     for node in nodes:
         node.grad = None if set_to_none or grad_of(node) is None else 0.0

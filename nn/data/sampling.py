@@ -1,4 +1,4 @@
-"""Choose rows at random: a held-out part, and mini-batches."""
+"""Choose rows at random: a held-out part, and mini-batches. Or take them in chunks."""
 
 from __future__ import annotations
 
@@ -76,3 +76,8 @@ def batches(
     order = random_source(seed).permutation(rows) if shuffle else np.arange(rows)
     cuts = range(size, rows - (size > 1), size)
     return (tuple(part[chosen] for part in parts) for chosen in np.split(order, cuts))
+
+
+def chunks(rows: int, size: int = 2048) -> list[slice]:
+    """The rows a piece at a time, so that working memory does not grow with them."""
+    return [slice(start, start + size) for start in range(0, rows, size)]

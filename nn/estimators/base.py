@@ -15,6 +15,7 @@ from autograd.base.mode import changed_mode
 from autograd.transforms.functional import grad
 from nn.data import Array, as_table, as_weights, random_source
 from nn.data.columns import columns_of, in_order
+from nn.data.sampling import chunks
 from nn.estimators.checks import are_repeats, may_hold_times, reject_merged_integers, unmasked
 from nn.layers.activations import Tanh
 from nn.layers.linear import Linear, Sequential
@@ -206,11 +207,6 @@ def new_network(sizes: Sequence[int], random: np.random.Generator) -> Sequential
 
     layers = [(Linear(n, m, init=start), Tanh()) for n, m in itertools.pairwise(sizes)]
     return Sequential(*itertools.chain(*layers))[:-1]  # type: ignore[no-any-return]
-
-
-def chunks(rows: int) -> list[slice]:
-    """The rows a piece at a time, so that working memory does not grow with them."""
-    return [slice(at, at + 2048) for at in range(0, rows, 2048)]
 
 
 def in_chunks(function: Callable[[Array], Array], x: Array) -> Array:

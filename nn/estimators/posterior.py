@@ -17,7 +17,8 @@ import numpy as np
 from autograd.graph.tensor import Tensor
 from autograd.per_sample import parameter_jacobian
 from nn.data import Array
-from nn.estimators.base import chunks, in_chunks, output_of, size_of_network
+from nn.data.sampling import chunks
+from nn.estimators.base import in_chunks, output_of, size_of_network
 from nn.estimators.rows import Misses, Rows
 from nn.layers.linear import Linear, Sequential
 from optim.second_order.levenberg_marquardt import LevenbergMarquardt

@@ -15,7 +15,8 @@ import numpy as np
 
 from autograd.graph.tensor import Tensor
 from nn.data import Array
-from nn.estimators.base import chunks, in_chunks, slopes_of
+from nn.data.sampling import chunks
+from nn.estimators.base import in_chunks, slopes_of
 from nn.estimators.rows import Misses, Rows, strongest_pattern
 from optim.first_order.local_rates import Rprop
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from autograd.random import generator
 from nn.data import Array, as_finite
+from nn.data.sampling import chunks
 from nn.training.evaluation import CHUNK_ROWS
 
 Rows: TypeAlias = tuple[Array, ...]  # x and y, and the sample weights if there are any
@@ -57,9 +58,7 @@ class Batches:
     def _augmented(self, augment: Callable[[Array], Any], x: Array) -> Array:
         # It gets copies, which it may change in place, and pieces, which keep it responsive.
         dtype = x.dtype if x.dtype.kind == "f" else np.float64
-        pieces = [
-            augment(x[i : i + CHUNK_ROWS].astype(dtype)) for i in range(0, len(x), CHUNK_ROWS)
-        ]
+        pieces = [augment(x[part].astype(dtype)) for part in chunks(len(x), CHUNK_ROWS)]
         changed = np.concatenate([as_finite(piece, "augment(x)", dtype) for piece in pieces])
         if changed.shape != x.shape:
             raise ValueError(f"augment must keep the shape {x.shape}, but gave {changed.shape}")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from autograd.base.inputs import as_operand, private
 from autograd.base.mode import changed_mode
-from autograd.graph.node import Node
 from autograd.graph.state import data_of
 from nn.data import Array, as_table, as_weights, one_hot
 from nn.data.columns import columns_of, in_order
@@ -32,12 +32,20 @@ def predict(model: Module, x: Any) -> Array:
     if not isinstance(model, Module):
         raise TypeError(f"predict takes an nn.Module and then x, but got {type(model).__name__}")
     rows = inputs_for(model, x)
-    modes = [(module, module.training) for module in model.modules()]
     try:
-        return outputs(model.eval(), rows)
+        with evaluating(model):
+            return outputs(model, rows)
     except ValueError as error:
         error.add_note("predict takes a row for each sample, so give a single sample as [x].")
         raise
+
+
+@contextmanager
+def evaluating(model: Module) -> Iterator[Module]:
+    """A block that starts in `eval()` mode, and gives each module its own mode back."""
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        yield model.eval()
     finally:
         for module, training in modes:
             module.training = training
@@ -70,8 +78,7 @@ def outputs(model: Callable[[Array], Any], x: Array) -> Array:
 
 def plain(numbers: Any) -> Array:
     """A node, a list of nodes or any numbers as an array, which must not be written to."""
-    numbers = as_operand(numbers)
-    return np.asarray(data_of(numbers) if isinstance(numbers, Node) else numbers)
+    return np.asarray(data_of(as_operand(numbers)))
 
 
 def cut_for(loss: str, labels: Array) -> float | None:
@@ -103,9 +110,8 @@ def accuracy(
     (0.5, 1.0)
     """
     scores, labels = as_table(plain(output), "output"), as_table(target, "target")
-    weights = (
-        np.ones(len(scores)) if sample_weight is None else as_weights(sample_weight, len(scores))
-    )
+    rows = len(scores)
+    weights = np.ones(rows) if sample_weight is None else as_weights(sample_weight, rows)
     if scores.shape[1:] == (1,) and labels.shape == scores.shape:
         if threshold is None:
             if (scores % 1 == 0).all() and min(scores.min(), labels.min()) >= 0:

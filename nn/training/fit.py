@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from time import perf_counter
 from typing import Any, Literal
 
@@ -19,7 +19,7 @@ from nn.layers.module import Module
 from nn.losses import mse_loss
 from nn.training.batches import Batches
 from nn.training.closure import ClosureRun
-from nn.training.evaluation import named_inputs
+from nn.training.evaluation import evaluating, named_inputs
 from nn.training.gradient import GradientRun, TrainingStep
 from nn.training.history import History
 from nn.training.pieces import PiecewiseLoss, needs_pieces
@@ -41,6 +41,13 @@ BIASED = (
     "so small batches lead to another minimum than all rows do; divide by constants, or pass "
     "batch_size='full'"
 )
+_EXAMPLES = {
+    "loss": "nn.mse_loss or nn.MSELoss()",
+    "penalty": "lambda model: nn.l2_penalty(model, 1e-4)",
+    "augment": "nn.augment.noise(0.1)",
+    "metrics": "nn.accuracy",
+    "callbacks": "lambda history: history.loss[-1] < 1e-3",
+}
 
 
 class TrainingWarning(UserWarning):
@@ -93,17 +100,16 @@ def fit(
     """
     optimizer = _checked_optimizer(model, optimizer, schedule, max_grad_norm)
     epochs = whole_number("epochs", epochs, least=0)
-    watchers = _one_or_several(callbacks)
+    watchers = [_function("callbacks", callback) for callback in _one_or_several(callbacks)]
     rates = [group["lr"] for group in getattr(optimizer, "param_groups", ())]
     if rates and not (any(rates) or schedule or watchers):
         raise ValueError(
             "the learning rate is 0, as after a schedule has ended, so no weight would move; "
             "set optimizer.lr"
         )
-    measures = _named(metrics)
-    _check_functions(loss=[loss], metrics=measures.values(), callbacks=watchers)
-    _check_functions(penalty=[penalty] * (penalty is not None))
-    _check_functions(augment=[augment] * (augment is not None))
+    loss, measures = _function("loss", loss), _named(metrics)
+    penalty = None if penalty is None else _function("penalty", penalty)
+    augment = None if augment is None else _function("augment", augment)
     if patience is not None:
         patience = whole_number("patience", patience)
         if validation is None:
@@ -111,7 +117,7 @@ def fit(
 
     objective, history = TrainingLoss(model, loss, penalty), History()
     draws = nullcontext() if seed is None else random.seeded(whole_number("seed", seed, least=0))
-    with draws, _ending_in_eval_mode(model), np.errstate(all="ignore"):
+    with draws, evaluating(model), np.errstate(all="ignore"):
         x = named_inputs(model, x)
         rows = objective.rows(x, y, sample_weight)
         rows, held_out = objective.held_out(rows, validation, (columns_of(x), columns_of(y)))
@@ -126,8 +132,6 @@ def fit(
         for finding in filter(None, (audit.left_out, audit.mismatch)):
             warnings.warn(finding, TrainingWarning, stacklevel=2)
         run = _run(objective, optimizer, batches, max_grad_norm, bool(watchers), compile)
-        if objective.is_biased:
-            warnings.warn(BIASED, TrainingWarning, stacklevel=2)
         _train(run, watcher, epochs, progress)
         if history.epochs and (unused := audit.unused()):
             warnings.warn(unused, TrainingWarning, stacklevel=2)
@@ -135,6 +139,7 @@ def fit(
             model._columns = columns_of(x)
         watcher.restore_best()
         model.zero_grad()
+    model.eval()  # after an error it keeps the mode that it came in
     if history.status in ("interrupted", "diverged"):
         warnings.warn(history.message, TrainingWarning, stacklevel=2)
     return history
@@ -156,6 +161,8 @@ def _run(
         objective, compile = PiecewiseLoss(model, objective.loss, objective.penalty), False
     if batches.size < batches.count and optimizer.needs != "residuals":
         batches.rows = objective.balanced(batches.rows)
+        if objective.is_biased:
+            warnings.warn(BIASED, TrainingWarning, stacklevel=3)
     if optimizer.needs != "gradient":
         return ClosureRun(objective, optimizer, batches)
     step = TrainingStep(objective, optimizer, max_grad_norm, keep_gradients)
@@ -231,42 +238,20 @@ def _one_or_several(given: Any) -> list[Any]:
 
 
 def _named(metrics: Any) -> dict[str, Metric]:
-    if not isinstance(metrics, Mapping):
+    if isinstance(metrics, Mapping):
+        pairs = list(metrics.items())
+    else:
         pairs = [(getattr(f, "__name__", "<lambda>"), f) for f in _one_or_several(metrics)]
-        _check_functions(metrics=[metric for _, metric in pairs])
-        metrics = dict(pairs)
-        if len(metrics) < len(pairs):
-            raise ValueError("two metrics have the same name; pass a dict of name: function")
-    if "loss" in metrics or "lr" in metrics:
+    named = {name: _function("metrics", metric) for name, metric in pairs}
+    if len(named) < len(pairs):
+        raise ValueError("two metrics have the same name; pass a dict of name: function")
+    if "loss" in named or "lr" in named:
         raise ValueError("the history has curves named 'loss' and 'lr' already; rename the metric")
-    return dict(metrics)
+    return named
 
 
-def _check_functions(**groups: Iterable[Any]) -> None:
-    for name, functions in groups.items():
-        for function in functions:
-            if not callable(function) or (name == "loss" and isinstance(function, type)):
-                examples = {
-                    "loss": "nn.mse_loss or nn.MSELoss()",
-                    "penalty": "lambda model: nn.l2_penalty(model, 1e-4)",
-                    "augment": "nn.augment.noise(0.1)",
-                    "metrics": "nn.accuracy",
-                    "callbacks": "lambda history: history.loss[-1] < 1e-3",
-                }
-                raise TypeError(
-                    f"{name} takes a function such as {examples[name]}, not {function!r}"
-                )
-
-
-@contextmanager
-def _ending_in_eval_mode(model: Module) -> Iterator[None]:
-    """Start and end in `eval()` mode. An error puts back the mode that the model came in."""
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
-    try:
-        yield
-    except BaseException:
-        for module, training in modes:
-            module.training = training
-        raise
-    model.eval()
+def _function(argument: str, given: Any) -> Any:
+    """What was given for one of `fit`'s arguments, if it is a function."""
+    if not callable(given) or (argument == "loss" and isinstance(given, type)):
+        raise TypeError(f"{argument} takes a function such as {_EXAMPLES[argument]}, not {given!r}")
+    return given

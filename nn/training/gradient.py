@@ -20,8 +20,8 @@ from nn.training.history import Ending
 from nn.training.problem import TrainingLoss
 from optim.first_order.clipping import clip_grad_norm_
 from optim.first_order.rule import FirstOrder
-from optim.optimizer import Optimizer
-from optim.parameters import NonFiniteError
+from optim.optimizer import Optimizer, clear_gradients
+from optim.parameters import NonFiniteError, distinct_leaves
 
 STRETCH_SECONDS = 0.1  # short epochs share a call for this long, so that the bar still moves
 
@@ -38,12 +38,10 @@ class TrainingStep:
     ) -> None:
         self.objective, self.optimizer, self.max_grad_norm = objective, optimizer, max_grad_norm
         self.keep_gradients = keep_gradients
-        self.parameters = list(
-            dict.fromkeys([*objective.model.parameters(), *optimizer.parameters])
-        )
+        self.parameters = distinct_leaves([*objective.model.parameters(), *optimizer.parameters])
 
     def take(self, *batch: Numeric) -> Numeric:
-        self.zero_grad()
+        clear_gradients(self.parameters)
         loss = self.objective(*batch)
         number = data_of(loss)
         if not np.isfinite(number).all():
@@ -53,12 +51,8 @@ class TrainingStep:
             clip_grad_norm_(self.optimizer.parameters.nodes, self.max_grad_norm)
         self.optimizer.step()  # type: ignore[call-arg]
         if not self.keep_gradients:
-            self.zero_grad()  # the compiled step then has less to hand back
+            clear_gradients(self.parameters)  # the compiled step then has less to hand back
         return number
-
-    def zero_grad(self) -> None:
-        for parameter in self.parameters:
-            parameter.grad = None
 
 
 class Checkpoint(NamedTuple):

@@ -14,6 +14,7 @@ from autograd.graph.tensor import Tensor
 from autograd.ops.elementwise import detach
 from autograd.ops.shapes import concatenate, to_scalar
 from nn.data import Array
+from nn.data.sampling import chunks
 from nn.layers.module import Module
 from nn.training.evaluation import CHUNK_ROWS, outputs
 from nn.training.problem import TrainingLoss
@@ -47,8 +48,7 @@ class PiecewiseLoss(TrainingLoss):
         (arriving,) = _gradients(loss, None, [output])
         free = Parameters(self.model).trainable()
         slope = np.zeros(free.size)
-        for start in range(0, len(x), CHUNK_ROWS):
-            piece = slice(start, start + CHUNK_ROWS)
+        for piece in chunks(len(x), CHUNK_ROWS):
             shares = _gradients(self.model(private(x[piece])), arriving[piece], free.nodes)
             slope += free.join_gradients(shares)
         w = concatenate(free.nodes, None)
@@ -57,11 +57,8 @@ class PiecewiseLoss(TrainingLoss):
     def overflow(self, x: Array, y: Array, *extras: Array) -> str | None:
         whole = TrainingLoss(self.model, self.loss, self.penalty)
         whole.is_balanced = self.is_balanced
-        for start in range(0, len(x), CHUNK_ROWS):
-            piece = [part[start : start + CHUNK_ROWS] for part in (x, y, *extras)]
-            if cause := whole.overflow(*piece):
-                return cause
-        return None
+        pieces = ([part[at] for part in (x, y, *extras)] for at in chunks(len(x), CHUNK_ROWS))
+        return next(filter(None, (whole.overflow(*piece) for piece in pieces)), None)
 
 
 def _gradients(root: Node, seed: Array | None, leaves: list[Node]) -> list[Numeric]:

@@ -116,9 +116,8 @@ class TrainingLoss:
 
     def _try_loss(self, output: Array, y: Array, *weights: Array) -> None:
         with changed_mode(recording=True):
-            loss = self.compare(
-                Tensor(np.broadcast_to(output, (len(y), *output.shape))), y, *weights
-            )
+            repeated = Tensor(np.broadcast_to(output, (len(y), *output.shape)))
+            loss = self.compare(repeated, y, *weights)
         if not is_tracked(loss):
             raise ValueError(
                 "the loss does not depend on the model's output; compute it from the output "

@@ -45,7 +45,7 @@ class Watcher:
 
     def __post_init__(self) -> None:
         model = self.objective.model
-        self.nodes = model.state_nodes().values() if self.patience else ()
+        self.nodes = model.state_nodes().values() if self.patience else ()  # to go back to
         self.uses_model = bool(self.validation or self.metrics or self.callbacks)
         self.needs_every_epoch = self.uses_model or self.schedule is not None
         self.run_model: Callable[..., Any] = model
@@ -110,8 +110,7 @@ class Watcher:
         history.add(val_loss=loss)
         if loss < self.best_loss:
             self.best_loss, history.best_epoch = loss, history.epochs
-            if self.patience is not None:
-                self.best_numbers = [(node, copy.copy(data_of(node))) for node in self.nodes]
+            self.best_numbers = [(node, copy.copy(data_of(node))) for node in self.nodes]
         elif self.patience and history.epochs - (history.best_epoch or 0) >= self.patience:
             history._end(
                 "stopped", f"the validation loss had not improved for {self.patience} epochs"

@@ -92,7 +92,11 @@ def test_a_loss_that_is_no_mean_over_rows_is_taken_as_it_stands(loss):
         (lambda z, y: nn.cross_entropy(z, y, weight=[1, 1, 99]) + ((z - 2) ** 2).mean(), LABELS),
     ],
 )
-def test_batches_that_no_factor_can_balance_are_named(loss, y):
+@pytest.mark.parametrize("in_pieces", [False, True])
+def test_batches_that_no_factor_can_balance_are_named(loss, y, in_pieces, monkeypatch):
+    if in_pieces:  # as very large batches are taken
+        monkeypatch.setattr("nn.training.pieces.LARGE_BATCH", 0)
+        monkeypatch.setattr("nn.training.pieces.CHUNK_ROWS", 8)
     with pytest.warns(nn.TrainingWarning, match="differ from batch to batch"):
         nn.fit(nn.Linear(2, 3, init="zeros"), X, y, loss=loss, epochs=1, progress=False)
 
