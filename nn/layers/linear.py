@@ -83,8 +83,7 @@ class ModuleList(Module):
 
     def append(self, layer: Module) -> Self:
         """Add a layer at the end."""
-        self.layers.append(self._checked(layer))
-        return self
+        return self.extend([layer])
 
     def _checked(self, layer: Any) -> Module:
         if isinstance(layer, Module):
@@ -100,9 +99,8 @@ class ModuleList(Module):
     def __getitem__(self, index: int | slice) -> Any:
         if not isinstance(index, slice):
             return self.layers[index]
-        return (Sequential if isinstance(self, Sequential) else ModuleList)().extend(
-            self.layers[index]
-        )
+        kind = Sequential if isinstance(self, Sequential) else ModuleList
+        return kind().extend(self.layers[index])
 
     def __setitem__(self, index: int, layer: Module) -> None:
         self.layers[index] = self._checked(layer)

@@ -12,6 +12,7 @@ import numpy as np
 
 from autograd.base.mode import current_mode
 from autograd.base.tree import items_of
+from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node
 from autograd.graph.notes import noted
 from autograd.graph.state import data_of
@@ -71,14 +72,8 @@ def leaves_in(item: Any) -> list[Node]:
 
 def leaves_behind(output: object) -> Iterable[Node]:
     """The tracked leaves that an output was computed from."""
-    seen: dict[Node, None] = {}
-    pending = [output]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Node) and node.requires_grad and node not in seen:
-            seen[node] = None
-            pending += node.inputs
-    return {node: None for node in seen if node.op is None}
+    _, leaves = youngest_first([output] if isinstance(output, Node) else [])
+    return dict.fromkeys(leaf for leaf in leaves if leaf.requires_grad)
 
 
 def comes_from_weights(result: Node, module: Any) -> bool:

@@ -50,6 +50,7 @@ class Module:
     _columns: Columns = ()  # of the DataFrame that it was fitted to
     _config_names: tuple[str, ...] = ()  # the positional arguments of a built-in class
     _frozen = False
+    _shows_children = True  # in its `repr`
     _stays_float64 = False
     _incidental: tuple[str, ...] = ()  # settings in `config` that a trained function does not read
     _listed: tuple[str, ...] = ()  # the containers in which `__init__` left parameters
@@ -133,9 +134,8 @@ class Module:
         """The modules directly inside this one."""
         children: list[tuple[str, Module]] = []
         for name, item, _ in self._contents()[1:]:
-            if isinstance(item, Module) and not (
-                children and name.startswith(children[-1][0] + ".")
-            ):
+            is_deeper = children and name.startswith(children[-1][0] + ".")
+            if isinstance(item, Module) and not is_deeper:
                 children.append((name, item))
         return children
 
@@ -286,17 +286,14 @@ class Module:
         """The settings that `repr` shows."""
         return ", ".join(f"{name}={value!r}" for name, value in self.config().items())
 
-    def _shown_children(self) -> list[tuple[str, Module]]:
-        return self.named_children()
-
     def __repr__(self) -> str:
         return self._outline(())
 
     def _outline(self, around: tuple[Module, ...]) -> str:
         inside = [
             f"({name}): {child._outline((*around, self))}".replace("\n", "\n  ")
-            for name, child in self._shown_children()
-            if child not in around
+            for name, child in self.named_children()
+            if self._shows_children and child not in around
         ]
         body = "".join(f"\n  {line}" for line in inside) + "\n" if inside else self.extra_repr()
         count = self.num_parameters()

@@ -56,6 +56,8 @@ class Neuron(Module):
     0.0
     """
 
+    _shows_children = False
+
     def __init__(
         self,
         nin: int,
@@ -88,9 +90,6 @@ class Neuron(Module):
     def extra_repr(self) -> str:
         return f"{len(self.w)}, {self.activation}"
 
-    def _shown_children(self) -> list[tuple[str, Module]]:
-        return []
-
 
 class Layer(Module):
     """`nout` neurons that read the same inputs.
@@ -101,6 +100,8 @@ class Layer(Module):
     >>> len(Layer(3, 4)([1.0, 2.0, 3.0]))
     4
     """
+
+    _shows_children = False
 
     def __init__(
         self,
@@ -169,9 +170,6 @@ class Layer(Module):
     def extra_repr(self) -> str:
         first = self.neurons[0]
         return f"{len(first.w)}, {len(self.neurons)}, {first.activation}"
-
-    def _shown_children(self) -> list[tuple[str, Module]]:
-        return []
 
 
 class MLP(Module):

@@ -77,10 +77,14 @@ class BatchNorm1d(Module):
         axes = (-3, -1) if x.ndim == 3 else (-2,)
         y = normalized(x, weight, bias, axis=axes, eps=self.eps)
         with np.errstate(all="ignore"):
-            self._remember(*_statistics(data_of(x), axes))
+            self._remember(data_of(x), axes)
         return y
 
-    def _remember(self, mean: Numeric, variance: Numeric) -> None:
+    def _remember(self, x: Numeric, axes: tuple[int, ...]) -> None:
+        """Move the running statistics towards each feature's mean, and its variance with n − 1."""
+        mean, _, variance = moments(x, axes)
+        count = x.size // mean.size
+        mean, variance = mean.ravel(), variance.ravel() * (count / (count - 1))
         seen = data_of(self.num_batches_tracked) + 1
         share = 1 / seen if self.momentum is None else self.momentum
         for running, latest in ((self.running_mean, mean), (self.running_var, variance)):
@@ -93,13 +97,6 @@ class BatchNorm1d(Module):
 
     def extra_repr(self) -> str:
         return f"{self.num_features}, momentum={self.momentum}"
-
-
-def _statistics(x: Numeric, axes: tuple[int, ...]) -> tuple[Numeric, Numeric]:
-    """Each feature's mean, and its variance with n − 1."""
-    mean, _, variance = moments(x, axes)
-    count = x.size // mean.size
-    return mean.ravel(), variance.ravel() * (count / (count - 1))
 
 
 class LayerNorm(Module):

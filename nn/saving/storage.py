@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from autograd import random
+from autograd.base.tree import leaves_of
 from autograd.graph.node import Node
 from autograd.graph.state import assign
 from autograd.graph.tensor import Tensor
@@ -163,9 +164,7 @@ def _settings(model: Module) -> dict[str, dict[str, Any]]:
 
 
 def _holds_modules(value: Any) -> bool:
-    items = value.values() if isinstance(value, dict) else value
-    is_many = isinstance(value, dict | list)
-    return any(isinstance(item, Module) for item in (items if is_many else [value]))
+    return any(isinstance(item, Module) for item in leaves_of(value))
 
 
 def _check_settings(path: archive.Path, header: dict[str, Any], model: Module) -> None:
