@@ -183,17 +183,6 @@ def in_24_bits(positive: Array) -> Array:
     return np.asarray(np.ldexp(rounded(digits), exponents))
 
 
-def merged(weights: Array, *tables: Array) -> list[Array]:
-    """Each distinct row once, in sorted order, with the total of its weights in front.
-
-    So a weight of 2 and a repeated row give the very same fit, and so does any order of the rows.
-    """
-    distinct, places = np.unique(np.hstack(tables), axis=0, return_inverse=True)
-    cuts = np.cumsum([table.shape[1] for table in tables[:-1]])
-    parts = map(np.ascontiguousarray, np.split(distinct, cuts, axis=1))
-    return [np.bincount(places.ravel(), weights), *parts]
-
-
 def size_of_network(sizes: Sequence[int]) -> int:
     """The number of weights and biases between layers of these sizes."""
     return sum((n + 1) * m for n, m in itertools.pairwise(sizes))

@@ -16,7 +16,7 @@ from autograd.base.primitive import Numeric
 from autograd.ops.reductions import softmax
 from nn.data import Array, as_finite, is_missing
 from nn.estimators import adam
-from nn.estimators.base import Estimator, merged, new_network, output_of, size_of_network
+from nn.estimators.base import Estimator, new_network, output_of, size_of_network
 from nn.estimators.checks import unmasked
 from nn.layers.linear import Sequential
 from nn.losses import cross_entropy
@@ -111,8 +111,11 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         if len(self.classes_) < 2:
             raise ValueError(f"y has only one class, {self.classes_[0]}; there must be at least 2")
         x, labels, weights = (part[weights > 0] for part in (x, labels, weights))
-        weights, x, labels = merged(weights, self._fit_scaling(x, weights), labels[:, None])
-        return x, labels, weights
+        # Each distinct row once, in sorted order. So a weight of 2 and a repeated row give the
+        # very same fit, and so does any order of the rows.
+        table = np.column_stack([self._fit_scaling(x, weights), labels])
+        table, places = np.unique(table, axis=0, return_inverse=True)
+        return table[:, :-1].copy(), table[:, -1:].copy(), np.bincount(places.ravel(), weights)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, for each row."""

@@ -161,15 +161,9 @@ class Committee:
         if not rows.known:
             return self.noise
         level, doubt = math.exp(self.noise.offset), math.sqrt(2 / rows.measurements)
-        given, prediction = Misses(rows.sigma, np.ones(len(rows.y))), self.process.posterior.mean
-        curve = noise.assess(
-            rows._replace(known=False),
-            given,
-            in_chunks(prediction, rows.x),
-            self._scales,
-            1.0,
-            True,
-        )[0]
+        given, unknown = Misses(rows.sigma, np.ones(len(rows.y))), rows._replace(known=False)
+        prediction = in_chunks(self.process.posterior.mean, rows.x)
+        curve, _ = noise.assess(unknown, given, prediction, self._scales, 1.0, is_exact=True)
         return curve.widened(level if level > 1 + 3 * doubt else 1.0)
 
     def _candidates(self) -> list[tuple[tuple[int, ...], bool]]:

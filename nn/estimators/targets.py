@@ -84,13 +84,8 @@ def best_target(
         z, errors, mean, scale = _standardized(z, errors, weights)
         rows, places = distinct_rows(x, z, errors, weights, sigma is not None)
         # A knee that is tried in vain leaves the linear fit's random numbers as they were.
-        return Target(
-            start(rows, random if knee == math.inf else copy.deepcopy(random)),
-            places,
-            knee,
-            mean,
-            scale,
-        )
+        fit = start(rows, random if knee == math.inf else copy.deepcopy(random))
+        return Target(fit, places, knee, mean, scale)
 
     linear = target(math.inf)
     if not _may_be_relative(linear, y, sigma):
