@@ -52,6 +52,11 @@ class Symbolic:
         inner = self._settled()._without_level()
         return inner._numbers(how) if isinstance(inner, Symbolic) else inner
 
+    def _mirrored(self, entries: Any) -> Any:
+        """A copy of the entries that NumPy takes for the array itself. A write would be lost."""
+        entries.flags.writeable = False
+        return entries
+
     def _settled(self) -> Numeric:
         """See `settled`."""
         return self

@@ -27,7 +27,7 @@ from autograd.ops import logic, products, rounding, shapes
 from autograd.ops.indexing import index
 
 # The compiled functions that order objects. `np.max` and the rest are called from NumPy's own code.
-_ORDERING = "maximum", "minimum", "fmax", "fmin", "argmax", "argmin", "argsort", "numpy"
+_ORDERING = "maximum", "minimum", "fmax", "fmin", "argmax", "argmin", "argsort", "sort", "numpy"
 _OBJECTS = (
     "np.asarray(x) and np.array([x, y]) of nodes give an array of objects, in which NumPy's {}. "
     "Use x itself, np.stack([x, y]) or autograd.numpy.array."
@@ -173,9 +173,8 @@ class Operators(Methods):
             entries, this = np.empty(self.shape, object), self._settled()
             for place in np.ndindex(self.shape):
                 entries[place] = this[place] if place else this
-        # np.asarray(x) is meant to be x itself, and a write to this copy would never reach x.
-        entries.flags.writeable = bool(copy or not self.shape or dtype not in (None, self.dtype))
-        return entries
+        is_copy = copy or not self.shape or dtype not in (None, self.dtype)
+        return entries if is_copy else self._mirrored(entries)
 
     @property
     def _stays_inside(self) -> bool:

@@ -43,9 +43,7 @@ def outline(x: Any) -> Any:
 def numbers(x: Any) -> Any:
     """`x` with plain arrays for its nodes. They are copies, so writing to one must fail."""
     if isinstance(x, Symbolic):
-        copy = np.array(x._numbers("a NumPy function that does not compile"))
-        copy.flags.writeable = False
-        return copy
+        return x._mirrored(np.array(x._numbers("a NumPy function that does not compile")))
     return type(x)(map(numbers, x)) if type(x) in (list, tuple) else x
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,8 +10,8 @@ import numpy as np
 
 from autograd.base.inputs import as_float_array, as_operand, private
 from autograd.base.mode import changed_mode, current_mode
+from autograd.base.private import Copies
 from autograd.base.symbolic import (
-    NUMBERS,
     Numeric,
     Symbolic,
     is_float,
@@ -20,7 +19,7 @@ from autograd.base.symbolic import (
     shape_of,
     zeros_like,
 )
-from autograd.base.tree import items_of, leaves_of, rebuilt, tree_map, with_items
+from autograd.base.tree import leaves_of, rebuilt, tree_map
 from autograd.base.truth import Truth, types_of
 from autograd.graph.assignment.versions import Pinned
 from autograd.graph.backward import Grads, Step, chain_rule, youngest_first
@@ -36,7 +35,7 @@ from autograd.ops.unbroadcast import fitted
 from autograd.transforms.nested import Nested
 
 ArgNums = int | Sequence[int]
-MOST_COPIED = 1 << 20  # entries
+MOST_COPIED = 1 << 20  # entries; a whole data set is not copied for every step
 
 
 def chosen_arguments(
@@ -52,45 +51,11 @@ def chosen_arguments(
 
     def of_chosen(chosen: Any) -> Any:
         given = dict(zip(places, [chosen] if isinstance(argnums, int) else chosen, strict=True))
-        after: list[Callable[[], None]] = []
-        try:
-            positional = (given[i] if i in given else _other(x, after) for i, x in enumerate(args))
-            return f(*positional, **{name: _other(x, after) for name, x in kwargs.items()})
-        finally:
-            for pass_on_changes in after:
-                pass_on_changes()
+        with Copies(MOST_COPIED) as copies:
+            positional = (given[i] if i in given else copies.of(x) for i, x in enumerate(args))
+            return f(*positional, **{name: copies.of(x) for name, x in kwargs.items()})
 
     return of_chosen, args[argnums] if isinstance(argnums, int) else tuple(args[i] for i in places)
-
-
-def _other(x: Any, after: list[Callable[[], None]]) -> Any:
-    """An argument that is not differentiated. A whole data set is not copied for every step."""
-    if type(x) is np.ndarray and x.size > MOST_COPIED:
-        return np.broadcast_to(x, x.shape)  # a view that cannot be written to
-    if not isinstance(x, dict | list | tuple):
-        return private(x)
-    if NUMBERS.issuperset(map(type, x.values() if isinstance(x, dict) else x)):
-        return x  # quickly, since a list of data may be long
-    items = {key: _other(item, after) for key, item in items_of(x)}
-    originals = {id(items[key]): item for key, item in items_of(x) if items[key] is not item}
-    if not originals or isinstance(x, tuple):
-        return with_items(x, list(items.values())) if originals else x
-    new = _refilled(copy.copy(x), items)
-
-    def pass_on_changes() -> None:
-        """Only the arrays are private, so `log.append(...)` still reaches the caller's list."""
-        now = dict(items_of(new))
-        if now.keys() != items.keys() or any(now[key] is not items[key] for key in now):
-            _refilled(x, {key: originals.get(id(item), item) for key, item in now.items()})
-
-    after.append(pass_on_changes)
-    return new
-
-
-def _refilled(branch: Any, items: dict[Any, Any]) -> Any:
-    branch.clear()
-    branch.update(items) if isinstance(branch, dict) else branch.extend(items.values())
-    return branch
 
 
 class Recording:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from autograd import IntegrationError, jacfwd
-from autograd.base.inputs import as_array, private
+from autograd.base.inputs import as_array
 from autograd.base.mode import changed_mode
 from autograd.base.primitive import shape_of
+from autograd.base.private import Copies
 from autograd.graph.assignment.versions import Pinned
 from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
@@ -41,7 +42,7 @@ def recorded(
     leaves = [Tensor(x) if is_wide or shape_of(x) else Value(x) for x in pieces]
     given = Pinned(leaves)  # whatever `f` assigns to them
     with changed_mode(recording=True, differentiating=True):
-        return joined(f(layout.built(leaves), *map(private, args))), list(given.sources)
+        return joined(_result(f, layout, leaves, args)), list(given.sources)
 
 
 def derived(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...]) -> Any:
@@ -54,7 +55,7 @@ def derived_forward(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...
     leaves, outputs = [Tensor(x) for x in pieces], []
 
     def residuals(variables: list[Any]) -> Any:
-        output = joined(f(layout.built(variables), *map(private, args)))
+        output = joined(_result(f, layout, variables, args))
         outputs.append(output.primal if type(output) is Dual else output)
         return output
 
@@ -66,7 +67,8 @@ def derived_forward(derive: Derive, call: tuple[Any, ...], extra: tuple[Any, ...
 
 
 def _result(f: Callable[..., Any], layout: Layout, pieces: Sequence[Any], args: Any) -> Any:
-    return f(layout.built(pieces), *map(private, args))
+    with Copies() as copies:
+        return f(layout.built(pieces), *map(copies.of, args))
 
 
 def widened(data: Any) -> Any:

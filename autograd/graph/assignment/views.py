@@ -33,6 +33,7 @@ class Aliasing:
 
     def __init__(self) -> None:
         self.views: dict[int, weakref.ref[Any]] = {}  # those that are not stale
+        self.mirrors: dict[int, tuple[Numeric, weakref.ref[Any]]] = {}  # a view, and its asarray
 
 
 Path = list[Aliasing]  # a view of an array, a view of that view, and so on

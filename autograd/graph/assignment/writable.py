@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import operator
 import sys
+import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -101,6 +103,17 @@ class Writable(Mutable, Augmented):
         owner._write(path, key, value, is_whole and not path)
         if picked.key is not None:
             picked.base[picked.key] = owner
+        for view, reference in list(picked.mirrors.values()):
+            if (entries := reference()) is not None:
+                entries.flags.writeable = True
+                entries[...] = np.array(view, entries.dtype)
+                entries.flags.writeable = False
+
+    def _mirrored(self, entries: Any) -> Any:
+        """For as long as it lives, `np.asarray(y)` shows what is written to y."""
+        mirrors, key = owner_of(self)[0]._aliasing.mirrors, id(entries)
+        mirrors[key] = self, weakref.ref(entries, partial(mirrors.pop, key))
+        return super()._mirrored(entries)  # type: ignore[misc]
 
     def _write(self, path: Path, key: Any, value: Numeric, is_whole: bool = False) -> None:
         """`through(path, self)[key] = value`. A whole value is a new array for all the entries."""

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograd.base.inputs import as_operand, private
+from autograd.base.inputs import as_operand
 from autograd.base.mode import changed_mode, current_mode
+from autograd.base.private import Copies
 from autograd.base.symbolic import Numeric, Shape, Symbolic, has_derivative, innermost, shape_of
 from autograd.graph.backward import youngest_first
 from autograd.graph.node import Node, next_serial
@@ -63,7 +64,11 @@ class System:
         self._is_new = current_mode().tracer is not None
 
     def _call(self, y: Numeric, t: Numeric) -> Numeric:
-        f, args, tfirst = self.f, tuple(map(private, self.args)), self.tfirst
+        with Copies() as copies:
+            return self._call_with(y, t, tuple(map(copies.of, self.args)))
+
+    def _call_with(self, y: Numeric, t: Numeric, args: tuple[Any, ...]) -> Numeric:
+        f, tfirst = self.f, self.tfirst
 
         def call(y: Numeric, t: Numeric) -> Any:
             return f(t, y, *args) if tfirst else f(y, t, *args)

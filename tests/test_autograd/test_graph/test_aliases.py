@@ -10,7 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 import autograd.numpy as anp
-from autograd import Tensor, Value, grad, jacfwd, jacobian, jit, jvp, no_grad, scan, vmap
+import optim
+from autograd import Tensor, Value, grad, jacfwd, jacobian, jit, jvp, no_grad, odeint, scan, vmap
 
 X = np.array([[0.3, -1.2, 0.8], [1.5, 0.6, -0.4]])
 XS = np.stack([X, X[::-1] * 1.1])
@@ -65,7 +66,15 @@ def of_a_transpose(y):
     return flat
 
 
+def like_a_transpose(y):
+    z = np.zeros_like(y.T)
+    flat, rows = z.ravel(), z.T.ravel()  # a copy, and a view
+    z[0, 1] = y[0, 0]
+    return np.concatenate([flat, rows])
+
+
 PROGRAMS = {
+    "zeros_like": like_a_transpose,
     "pivot": pivoting,
     "pivot in scan": pivoting_in_a_loop,
     "array": through(lambda y: anp.array(y, copy=False)),
@@ -93,6 +102,43 @@ def test_views_under_every_transform(name):
     for derive in (grad, jacfwd, lambda f: jit(grad(f))):
         assert_allclose(list(map(derive(f), XS)), gradients, atol=1e-6)
     assert_allclose(vmap(grad(f))(XS), gradients, atol=1e-6)
+
+
+@pytest.mark.parametrize("take", [np.asarray, lambda y: np.asarray(y.T[1:])[0]])
+def test_asarray_shows_later_writes(take):
+    def f(x):
+        seen = take(y := x * 1.0)
+        y *= y
+        y[0, 1] = y[1, 1] * 3
+        return seen.sum()
+
+    assert_allclose(vmap(f)(XS), [f(x) for x in XS])
+    for derive in (grad, jacfwd):
+        assert_allclose(derive(f)(X), slopes(f, X), atol=1e-6)
+
+
+def test_so_does_a_view_that_has_no_row():
+    y = Tensor(X, requires_grad=False)
+    rolled = np.rollaxis(y, 1)
+    y[0] = 3.0
+    assert_array_equal(rolled, np.transpose([[3.0] * 3, X[1]]))
+
+
+def test_arrays_inside_the_args_of_a_solver_or_of_odeint_are_private():
+    def residuals(p, data):
+        data["y"] -= p[0]
+        return data["y"]
+
+    def decay(y, t, data):
+        data["y"] *= 2
+        return -data["y"][0] * y
+
+    data = {"y": np.array([1.0, 2.0, 6.0])}
+    assert optim.least_squares(residuals, [0.0], args=(data,)).x == pytest.approx([3])
+    found = optim.minimize(lambda p, data: (residuals(p, data) ** 2).sum(), [0.0], args=(data,))
+    assert found.x == pytest.approx([3])
+    assert odeint(decay, 1.0, [0, 1], args=(data,))[-1] == pytest.approx(np.exp(-2))
+    assert data["y"].tolist() == [1, 2, 6]
 
 
 @pytest.mark.parametrize("make", [np.array, lambda x: Tensor(x, requires_grad=False), Tensor])
