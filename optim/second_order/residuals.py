@@ -22,6 +22,8 @@ from optim.second_order import derivatives
 from optim.second_order.evaluator import Evaluator, agree
 from optim.second_order.objective import Objective
 
+MOST_TOGETHER = 1 << 16  # rows in one forward pass
+
 
 def checked_weights(weights: Any) -> Array | None:
     if weights is None:
@@ -121,6 +123,12 @@ def _parts(rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
+def _dealt(rows: int) -> list[Any]:
+    """The rows in few groups of a bounded size. Any two, however far apart, may share one."""
+    order = np.random.default_rng(0).permutation(rows)
+    return [np.sort(group) for group in np.array_split(order, math.ceil(rows / MOST_TOGETHER))]
+
+
 @contextlib.contextmanager
 def _nudged(objective: Objective) -> Iterator[None]:
     """Move the weights off zero, where each would hide the term that it multiplies."""
@@ -135,7 +143,7 @@ def _nudged(objective: Objective) -> Iterator[None]:
 def _chunk_size(objective: Objective, data: tuple[Any, ...]) -> int:
     """0 if chunks give other residuals than their whole, as with BatchNorm, a delay or `cumsum`."""
 
-    def numbers(part: slice) -> Array:
+    def numbers(part: Any) -> Array:
         with rehearsal(), changed_mode(recording=False):  # a graph of all the rows would be large
             found = derivatives.joined(objective.closure(*(x[part] for x in data)))
             is_moved = objective.has_moved_statistics()
@@ -160,8 +168,8 @@ def _chunk_size(objective: Objective, data: tuple[Any, ...]) -> int:
     key = objective.code, rows, *map(id, data)
     parts = _parts(64, 32) if objective.separable == key else _parts(rows, size)
     with contextlib.suppress(ValueError, IndexError):
-        whole = numbers(slice(parts[-1].stop))
-        if whole.size and agree(whole, np.concatenate([*map(numbers, parts)]), 1e-10):
+        apart = np.concatenate([*map(numbers, parts)]).reshape(parts[-1].stop, width)
+        if all(agree(numbers(at), apart[at].ravel(), 1e-10) for at in _dealt(len(apart))):
             objective.separable = key
             return size
     return 0

@@ -197,6 +197,12 @@ def test_rows_that_depend_on_their_place_stay_together(monkeypatch, name):
     np.testing.assert_allclose(w.data, np.linalg.lstsq(columns(ROWS), y)[0], rtol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["a long delay", "groups that a chunk would part"])
+def test_also_where_they_are_too_many_for_one_pass(monkeypatch, name):
+    monkeypatch.setattr(residuals, "MOST_TOGETHER", 1000)
+    test_rows_that_depend_on_their_place_stay_together(monkeypatch, name)
+
+
 def test_chunks_do_not_hide_a_column_minus_a_flat_array(monkeypatch):
     monkeypatch.setattr(residuals, "CHUNK", 512)
     x, w = ROWS[:300], Tensor(np.zeros((3, 1)))
