@@ -42,6 +42,7 @@ def run(
     history = Generations()
     best, top, solved, records = None, -math.inf, False, 0
     champions: list[Network] = []
+    is_measured = False
     history.status, history.message = "finished", f"stopped after generation {generations}"
     with tqdm(total=generations, desc=name, unit="generation", disable=not progress) as bar:
         try:
@@ -72,6 +73,7 @@ def run(
                     history.status = "converged"
                     history.message = f"reached the target in generation {generation + 1}"
                     break
+            is_measured = True
         except KeyboardInterrupt:
             if best is None:
                 raise
@@ -90,7 +92,7 @@ def run(
             raise
     assert best is not None
     if judge.is_noisy:
-        source = "one lucky score" if history.status == "interrupted" else "a mean of fresh scores"
+        source = "a mean of fresh scores" if is_measured else "one lucky score"
         history.message += f"; the fitness is noisy, and the result's is {source}"
     return Result(best, top, judge.evaluations, solved, history.message, history)
 

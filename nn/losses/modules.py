@@ -40,10 +40,10 @@ def loss_name(loss: Any) -> str:
 
 def settings_of(loss: Any) -> dict[str, Any]:
     """The keyword arguments that one of our own losses runs with. Empty for any other loss."""
-    function = getattr(loss, "func", loss)
+    function: Any = getattr(loss, "func", loss)
     if type(function).__module__ == __name__:
         return dict(function.config())
-    if function is not getattr(losses, loss_name(loss), None):  # a wrapper may have taken the name
+    if function is not vars(losses).get(loss_name(loss), {}):  # a wrapper may have taken the name
         return {}
     return {**function.__kwdefaults__, **getattr(loss, "keywords", {})}
 
