@@ -56,8 +56,8 @@ def rows() -> Iterator[Row]:
     def step(work: steps.Work, compiled: bool, peers: str) -> Callable[[], Contestants]:
         return functools.partial(steps.step_contestants, work, compiled, peers)
 
-    yield Row(1, "15-op `Value` expression", 2, 4, scalars.eager_expression)
-    yield Row(2, "scalar MLP 2-16-16-1 × 100", 30, 100, scalars.eager_mlp)
+    yield Row(1, "15-op `Value` expression", 1.5, 4, scalars.eager_expression)
+    yield Row(2, "scalar MLP 2-16-16-1 × 100", 25, 100, scalars.eager_mlp)
     yield Row(3, "memory per scalar node", 2.2, 4, None)
     yield Row(4, "row 1 under `jit`", 6, 10, scalars.compiled_expression)
     yield Row(5, "row 2 under `jit`", 2.5, 4, scalars.compiled_mlp)
@@ -78,6 +78,8 @@ def rows() -> Iterator[Row]:
     yield from (Row(*row) for row in per_sample.ROWS)
     yield from (Row(*row) for row in convolution.ROWS)
     yield from (Row(*row) for row in fitting.ROWS)
+    for name, contestants in scalars.CHAINS.items():
+        yield Row(25, f"a chain of `Value`s {name}", 1.5, 3, contestants)
 
 
 class Measured(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import tracemalloc
@@ -39,6 +40,33 @@ def eager_expression() -> Contestants:
 
     np.testing.assert_allclose(*map(run, VALUES.values()))
     return {name: functools.partial(run, kind) for name, kind in VALUES.items()}
+
+
+def chain(factor: Any = 0.999, recording: bool = True) -> Contestants:
+    """200 ops, one step aside from plain floats. micrograd has those, and always records."""
+
+    def run(kind: Any, factor: Any) -> float:
+        y = x = kind(0.5)
+        for _ in range(100):
+            y = factor * y + x
+        if recording:
+            y.backward()
+        return float(x.grad if recording else y.data)
+
+    def ours() -> float:
+        with contextlib.nullcontext() if recording else autograd.no_grad():
+            return run(autograd.Value, factor)
+
+    theirs = functools.partial(run, VALUES["micrograd"], 0.999)
+    np.testing.assert_allclose(ours(), theirs())
+    return {"stepgrad": ours, "micrograd": theirs}
+
+
+CHAINS = {
+    "with an `np.float64`": functools.partial(chain, np.float64(0.999)),
+    "with a frozen operand": functools.partial(chain, autograd.Value(0.999, requires_grad=False)),
+    "under `no_grad()`": functools.partial(chain, recording=False),
+}
 
 
 def _buffered(function: casadi.Function, *inputs: Any) -> Callable[[], Any]:
