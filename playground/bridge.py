@@ -68,7 +68,7 @@ def _answer(
         else:
             values |= moved
             result, stepper, slopes = _differentiate(expression, values)
-            note = f"{result.label or 'It'} went from {number(before)} to {number(result.data)}."
+            note = f"{stepper[0].top} went from {number(before)} to {number(result.data)}."
             note += " The step was too long: try a lower rate." * (not result.data <= before)
 
     if start is not None:
@@ -77,7 +77,7 @@ def _answer(
     player = stepper.player()
     # With no fonts at hand, Graphviz knows the widths of letters only for a font named alone.
     svg = layout(player.dot.replace(FONT, "Arial")).replace('family="Arial"', f'family="{FONT}"')
-    label = result.label or "f"
+    label = stepper[0].top  # after `x = x * x`, or `f = 2 * x; f * f`, not the result's own
     rows = []
     for name, x in values.items():
         reach = given[name].get("reach", 6.0)  # of the slider, either way from zero

@@ -21,6 +21,8 @@ _LEFT_OUT = (ops.identity, ops.negative, ops.gelu)  # the last needs SciPy, unli
 FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
     **{op.name: (op, len(op.rules)) for op in METHODS if op.rules and op not in _LEFT_OUT},
     "leaky_relu": (ops.leaky_relu, 1),
+    "ln": (ops.log, 1),
+    "σ": (ops.sigmoid, 1),
     "step": (ops.step, 1),
     "max": (ops.maximum, 2),
     "min": (ops.minimum, 2),
@@ -30,8 +32,8 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
 _TOO_DEEP = "the expression is too long or too deeply nested"
 _CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 # What our own pictures and textbooks write, as Python does.
-_SIGNS = {"^": "**", "−": "-", "÷": "/", "≤": "<=", "≥": ">=", "≠": "!=", "√": "sqrt"}
-_AS_PYTHON = str.maketrans(_SIGNS | dict.fromkeys("·⋅∙×∗", "*"))
+_SIGNS = {"^": "**", "÷": "/", "≤": "<=", "≥": ">=", "≠": "!=", "√": "sqrt", "⁄": "/"}
+_AS_PYTHON = str.maketrans(_SIGNS | dict.fromkeys("·⋅∙×∗", "*") | dict.fromkeys("−–—‐", "-"))
 _RAISED = "[⁰¹²³⁴-⁹⁺⁻⁽⁾ⁿⁱʰ-ʸˡˢˣᵃ-ᵛᶜᶠᶻ]+"
 _PRODUCT = "a product needs its *, as in 2*x"
 # For text that Python cannot read, the first pattern that is found gives the advice.
@@ -98,7 +100,8 @@ def variables(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=1)  # a plot evaluates one text at many points
 def _parse(text: str) -> list[ast.stmt]:
-    code = unicodedata.normalize("NFKC", re.sub(_RAISED, r"^(\g<0>)", text.strip()))
+    code = re.sub("[¼-¾⅐-⅞]", r"(\g<0>)", re.sub(_RAISED, r"^(\g<0>)", text.strip()))
+    code = unicodedata.normalize("NFKC", re.sub(r"√ *([\w.]+\b(?!\())", r"√(\1)", code))
     try:
         return ast.parse(code := code.translate(_AS_PYTHON)).body
     except SyntaxError as error:

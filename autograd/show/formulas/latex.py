@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ _SIGNS = {
     "−": "-", "·": r"\cdot", "@": r"\,", "≤": r"\le", "≥": r"\ge", "≠": r"\ne",
     "¬": r"\lnot ", "∧": r"\land", "∨": r"\lor", "…": r"\dots", "+=": r"\mathrel{+}=",
     "×": r"\times", "∞": r"\infty", "∂": r"\partial", "Σ": r"\Sigma", "ᵀ": r"^\top",
+    "ℓ": r"\ell", "∇": r"\nabla", "′": "'",
 }  # fmt: skip
 _GREEK = (
     "αalpha βbeta γgamma δdelta εvarepsilon ζzeta ηeta θtheta ιiota κkappa λlambda μmu νnu ξxi πpi "
@@ -26,13 +28,25 @@ _GREEK = (
 _LETTERS = {word[0]: f"\\{word[1:]}" for word in _GREEK.split()}
 _TEMPLATES = {"exp": "e^{{{0}}}", "sigmoid": r"\sigma\left({0}\right)", "sqrt": r"\sqrt{{{0}}}"}
 _TEMPLATES["outer"] = r"{0} \otimes {1}"
+_SCRIPTS = {"_": "₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖₗₘₙₜₓ", "^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁱʲᵏˡⁿᵗᴸ"}
 _IN_TEXT = str.maketrans(
     {character: f"\\{character}" for character in "{}$&#%_"}
+    | {
+        x: f"${at}{{{unicodedata.normalize('NFKC', x).replace('−', '-')}}}$"
+        for at, characters in _SCRIPTS.items()
+        for x in characters
+    }
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}"}
     | {"-": "-{}", "'": r"\textquotesingle{}", "`": r"\textasciigrave{}", "\n": " "}
     | {sign: f"${command}$" for sign, command in (_SIGNS | _LETTERS).items() if sign > "~"}
 )
+# \working{left}{right} is an equation whose further lines hang. \shrunk is the picture's.
+_WORKING = r"""\raggedright \lineskip=5pt \lineskiplimit=3pt \parskip=2pt
+\def\fitted#1{\shrunk{\dimexpr\linewidth-7em\relax}{\textheight}{$#1$}}
+\def\working#1#2{\setbox0\hbox{$\displaystyle#1$}\hangindent=6em
+  \noindent\hskip\ifdim\wd0<4em \dimexpr4em-\wd0\relax\else0pt\fi\box0 $\displaystyle{}#2$\par}
+"""
 
 
 class Latex(Notation):
@@ -45,7 +59,7 @@ class Latex(Notation):
     def name(self, name: Name, fraction: str = r"\frac{{{}}}{{{}}}") -> str:
         if not isinstance(name, str):
             d = "d" if isinstance(name, Tangent) else r"\partial"
-            return fraction.format(*(f"{d} {self.name(part)}" for part in name))
+            return fraction.format(*(f"{d} {self.symbol(part)}" for part in name))
         if simple := re.fullmatch(rf"([a-zA-Z{''.join(_LETTERS)}])([0-9]*|\[[0-9, ]+\])", name):
             letter, digits = simple[1], simple[2].strip("[]")
             return _LETTERS.get(letter, letter) + (f"_{{{digits}}}" if digits else "")
@@ -99,7 +113,17 @@ class Latex(Notation):
         return rf"\mathop{{{name}}}\mathopen{{}}{self.bracket(', '.join(arguments))}"
 
 
-LATEX = Latex()
+class Breakable(Latex):
+    """For `paragraphs`. A line may break between words, and an array shrinks to fit it."""
+
+    def words(self, text: str) -> str:
+        return r"\allowbreak".join(map(super().words, re.split(r"(?<= )(?=\S)", text)))
+
+    def value(self, x: Any) -> str:
+        return rf"\fitted{{{super().value(x)}}}" if np.ndim(x) else super().value(x)
+
+
+LATEX, BREAKABLE = Latex(), Breakable()
 
 
 def bracketed(entries: Any) -> str:
@@ -115,14 +139,19 @@ def aligned(steps: Iterable[Sequence[tuple[str, str]]]) -> str:
     return "\\begin{align*}\n" + " \\\\[1ex]\n".join(blocks) + "\n\\end{align*}"
 
 
-def document(*parts: str) -> str:
+def paragraphs(steps: Iterable[Sequence[tuple[str, str]]]) -> str:
+    """The same lines for a page of any width, where `align*` would run into the margin."""
+    blocks = ("\n".join(rf"\working{{{a}}}{{{b}}}" for a, b in lines) for lines in steps)
+    return _WORKING + "\n\\smallskip\n".join(blocks)
+
+
+def document(body: str) -> str:
     """A page that compiles as it is. Scripts beyond Latin and Greek need LuaLaTeX and a font."""
     preamble = r"""\documentclass{article}
 \usepackage{iftex}
 \ifPDFTeX \else \usepackage{fontspec} \fi
 \usepackage[margin=1.5cm]{geometry}
 \usepackage{amsmath, graphicx, tikz}
-\allowdisplaybreaks
 \begin{document}
 \small"""
-    return "\n\n".join([preamble, *parts, "\\end{document}\n"])
+    return "\n\n".join([preamble, body, "\\end{document}\n"])

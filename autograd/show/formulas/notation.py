@@ -45,7 +45,8 @@ class Notation:
         op, args = formula.op, formula.args
         if op is None:
             if formula.name is not None and not numbers:
-                return self.name(formula.name), ATOM if isinstance(formula.name, str) else POWER
+                is_label = isinstance(formula.name, str)
+                return self.name(formula.name), _strength(formula.name) if is_label else POWER
             if formula.shape:
                 return self.value(formula.value if np.any(formula.value) else 0), ATOM
             if isinstance(formula.value, bool | np.bool_):
@@ -112,7 +113,10 @@ class Notation:
         if isinstance(name, str):
             return printable(name)
         d = "d" if isinstance(name, Tangent) else "∂"
-        return f"{d}{printable(name[0])}/{d}{printable(name[1])}"
+        return f"{d}{self.symbol(name[0])}/{d}{self.symbol(name[1])}"
+
+    def symbol(self, label: str) -> str:
+        return self.name(label) if _strength(label) == ATOM else self.bracket(self.name(label))
 
     def value(self, x: Any) -> str:
         if np.ndim(x) == 0 or 0 < x.size <= SMALL:
@@ -161,6 +165,12 @@ class Matrices(Notation):
 
 
 TEXT, MATRICES, SUMS = Notation(), Matrices(), Notation(most_terms=10)
+
+
+def _strength(label: Name) -> int:
+    """A label that reads as a formula needs brackets, or the square of `a+b` would be a+b²."""
+    outside = re.sub(r"\([^()]*\)|\[[^][]*]", "_", str(label))
+    return LOGIC if re.search(r"[-+−*/·×^@]|[⁰¹²³⁴-⁹ᵀ]$", outside) else ATOM
 
 
 def _leads_with_minus(formula: Formula, numbers: bool) -> bool:

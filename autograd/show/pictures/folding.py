@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import functools
 import graphlib
+import math
 from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any, NamedTuple
 
@@ -42,25 +43,51 @@ def fold(
             closed |= {turn: turn for turn in turns}
             how = " and ".join(filter(None, (how, "each step of a loop is one box")))
         keys = _assign(graph, closed, rule, limit, kept if how else ())
-        if keys is not None:
+        untried = {group for group in closed.values() if group.owner is not None}
+        while keys is not None and len(set(keys.values())) <= limit:
             links = _links(graph, keys)
-            merges = any(type(key) is Merged for key in keys.values())
-            if len(links) <= ARROWS_PER_BOX * limit and not (merges and _has_cycle(links)):
+            if not (cycle := _cycle(links)) and len(links) <= ARROWS_PER_BOX * limit:
                 return Folding(keys, links, how)
+            if not (modules := [key for key in cycle if key in untried]):
+                break
+            untried.remove(modules[0])
+            keys |= _unrolled(graph, keys, modules[0])
     keys = _stretches(graph, min(max(int(limit) // 5, 1), _MOST_STRETCHES), kept)
     return Folding(keys, _links(graph, keys), "ops that ran one after another share a box")
 
 
-def _has_cycle(links: Collection[tuple[Hashable, Hashable]]) -> bool:
+def _cycle(links: Collection[tuple[Hashable, Hashable]]) -> list[Any]:
+    """The keys on some cycle, if there is one."""
     order = graphlib.TopologicalSorter[int]()
     places: dict[Hashable, int] = {}  # since == on nodes compares their numbers
     for link in links:
         order.add(*(places.setdefault(key, len(places)) for key in link))
     try:
         order.prepare()
-    except graphlib.CycleError:
-        return True
-    return False
+    except graphlib.CycleError as error:
+        return [key for key, place in places.items() if place in error.args[1]]
+    return []
+
+
+def _unrolled(graph: NamedGraph, keys: Keys, group: ModuleGroup) -> Keys:
+    """New keys for a closed module that reads its own results: a box for each pass through it."""
+    passes: dict[Node, int] = {}  # the most times that a path to the node has entered the module
+    members: dict[int, dict[Node, None]] = {}
+    for node in graph.nodes:
+        is_in, sources = keys[node] is group, (x for x in node.sources if x is not None)
+        entered = (passes[x] + (is_in and keys[x] is not group) for x in sources)
+        passes[node] = max([is_in, *entered])
+        if is_in:
+            members.setdefault(passes[node], {})[node] = None
+    unrolled: Keys = {}
+    for count, nodes in members.items() if len(members) > 1 else ():
+        results = [x for x in group.results if x in nodes]
+        calls = math.ceil(group.calls * len(results) / len(group.results)) or 1
+        path, results = f"{group.path or group.kind}#{count:d}", results or [*nodes][-1:]
+        unrolled |= dict.fromkeys(
+            nodes, ModuleGroup(group.owner, group.outer, path, calls, results)
+        )
+    return unrolled
 
 
 def _stretches(graph: NamedGraph, count: int, kept: Collection[Node]) -> Keys:

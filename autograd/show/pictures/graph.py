@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -17,15 +18,9 @@ from autograd.graph.recording import part
 from autograd.graph.zeros.masks import Selected
 from autograd.ops.elementwise import identity
 from autograd.show.formulas.formula import Formula
+from autograd.show.pictures import names
 from autograd.show.pictures.loops import group_turns
 from autograd.show.pictures.modules import find_homes
-from autograd.show.pictures.names import (
-    caller_variables,
-    distinct,
-    name_modules,
-    variable_names,
-    weight_names,
-)
 
 Watch = Callable[[Node, Numeric, dict[int, Numeric]], None]  # a node, its gradient, its shares
 
@@ -46,10 +41,10 @@ class NamedGraph:
                 self.parts.setdefault(node.sources[0], {})[node.params["place"]] = node
         self.homes, self.groups = find_homes(self.inner)
 
-        variables = caller_variables(self.root)
-        self.parameters = name_modules(self.groups, variables, set(self.leaves))
+        variables = names.caller_variables(self.root)
+        self.parameters = names.name_modules(self.groups, variables, set(self.leaves))
         self.loop = group_turns(self.inner, self.homes)
-        known = variable_names(variables) | self.parameters
+        known = names.variable_names(variables) | self.parameters
         self.names = {node: known[node] for node in self.nodes if node in known}
         for node in self.nodes:
             # A module labels its own parameters "w0" or "bias"; their path says that and more.
@@ -59,12 +54,13 @@ class NamedGraph:
                 self.names[node] = label
         paths = {x: path for x, path in self.parameters.items() if self.names[x] == path}
         weights = {x: path for x, path in paths.items() if not np.ndim(x._current)}
-        self.names |= weight_names(weights, {self.names[x] for x in self.names.keys() - weights})
-        self.names = distinct(self.names)
+        others = {self.names[x] for x in self.names.keys() - weights}
+        self.names = names.distinct(self.names | names.weight_names(weights, others))
         # Ops of one input that get no box and no step. Here, copies that nobody has named.
         copies = {x for x in self.inner if x.op is identity and x.sources[0] is not None}
         self.inlined = copies.difference(self.names, self.roots, kept)
         self._taken = set(self.names.values())
+        self._taken |= {re.sub(r"[][]", "", x) for x in self._taken}  # TeX sets x[1] as it does x1
         self._made_up: dict[Any, str] = {}
         self._arrays = {name: x for name, x in variables.items() if type(x) is np.ndarray}
 
@@ -107,14 +103,13 @@ class NamedGraph:
         same = (name for name, x in self._arrays.items() if np.array_equal(x, array))
         return next((name for name in same if name not in self._taken), None)
 
-    def spare_letters(self) -> Iterator[str]:
-        """Letters that name nothing in the graph."""
-        return (x for x in "abcdkmnpqrstuz" if x not in self._taken and x not in self._arrays)
+    def spare_letters(self, letters: str = "abcdkmnpqrstuz") -> Iterator[str]:
+        """Those of the letters that name nothing in the graph."""
+        return (x for x in letters if x not in self._taken and x not in self._arrays)
 
     def free_letter(self, letters: str) -> str:
-        """The first of these that names nothing in the graph."""
-        free = (x for x in letters if x not in self._taken and x not in self._arrays)
-        return next(free, None) or self._make_up(letters, letters[0])
+        """The first spare one of these, or else a numbered one."""
+        return next(self.spare_letters(letters), None) or self._make_up(letters, letters[0])
 
     def _make_up(self, key: Any, letter: str) -> str:
         if key not in self._made_up:

@@ -159,7 +159,8 @@ class Scene:
         shown = nodes
         if isinstance(key, ModuleGroup):
             box = self._module_box(key, nodes)
-            shown = [node for node in key.results if key in self.graph.homes[node].chain]
+            homes = self.graph.homes  # a loop may have taken the module's ops for its own
+            shown = [x for x in key.results if any(g.owner is key.owner for g in homes[x].chain)]
         elif len(nodes) == 1:
             box = self._node_box(nodes[0])
         else:
@@ -205,7 +206,8 @@ class Scene:
         box.detail = f": {group.kind or _op_name(result.op) + '(…)'}" if group.path else ""
         weights = [node for node in nodes if node in graph.parameters]
         box.is_neuron = bool(weights) and all(
-            graph.homes[node] is group and not np.ndim(node._current) for node in weights
+            graph.homes[node].owner is group.owner and not np.ndim(node._current)
+            for node in weights
         )
         if box.is_neuron and self._lists_weights and len(weights) <= _MOST_WEIGHTS:
             for count, node in enumerate(weights):

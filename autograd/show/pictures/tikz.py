@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.show.formulas.latex import LATEX, bracketed
+from autograd.show.formulas.latex import BREAKABLE, LATEX, bracketed
 from autograd.show.pictures.cards import STYLES, Look
 from autograd.show.pictures.dot import DotLayout
 from autograd.show.pictures.grids import Grid
@@ -20,7 +20,7 @@ _LIT = "purple, very thick"
 BLANK = r"\underline{\hspace{3em}}"
 # \shrunk{width}{height}{content} sets the content no larger than that.
 _OPENING = r"""% Needs \usepackage{amsmath, tikz}.
-\begingroup\allowdisplaybreaks
+\begingroup
 \def\shrunk#1#2#3{\resizebox{\ifdim\width>#1 #1\else\width\fi}{!}{%
   \resizebox*{!}{\ifdim\totalheight>#2 #2\else\totalheight\fi}{#3}}}
 \begin{center}\shrunk{\linewidth}{0.8\textheight}{%"""
@@ -56,9 +56,7 @@ def tikz(layout: DotLayout, look: Look, font_size: float | None) -> str:
     options = f"x=1bp, y=1bp, scale={scale:.3f}, transform shape, >=latex"
     picture = [rf"\begin{{tikzpicture}}[{options}, font=\fontsize{{12}}{{16}}\selectfont]"]
     picture += [*(f"  {command}" for command in commands), r"\end{tikzpicture}}\end{center}"]
-    text = [
-        rf"\noindent${LATEX.words(line)}$\par" for line in (scene.folded, *look.caption) if line
-    ]
+    text = [rf"\noindent${BREAKABLE.words(x)}$\par" for x in (scene.folded, *look.caption) if x]
     return "\n".join([_OPENING, *picture, *([look.latex] if look.latex else text), "\\endgroup\n"])
 
 

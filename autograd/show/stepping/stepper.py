@@ -215,8 +215,9 @@ class Stepper(Playable, Sequence[Step]):
         if format == "gif":
             write(path, self._gif(seconds))
         elif format == "tex":
-            graph = Drawing(self._layout, Look()).render("tex").decode()
-            write(path, latex.document(graph, self.latex()).encode())
+            steps = latex.paragraphs(wording.lines(step, latex.BREAKABLE) for step in self)
+            body = Drawing(self._layout, Look(latex=steps)).render("tex").decode()
+            write(path, latex.document(body).encode())
         elif format in FORMATS:
             self._finished().save(path)
         else:

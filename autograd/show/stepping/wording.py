@@ -93,10 +93,17 @@ def rule_lines(step: Any, notation: Notation) -> list[Equation]:
     found = [chain_rule(step, notation)]
     if step.slope is not None:
         slope = notation.name((step.name(step.node), step.name(step.source)))
-        found.append(Equation(slope, f"= {notation.write(step.rule)}"))
+        cases = [f"= {notation.write(step.rule)}", *_reasons(step, notation)]
+        found.append(Equation(slope, notation.words(",  as ").join(cases)))
     return found + [
         Equation("", notation.words("with ") + x) for x in abbreviations(step, notation)
     ]
+
+
+def _reasons(step: Any, notation: Notation) -> list[str]:
+    """What chose the branch of the rule, as one clause, if anything did."""
+    facts = dict.fromkeys(map(notation.write, step.rule.reasons))
+    return [notation.words(" and ").join(facts)] if facts else []
 
 
 def origin(step: Any, notation: Notation) -> Equation:
@@ -109,10 +116,7 @@ def _along_edge(step: Any, notation: Notation) -> list[Equation]:
     node, source = step.name(step.node), step.name(step.source)
     left, symbols = chain_rule(step, notation)
     share = notation.value(step.share)
-    facts = [
-        " ".join(origin(step, notation)),
-        *dict.fromkeys(map(notation.write, step.rule.reasons)),
-    ]
+    facts = [" ".join(origin(step, notation)), *_reasons(step, notation)]
     because = notation.words("since ") + notation.words(" and ").join(facts)
     if step.slope is None:
         found = [Equation(left, symbols), Equation("", f"= {share}"), Equation("", because)]

@@ -7,12 +7,13 @@ from collections.abc import Collection, Container, Iterator, Sequence
 
 import numpy as np
 
+from autograd.base.text import shape_text
 from autograd.graph.node import Node
 from autograd.ops import elementwise as ops
 from autograd.ops import shapes
 from autograd.show import colors
-from autograd.show.formulas.latex import LATEX, aligned
-from autograd.show.formulas.notation import MATRICES, TEXT, Notation
+from autograd.show.formulas.latex import BREAKABLE, paragraphs
+from autograd.show.formulas.notation import MATRICES, Notation
 from autograd.show.pictures.cards import Look
 from autograd.show.pictures.graph import NamedGraph
 from autograd.show.pictures.scene import Scene
@@ -27,8 +28,9 @@ def for_students(graph: NamedGraph, kept: Container[object]) -> NamedGraph:
     graph.names, graph.inlined = dict(graph.names), set(graph.inlined)
     for node in graph.inner:
         is_plumbing = node.op in (shapes.reshaped, shapes.broadcast) and np.ndim(node._current)
-        if is_plumbing and node not in kept and node.sources[0] is not None:
-            graph.names[node] = TEXT.write(graph.definition(node))
+        if node.op and is_plumbing and node not in kept and node.sources[0] is not None:
+            source, shape = graph.name(node.sources[0]), shape_text(node.shape)
+            graph.names[node] = f"{node.op.name}({source}, {shape})"
             graph.inlined.add(node)
     return graph
 
@@ -56,10 +58,10 @@ class Worksheet:
             self._erase(values)
         text, latex = (
             list(self._working(x, values) if key else self._questions(x, blank, values, rules))
-            for x, blank in ((MATRICES, "_" * 24), (LATEX, r"\underline{\hspace{12em}}"))
+            for x, blank in ((MATRICES, "_" * 24), (BREAKABLE, r"\underline{\hspace{12em}}"))
         )
         lines = [line for block in text for line in wording.joined(block, "    ").splitlines()]
-        return Look(caption=lines, latex=aligned(latex), legend=key)
+        return Look(caption=lines, latex=paragraphs(latex), legend=key)
 
     def _erase(self, values: bool) -> None:
         for box in self.scene.boxes:

@@ -86,6 +86,7 @@ class Playback(Comparison):
         run.loss, run.penalty = watcher.objective.loss, watcher.objective.penalty
         run.rows, run.goes_back = watcher.training, watcher.patience is not None
         run.recording.best = None
+        run.recording.allow_for(len(watcher.training[0]))
         used = filter(None, [*run.optimizer.split(", then "), type(optimizer).__name__])
         run.optimizer = ", then ".join(dict.fromkeys(used))
 

@@ -107,7 +107,7 @@ def _draw_losses(ax: Axes, runs: list[tuple[str, Footage]]) -> None:
             style, shown = "-" if key == "loss" else "--", np.ma.masked_outside(losses, -HUGE, HUGE)
             ax.plot(epochs, shown, style, color=ink, label=literal(name + note))
         if best := footage.recording.best:
-            ax.axvline(best, color=ink, linestyle=":", label=f"went back to epoch {best:,}")
+            ax.axvline(best, color=ink, linestyle=":", label=f"best epoch: {best:,}")
     scale_losses(ax, [[*footage.losses.values()] for _, footage in runs], clips=len(runs) > 1)
     ax.set(xlabel="epoch", ylabel="loss")
     ax.locator_params(axis="x", integer=True)
@@ -121,7 +121,8 @@ def _draw_answers(ax: Axes, footage: Footage, ink: str) -> None:
     names = [literal(name) for name in footage.anatomy.input_names]
     if view.kind == "boundary":
         how: Any = {"threshold": view.cut, "resolution": view.sides[0], "ax": ax}
-        plot_decision_boundary(view.model, view.x[view.shown], fixed["labels"], **how)
+        labels = np.array(view.classes, float)[fixed["labels"]]
+        plot_decision_boundary(view.model, view.x[view.shown], labels, **how)
     elif view.kind == "surface":
         (targets, *_), surface = fixed["targets"], answers.reshape(view.sides[0], -1)
         scale: Any = {"cmap": "coolwarm", "vmin": min(targets), "vmax": max(targets)}

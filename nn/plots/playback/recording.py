@@ -22,6 +22,7 @@ from nn.layers.module import Module
 from nn.training.evaluation import outputs
 
 MOST_BYTES = 2**28  # of remembered weights; a large model gets fewer frames
+MOST_ROWS = 2**22  # that all frames together measure; a large table gets fewer frames
 FEWEST_FRAMES = 8
 CURVE_FRAMES, CURVE_BYTES = 201, 2**22  # a small model keeps more frames, for its loss curve alone
 FRAMES_BY_ROW = 41  # each frame of such a model takes a thousand calls to measure
@@ -84,6 +85,7 @@ class Reel:
         if isinstance(self.twin, RowByRow):
             self.most_frames = min(self.most_frames, FRAMES_BY_ROW)
         self.most_kept = max(self.most_frames, min(CURVE_FRAMES, CURVE_BYTES // (size or 1)))
+        self.allow_for(len(x))
         self.frames = {0: self._snapshot(with_grads=False)}
         self.curves: dict[str, dict[int, float]] = {"loss": {}}  # as reported, by epoch
         self.last, self._bits = 0, self.most_kept.bit_length()
@@ -95,6 +97,11 @@ class Reel:
             self.best, self.most_kept = None, self.most_frames
             for name, curve in self.curves.items():
                 self.curves[name] = {i: x for i, x in enumerate(curve) if not math.isnan(x)}
+
+    def allow_for(self, rows: int) -> None:
+        """Keep no more frames than can soon be measured on so many rows."""
+        self.most_kept = min(self.most_kept, max(FEWEST_FRAMES, MOST_ROWS // rows))
+        self.most_frames = min(self.most_frames, self.most_kept)
 
     def add(self, is_best: bool = False) -> None:
         """Note another epoch, with the model as it is now."""

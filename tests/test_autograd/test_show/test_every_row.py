@@ -69,7 +69,7 @@ def check_entries(step):
 def test_every_rows_latex_compiles(tmp_path):
     last = [case for cases in CASES.values() for case in cases[-1:]]
     steps = [stepper.latex() for case in last for stepper in steppers(*case)]
-    (tmp_path / "rows.tex").write_text(latex.document(*steps), "utf-8")
+    (tmp_path / "rows.tex").write_text(latex.document("\n\n".join(steps)), "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "rows.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout[-1000:]

@@ -219,7 +219,7 @@ def test_the_epoch_that_fit_goes_back_to_is_kept_and_marked(still, monkeypatch):
     assert run["best"] == best == 20 and run["epochs"][-1] == 60
     assert run["weights"][run["epochs"].index(best)] == pytest.approx(model.weight.item())
     chart, answers = still(film)
-    assert chart.lines[-1].get_label() == "went back to epoch 20"
+    assert chart.lines[-1].get_label() == "best epoch: 20"
     across, up = answers.lines[1].get_data()
     assert up == pytest.approx(nn.predict(model, across).ravel())
 
