@@ -105,7 +105,7 @@ class Latex(Notation):
 
     def literal(self, text: str) -> str:
         parts = re.split("( [·@] |ᵀ)", text)
-        signs = {" · ": r" \cdot ", " @ ": r" \, ", "ᵀ": r"{}^\top ", "": "", "|": "|"}
+        signs = {" · ": r" \cdot ", " @ ": r" \, ", "ᵀ": r"^\top ", "": "", "|": "|"}
         return "".join(signs[x] if x in signs else self.words(x) for x in parts)
 
     def call(self, function: str, arguments: list[str]) -> str:

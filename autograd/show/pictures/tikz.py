@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from dataclasses import replace
 from typing import Any
@@ -15,8 +16,10 @@ from autograd.show.pictures.grids import Grid
 from autograd.show.pictures.scene import Cell, Scene, SceneBox
 from autograd.show.render import Picture
 
-_LINE_WIDTH = 600  # points, from which a picture shrinks to a page's width and stays legible
+_PAGE = 600  # points either way, from which a picture shrinks to a page and stays legible
+_MOST_SHRINKING = 1.25
 _LIT = "purple, very thick"
+_OVER = "fill=white, inner sep=1pt"  # or its arrow may strike a number through
 BLANK = r"\underline{\hspace{3em}}"
 # \shrunk{width}{height}{content} sets the content no larger than that.
 _OPENING = r"""% Needs \usepackage{amsmath, tikz}.
@@ -28,12 +31,8 @@ _OPENING = r"""% Needs \usepackage{amsmath, tikz}.
 
 def tikz(layout: DotLayout, look: Look, font_size: float | None) -> str:
     """A picture and its caption, to input. It shrinks if the page has no room for its font."""
-    import json
-
-    scene, bare = layout.scene, replace(look, caption=(), legend=False)
     scale = (font_size or 10) / 12
-    layout = DotLayout(scene, *layout.asked, _LINE_WIDTH / scale)
-    placed = json.loads(Picture(layout.digraph(bare)).render("json0"), strict=False)
+    scene, placed = _on_paper(layout, replace(look, caption=(), legend=False), _PAGE / scale)
     boxes = {box.id: box for box in scene.boxes}
     slopes = {arrow.id: Cell(arrow.slope) for arrow in scene.arrows if arrow.slope}
     commands = []
@@ -52,12 +51,34 @@ def tikz(layout: DotLayout, look: Look, font_size: float | None) -> str:
             commands.append(_curve(edge["pos"], _LIT if edge["id"] in look.lit else "gray"))
             if edge["id"] in slopes:
                 slope = look.cells.get(f"{edge['id']}-slope", slopes[edge["id"]]).text
-                commands.append(rf"\node at ({edge['lp']}) {{${LATEX.numeral(slope)}$}};")
+                commands.append(rf"\node[{_OVER}] at ({edge['lp']}) {{${LATEX.numeral(slope)}$}};")
     options = f"x=1bp, y=1bp, scale={scale:.3f}, transform shape, >=latex"
     picture = [rf"\begin{{tikzpicture}}[{options}, font=\fontsize{{12}}{{16}}\selectfont]"]
     picture += [*(f"  {command}" for command in commands), r"\end{tikzpicture}}\end{center}"]
     text = [rf"\noindent${BREAKABLE.words(x)}$\par" for x in (scene.folded, *look.caption) if x]
     return "\n".join([_OPENING, *picture, *([look.latex] if look.latex else text), "\\endgroup\n"])
+
+
+def _on_paper(layout: DotLayout, look: Look, room: float) -> tuple[Scene, dict[str, Any]]:
+    """Graphviz's places for a scene. A page cannot scroll, so a large one is packed tighter."""
+    import json
+
+    def place(scene: Scene, direction: str | None, rows: int | None) -> tuple[float, Scene, Any]:
+        digraph = DotLayout(scene, direction, rows, room).digraph(look)
+        placed = json.loads(Picture(digraph).render("json0"), strict=False)
+        return max(map(float, placed["bb"].split(","))), scene, placed
+
+    tried = [place(layout.scene, *layout.asked)]
+    if tried[0][0] > _MOST_SHRINKING * room and not any(x.into for x in layout.scene.arrows):
+        plain = copy.copy(layout.scene)  # with no frames round modules, and narrow parameters
+        boxes = {box.id: replace(box, group=None, path="") for box in plain.boxes}
+        plain.boxes = list(boxes.values())
+        plain.arrows = [
+            replace(x, tail=boxes[x.tail.id], head=boxes[x.head.id]) for x in plain.arrows
+        ]
+        shapes = [layout.asked] if any(layout.asked) else [("TB", 1), ("LR", 2), ("LR", 3)]
+        tried += [place(plain, *shape) for shape in shapes]
+    return min(tried, key=lambda found: found[0])[1:]
 
 
 def _title(cluster: dict[str, Any]) -> str:

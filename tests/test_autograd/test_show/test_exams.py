@@ -103,7 +103,21 @@ def test_a_long_chain_folds_to_the_shape_of_a_slide():
     assert 1 < aspect() < 2 and aspect(rows=3) < aspect(rows=2)
 
 
-@pytest.mark.skipif(not shutil.which("pdftotext") or not shutil.which("pdflatex"), reason="LaTeX")
+def typeset(folder, pictures, *options):
+    """What pdftotext reads in a document of the pictures, none of which runs into the margin."""
+    if not (shutil.which("pdftotext") and shutil.which("pdflatex")):
+        pytest.skip("needs pdflatex and pdftotext")
+    for count, picture in enumerate(pictures):
+        picture.save(folder / f"p{count}.tex")
+    inputs = "".join(rf"\input{{p{count}}}" for count in range(len(pictures)))
+    preamble = r"\documentclass{article}\usepackage[margin=2cm]{geometry}\usepackage{amsmath, tikz}"
+    (folder / "exam.tex").write_text(rf"{preamble}\begin{{document}}{inputs}\end{{document}}")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "exam.tex"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout[-1000:]
+    return subprocess.check_output(["pdftotext", *options, "exam.pdf", "-"], cwd=folder, text=True)
+
+
 def test_a_document_inputs_them_and_labels_stay_text(tmp_path):
     odd = Value(0.5, label=r'\input{no} "a" <b> $&#^_~% [1]')
     w, h = Tensor([[1.0, 2.0], [0.0, -1.0]]), Tensor([1.0, 3.0], label="θ1")
@@ -111,16 +125,51 @@ def test_a_document_inputs_them_and_labels_stay_text(tmp_path):
     network = nn.MLP(2, [2, 1])([1.0, 2.0])
     pictures = [steps.worksheet(values=False, rules=True), steps.worksheet(key=True)]
     pictures += [draw(sigmoid_neuron(), caption=r"50% \stop"), draw(network, max_nodes=10)]
-    for count, picture in enumerate(pictures):
-        picture.save(tmp_path / f"p{count}.tex")
-    inputs = "".join(rf"\input{{p{count}}}" for count in range(len(pictures)))
-    preamble = r"\documentclass{article}\usepackage{amsmath, tikz}"
-    (tmp_path / "exam.tex").write_text(rf"{preamble}\begin{{document}}{inputs}\end{{document}}")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "exam.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout[-1000:]
-    text = subprocess.check_output(["pdftotext", "exam.pdf", "-"], cwd=tmp_path, text=True)
+    text = typeset(tmp_path, pictures)
     assert r"\input{no}" in text and r"50% \stop" in text
+
+
+def test_a_keys_long_lines_and_wide_arrays_stay_on_the_page(tmp_path):
+    x = Tensor(np.linspace(-1.234e-5, -9.876e-5, 20).reshape(2, 10), label="a long name " * 5)
+    y = (x * x).sum() + x.max()
+    assert "the sum so far" in " ".join(typeset(tmp_path, [Stepper(y).worksheet(key=True)]).split())
+
+
+def test_a_small_network_is_legible_on_paper(tmp_path):
+    model = nn.MLP(2, [2, 1])
+    for weight in model.parameters():
+        weight.data = 0.625
+    words = typeset(tmp_path, [Stepper(model([1.0, 2.0])).worksheet()], "-bbox")
+    spans = re.findall(r'xMin="([\d.]+)".*xMax="([\d.]+)".*>0\.625<', words)
+    sizes = [(float(right) - float(left)) / 2.28 for left, right in spans]  # it is 2.28 em wide
+    assert len(sizes) == 9 and min(sizes) > 6
+
+
+def test_raised_and_lowered_characters_compile(tmp_path):
+    product = Value(2.0, label="θ₁") * Value(3.0, label="a⁽ˡ⁾") * Value(4.0, label="hₜ₋₁")
+    assert r"$\theta$$_{1}$" in source(draw(product), "tex")
+    assert "24" in typeset(tmp_path, [Stepper(product).worksheet(key=True)])
+
+
+def test_a_made_up_name_differs_in_tex_from_an_entry_of_a_list():
+    x = [Value(2.0), Value(3.0)]
+    leaves = re.findall(r"\{\}(x_\{\d\}) = (\d)", source(draw(x[0] * x[1] * Value(5.0)), "tex"))
+    assert dict(leaves) == {"x_{0}": "2", "x_{1}": "3", "x_{2}": "5"}
+
+
+def test_a_label_that_reads_as_a_formula_is_bracketed_except_on_its_card():
+    s = Value(3.0, label="a+b")
+    f = s**2
+    steps = Stepper(f)
+    assert "f = (a+b)² = 3² = 9" in str(steps) and "∂f/∂(a+b) = 6" in str(steps)
+    assert set(places(steps.worksheet())) == {"a+b", "f"}
+
+
+def test_a_printed_rule_says_which_branch_it_is():
+    x = Value(-2.0)
+    y = x.relu()
+    sheet = source(Stepper(y).worksheet(rules=True)).replace("&#160;", " ")
+    assert re.search(r"∂y/∂x = 0,\s+as x ≤ 0", sheet)
 
 
 def test_the_diagram_of_a_layered_network():
