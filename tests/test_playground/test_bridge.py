@@ -27,6 +27,12 @@ def test_slopes_and_plots():
     assert column(answer, "curve")["b"] == pytest.approx(curve)
 
 
+def test_a_result_that_takes_an_inputs_name_is_told_apart_from_it():
+    answer = ask("x = x * x", rate=0.25, x=3)  # 3 − 0.25 · 6 = 1.5
+    assert answer["note"] == "x#2 went from 9 to 2.25."
+    assert "∂x#2/∂x" in json.dumps(answer["inputs"], ensure_ascii=False)
+
+
 def test_a_gradient_step_moves_what_is_not_fixed():
     answer = ask("L = (w*x - 1)^2", rate=0.1, fixed="x", w=1, x=2)
     assert column(answer, "value") == pytest.approx({"w": 0.6, "x": 2})

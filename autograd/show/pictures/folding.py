@@ -70,24 +70,29 @@ def _cycle(links: Collection[tuple[Hashable, Hashable]]) -> list[Any]:
 
 
 def _unrolled(graph: NamedGraph, keys: Keys, group: ModuleGroup) -> Keys:
-    """New keys for a closed module that reads its own results: a box for each pass through it."""
+    """New keys for a closed module that reads its own results: a box for each pass through it.
+
+    Its parameters stand apart, or an arrow from the first pass would seem to carry its result.
+    """
     passes: dict[Node, int] = {}  # the most times that a path to the node has entered the module
     members: dict[int, dict[Node, None]] = {}
+    unrolled: Keys = {}
     for node in graph.nodes:
         is_in, sources = keys[node] is group, (x for x in node.sources if x is not None)
         entered = (passes[x] + (is_in and keys[x] is not group) for x in sources)
         passes[node] = max([is_in, *entered])
-        if is_in:
+        if is_in and node.op is None:
+            unrolled[node] = Merged((None, *group.outer)[-1], graph.kind(node))
+        elif is_in:
             members.setdefault(passes[node], {})[node] = None
-    unrolled: Keys = {}
-    for count, nodes in members.items() if len(members) > 1 else ():
+    for count, nodes in members.items():
         results = [x for x in group.results if x in nodes]
         calls = math.ceil(group.calls * len(results) / len(group.results)) or 1
         path, results = f"{group.path or group.kind}#{count:d}", results or [*nodes][-1:]
         unrolled |= dict.fromkeys(
             nodes, ModuleGroup(group.owner, group.outer, path, calls, results)
         )
-    return unrolled
+    return unrolled if len(members) > 1 else {}
 
 
 def _stretches(graph: NamedGraph, count: int, kept: Collection[Node]) -> Keys:

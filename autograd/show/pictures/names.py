@@ -79,9 +79,9 @@ def weight_names(paths: dict[Node, str], taken: set[str]) -> dict[Node, str]:
 
 
 def distinct(names: dict[Node, str]) -> dict[Node, str]:
-    """Nodes that share a name are numbered: h#1, h#2."""
+    """Nodes that share a name are numbered in the order they were made: h#1, h#2."""
     uses, seen = Counter(names.values()), Counter[str]()
-    for node, name in names.items():
+    for node, name in sorted(names.items(), key=lambda item: item[0]._serial):
         seen[name] += 1
         names[node] = f"{name}#{seen[name]}" if uses[name] > 1 else name
     return names

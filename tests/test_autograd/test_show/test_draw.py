@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import xml.etree.ElementTree as xml
+from itertools import pairwise
 
 import numpy as np
 import pygraphviz
@@ -397,3 +398,18 @@ def test_bad_input(tmp_path):
 def test_the_legend_explains_pink_only_where_it_is_used():
     assert "NaN or ∞" in draw(Value(0.0).sqrt()).svg()
     assert "NaN or ∞" not in draw(Value(1.0).sqrt()).svg()
+
+
+def test_a_closed_module_that_reads_its_own_result_gets_a_box_for_each_pass():
+    shared, x = nn.Linear(1, 1), Tensor([1.0])
+    shared.weight.data, shared.bias.data = np.array([[2.0]]), np.array([1.0])
+    between = -shared(x)
+    y = shared(between).sum()
+    picture = draw(y, depth=0)
+    found, graph = cards(picture), parsed(picture)
+    assert found["shared#1"][-4:] == ["value", "3", "grad", "−2"]
+    assert found["shared#2"][-4:] == ["value", "−5", "grad", "1"]
+    names = {node: re.search("<b>(.*?)</b>", node.attr["label"])[1] for node in graph}
+    chain = ["x", "shared#1", "between", "shared#2", "y"]
+    arrows = {*pairwise(chain), *(("parameters", x) for x in chain[1::2])}
+    assert {(names[tail], names[head]) for tail, head in graph.edges()} == arrows
