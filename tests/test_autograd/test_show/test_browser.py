@@ -181,9 +181,9 @@ def test_every_step_is_in_view_and_can_be_read(show, model, screen):
     assert page.text_content("#count") == f"{len(stepper)} / {len(stepper)}"
 
 
-def test_every_step_can_be_read_in_firefox_too(firefox):
+def test_every_step_can_be_read_in_other_browsers(other_browser):
     for model, screen in [(xor, "phone"), (recurrent, "small"), (tensors, "phone")]:
-        assert illegible_steps(firefox.show(model().html(), screen)) == {}
+        assert illegible_steps(other_browser.show(model().html(), screen)) == {}
 
 
 def test_zooming_in_on_a_long_edge_keeps_the_receiver_in_view(show):

@@ -111,8 +111,8 @@ def test_the_page_writes_numbers_as_python_does(show):
     assert written == [[number(x, 3), number(x)] for x in xs]
 
 
-def test_in_firefox(firefox):
-    page = firefox.show(product(quiz=True).html(), "projector")
+def test_in_other_browsers(other_browser):
+    page = other_browser.show(product(quiz=True).html(), "projector")
     page.press("End", "–", "6", "3", "Enter")
     assert page.evaluate("verdict.textContent").startswith("✗")
     page.press("6", "3", "Enter")
@@ -122,7 +122,7 @@ def test_in_firefox(firefox):
     assert len(page.evaluate(MARKS)) == 4
 
     stepper = product(40, 30, 20)
-    page = firefox.show(stepper.html(), "phone")
+    page = other_browser.show(stepper.html(), "phone")
     page.press("End", "ArrowLeft", "e", "ArrowDown", "ArrowRight")
     assert page.evaluate("sum.textContent") == str(stepper[-2].entry(1, 1))
 

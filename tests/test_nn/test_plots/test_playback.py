@@ -531,3 +531,18 @@ def test_mistakes_are_named():
             mistake()
     assert film.epochs == [0]
     np.testing.assert_equal(model.state_dict(), before)
+
+
+def test_a_large_table_gets_fewer_frames(monkeypatch):
+    monkeypatch.setattr("nn.plots.playback.recording.MOST_ROWS", 10 * len(X))
+    model = layers(2, 1)
+    film = nn.Playback(model, X[:4], Y[:4])  # it is the rows of `fit` that each frame measures
+    nn.fit(model, X, Y, epochs=50, callbacks=film, progress=False)
+    assert 5 <= len(film.epochs) <= 10 and (film.epochs[0], film.epochs[-1]) == (0, 50)
+
+
+@pytest.mark.parametrize("classes", [(-1, 1), (0, 1)])
+def test_the_still_names_the_classes_as_the_data_does(still, classes):
+    film, _ = recorded(layers(2, 1), X, np.take(classes, Y), loss=nn.hinge_loss)
+    _, answers = still(film)
+    assert [text.get_text() for text in answers.get_legend().texts] == [*map(str, classes)]
