@@ -99,7 +99,8 @@ def runs_rules(function: Pass) -> Pass:
         mode = current_mode()
         if mode is USUAL:
             return quiet().run(function, seeds, inner, *args, **options)
-        watch = nullcontext() if mode.tracer is None else mode.tracer.running_rules(inner)
+        ops = (node.op for node in inner)
+        watch = nullcontext() if mode.tracer is None else mode.tracer.running_rules(ops)
         with np.errstate(all="ignore"), watch:
             return function(seeds, inner, *args, **options)
 

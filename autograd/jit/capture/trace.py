@@ -6,7 +6,7 @@ generator are undone. Both then happen for real in the compiled program, or in a
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -206,10 +206,10 @@ class Trace:
         """Whether an error at this point would be all that the plain call does."""
         return not (self.writes or self.draws or self.watch.has_handlers())
 
-    def running_rules(self, order: Sequence[Node]) -> AbstractContextManager[None]:
-        """The block in which these nodes are differentiated."""
+    def running_rules(self, ops: Iterable[object]) -> AbstractContextManager[None]:
+        """The block in which these ops are differentiated or batched."""
         # Only a user's rule can read anything that needs a guard.
-        is_users = any(node.op and node.op.custom for node in order)
+        is_users = any(getattr(op, "custom", False) for op in ops)
         return nullcontext() if is_users else self.watch.unwatched
 
     def roll_back(self) -> None:

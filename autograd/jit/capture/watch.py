@@ -143,6 +143,7 @@ class Watch:
         is_tool = author is Author.LIBRARY and not known.is_pure_module(
             frame.f_globals.get("__name__")
         )
+        is_tool |= code is functools.update_wrapper.__code__  # it reads names, and no numbers
         if is_tool and not is_users and self._caller(frame) is Author.ENGINE:
             self._ignored = frame  # the engine's own use of `inspect`, say
             return

@@ -82,6 +82,12 @@ class Body(NamedTuple):
             found.update(zip(results, out if type(out) is tuple else (out,), strict=False))
         return [like(found[place], examples[place]) for place in self.outputs]
 
+    def ops(self) -> Iterator[Callable[..., Any]]:
+        """What its lines call, and those of the loops in it."""
+        for line in self.lines:
+            inner = line.params.get("loop")
+            yield from inner.body.ops() if inner else [line.function]
+
     def spread(self, flags: Sequence[bool], carries: int, derivative: bool) -> list[bool]:
         """The inputs that ever have a derivative, or else a batch axis, if these start with one."""
         reached = self._reached(flags, carries, derivative)

@@ -163,8 +163,12 @@ class LoopRow(Primitive):
     hides_zeros = True
 
     def __call__(self, *operands: Numeric, **params: Any) -> Numeric:
-        turns, *inputs = operands
         loop: Repeated = params["loop"]
+        with current_mode().tracer.running_rules(loop.body.ops()):
+            return self._transformed(operands, loop)
+
+    def _transformed(self, operands: Sequence[Numeric], loop: Repeated) -> Numeric:
+        turns, *inputs = operands
         symbolic = [x for x in operands if isinstance(x, Symbolic)]
         leader = max(symbolic, key=lambda x: x._level, default=None)
         if type(leader) is Batched:

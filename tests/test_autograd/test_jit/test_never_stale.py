@@ -533,3 +533,30 @@ def test_a_list_is_repeated_by_a_loops_integer_or_a_bool():
     assert [fast(1.0), fast(-1.0)] == [2, 0]
     with pytest.raises(TypeError, match="different number for each example"):
         autograd.vmap(lambda n: len([0] * n))(np.arange(3))
+
+
+@pytest.mark.parametrize("transform", [grad, autograd.jacfwd])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_users_rule_inside_loops_reads_what_has_changed(transform, depth):
+    slope = [2.0]
+    op = autograd.primitive("same", lambda x: x + 0.0, lambda g, out, x: g * slope[0])
+
+    def thrice(f):
+        return lambda x: autograd.scan(lambda carry, _: (f(carry), None), x, np.zeros(3))[0]
+
+    compiled = jit(transform(thrice(op) if depth == 1 else thrice(thrice(op))))
+    for slope[0] in (2.0, 3.0):
+        assert compiled(1.0) == slope[0] ** 3**depth
+
+
+@pytest.mark.parametrize("transform", [autograd.vmap, autograd.elementwise_grad])
+def test_a_transform_made_inside_reads_an_attribute_that_has_changed(transform):
+    class Scale:
+        def __call__(self, x):
+            return self.factor * x
+
+    scale = Scale()
+    compiled = jit(lambda x: transform(scale)(x))
+    for scale.factor in (2.0, 3.0):
+        assert compiled(np.ones(2)).tolist() == [scale.factor] * 2
+    assert compiled.eager_reason is None
