@@ -193,15 +193,15 @@ def _up_the_parabola(model: Curvature, way: Way, goal: float) -> Array | None:
     return None
 
 
-def squared_jump(residuals_at: Callable[[Array], Any], box: Box, point: Array, step: Array) -> Any:
-    """Σ jump² of the residuals between point − step and point + step.
+def squared_jump(at_each: Callable[[Array], Any], box: Box, point: Array, step: Array) -> Any:
+    """Σ jump² between point − step and point + step. `at_each` maps points to their residuals.
 
     By the mean value theorem, a continuous residual changes as its slope does somewhere on the
     way. So a change beyond all that its slopes at the ends and in the middle allow is a jump.
     """
     start, end, share = box.trial(point, -step), box.trial(point, step), 1 / 128
-    between = (box.trial(start, k * share * (end - start)) for k in (1, 63.5, 64.5, 127))
-    r = [residuals_at(x) for x in (start, *between, end)]
+    places = share * np.array([[0], [1], [63.5], [64.5], [127], [128]])
+    r = at_each(box.trial(start, places * (end - start)))
     first, middle, last = ((r[k + 1] - r[k]) / share for k in (0, 2, 4))
     least = np.minimum(np.minimum(first, last), middle)
     most = np.maximum(np.maximum(first, last), middle)

@@ -139,7 +139,7 @@ class Linearization(LinearModel):
         uneven = np.maximum(2 * abs(right - left) - abs(right + left), 0.0)
         if (squares := float(uneven.dot(uneven))) <= SMALL_JUMP * self.total:
             return squares
-        return float(squared_jump(at, box, self.point, step))
+        return float(squared_jump(lambda points: [*map(at, points)], box, self.point, step))
 
     def _predicted(self, point: Array) -> Array:
         return np.concatenate([r + rows.dot(point - self.point) for r, rows in self.blocks()])

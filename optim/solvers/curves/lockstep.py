@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from autograd import jacfwd
+from autograd import jacfwd, vmap
+from autograd.base.mode import current_mode
 from optim.numerics.box import Box, without
 from optim.numerics.convergence import squared_jump
 from optim.numerics.linear_algebra import Array, Mask
@@ -71,7 +72,12 @@ class Task(NamedTuple):
         return ((r := self._softened(point)) * r).sum()
 
     def jump(self, point: Array, step: Array) -> Any:
-        return squared_jump(self._softened, self.box, point, step)
+        def in_turn(points: Array) -> list[Any]:
+            return [self._softened(points[k]) for k in range(len(points))]
+
+        # A model that is mapped over fits can be mapped over points too, which is less to compile.
+        at_each = vmap(self._softened) if current_mode().batches else in_turn
+        return squared_jump(at_each, self.box, point, step)
 
     def linearized(self, point: Array) -> tuple[Any, Array, Array]:
         """rᵀr, Jᵀr and JᵀJ."""
