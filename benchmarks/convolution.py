@@ -58,5 +58,5 @@ ROWS = [
         aim,
         functools.partial(contestants, side, images),
     )
-    for side, images, must, aim in ((8, 32, 2, 4), (28, 64, 1, 2))
+    for side, images, must, aim in ((8, 32, 2, 12), (28, 64, 1, 2))
 ]

@@ -130,11 +130,11 @@ def first(work: Callable[[str], Callable[[], Any]], peer: str) -> Contestants:
 
 ROWS = [
     (21, "fit through 200 Runge-Kutta steps, first call", 0.5, 2, partial(first, loop, "SciPy")),
-    (22, "the same through `odeint`, first call", 1.5, 3, partial(first, adaptive, "JAX + SciPy")),
+    (22, "the same through `odeint`, first call", 1.5, 6, partial(first, adaptive, "JAX + SciPy")),
     (22, "the same through `odeint`", 5, 20, partial(later, adaptive, "SciPy")),
     (23, "10,000 fits in one call, first call", 4, 10, partial(first, at_once, "SciPy")),
     (23, "10,000 fits in one call", 10, 50, partial(later, at_once, "SciPy")),
-    (24, "one of 1,000 separate fits", 0.4, 1, partial(later, one_by_one, "SciPy"), 1000),
+    (24, "one of 1,000 separate fits", 0.4, 3, partial(later, one_by_one, "SciPy"), 1000),
 ]
 
 if __name__ == "__main__":

@@ -72,7 +72,7 @@ def rows() -> Iterator[Row]:
             yield Row(8, name, 1.8, 3, fit, batches * epochs)
     yield Row(9, f"`jit` step, {named(MEDIUM)}", 2, 4, step(MEDIUM, True, "jax"))
     yield Row(10, f"`jit` step, {named(LARGE)}, float32", 1, None, step(LARGE, True, "jax torch"))
-    yield Row(11, "new process to first compiled step", 3, 5, new_processes)
+    yield Row(11, "new process to first compiled step", 3, 8, new_processes)
     yield from (Row(*row) for row in second_order.ROWS)
     yield from (Row(*row) for row in loops.ROWS)
     yield from (Row(*row) for row in per_sample.ROWS)

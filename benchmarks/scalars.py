@@ -42,13 +42,13 @@ def eager_expression() -> Contestants:
     return {name: functools.partial(run, kind) for name, kind in VALUES.items()}
 
 
-def chain(factor: Any = 0.999, recording: bool = True) -> Contestants:
+def chain(factor: Any = 0.999, recording: bool = True, is_first: bool = True) -> Contestants:
     """200 ops, one step aside from plain floats. micrograd has those, and always records."""
 
     def run(kind: Any, factor: Any) -> float:
         y = x = kind(0.5)
         for _ in range(100):
-            y = factor * y + x
+            y = (factor * y if is_first else y * factor) + x
         if recording:
             y.backward()
         return float(x.grad if recording else y.data)
@@ -63,8 +63,11 @@ def chain(factor: Any = 0.999, recording: bool = True) -> Contestants:
 
 
 CHAINS = {
-    "with an `np.float64`": functools.partial(chain, np.float64(0.999)),
-    "with a frozen operand": functools.partial(chain, autograd.Value(0.999, requires_grad=False)),
+    "with an `np.float64`": functools.partial(chain, np.float64(0.999), is_first=False),
+    "with an `np.float64` first": functools.partial(chain, np.float64(0.999)),
+    "with a frozen operand first": functools.partial(
+        chain, autograd.Value(0.999, requires_grad=False)
+    ),
     "under `no_grad()`": functools.partial(chain, recording=False),
 }
 
