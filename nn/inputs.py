@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
@@ -17,7 +18,7 @@ from autograd.ops.shapes import astype
 
 def in_precision(x: Any, dtype: np.dtype[Any] | None) -> Numeric:
     """Any numbers as an array or node of `dtype`, or for None of float32 if they are so already."""
-    if type(x) is not Tensor and type(x) is not np.ndarray:
+    if type(x) is not Tensor and type(x) is not ndarray:
         x = as_operand(x)
         if type(x) is float or type(x) is bool:
             x = np.array(x)

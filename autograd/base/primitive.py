@@ -21,7 +21,7 @@ Rule: TypeAlias = Callable[..., Numeric]
 # For each input, the axis that runs along an axis of the result, or None if it has no such axis.
 Followed: TypeAlias = Sequence[int | None]
 
-_ARRAY = np.ndarray
+_ARRAY, _LOWEST = np.ndarray, -math.inf
 PRIMITIVES: dict[str, Primitive] = {}  # every built-in row, by name
 
 
@@ -99,7 +99,7 @@ class Primitive:
 
     def __call__(self, *operands: Numeric, **params: Any) -> Numeric:
         """Apply the operation: nodes give a node, and plain numbers give a plain number."""
-        leader, level, has_ints = None, -math.inf, False
+        leader, level, has_ints = None, _LOWEST, False
         for x in operands:
             kind = type(x)
             if kind is float or (kind is _ARRAY and not x.dtype.hasobject):

@@ -46,8 +46,8 @@ def youngest_first(roots: Iterable[Any], since: int = 0) -> tuple[Nodes, Nodes]:
 
 def chain_rule(node: Any, g: Numeric, grads: Grads) -> None:
     """Send each input of the node its share of `g`, the node's own gradient."""
-    op, params = node.op, node.params
-    numbers = (g, node.out) + node.values  # noqa: RUF005 - it is quicker than unpacking
+    op, values, params = node.op, node.values, node.params
+    numbers = (g, node.out) + values  # noqa: RUF005 - it is quicker than unpacking
     # An op with any number of inputs, such as a sum, has one rule that gives all the shares.
     shares = op.rules[0](*numbers, **params) if op.variadic else None
     for position, source in enumerate(node.sources):
@@ -58,7 +58,7 @@ def chain_rule(node: Any, g: Numeric, grads: Grads) -> None:
                 rule = op.rules[position]
                 share = rule(*numbers, **params) if params else rule(*numbers)
             if type(share) is not float:  # for arrays, undo any broadcasting
-                share = fitted(share, node.values[position])
+                share = fitted(share, values[position])
             so_far = grads[source]
             grads[source] = share if so_far is None else so_far + share
 
@@ -66,15 +66,17 @@ def chain_rule(node: Any, g: Numeric, grads: Grads) -> None:
 def walk(seeds: Grads, inner: Nodes, leaves: Nodes, step: Step = chain_rule) -> Grads:
     """The gradient of every node, given those of the roots. The stepper's `step` takes notes."""
     tracked = [leaf for leaf in leaves if leaf.requires_grad]
-    grads = dict.fromkeys(inner + tracked) | seeds
+    grads = dict.fromkeys(inner + tracked)
+    grads |= seeds
     for node in inner:
         g = grads[node]
         if type(g) is Pieces:  # the shares of x[i], which are put in their places all at once
             g = grads[node] = whole(g)
         if g is not None:
             step(node, g, grads)
-    for leaf in tracked:  # `whole` leaves anything but `Pieces` as it is
-        grads[leaf] = whole(grads[leaf])
+    for leaf in tracked:
+        if type(grads[leaf]) is Pieces:
+            grads[leaf] = whole(grads[leaf])
     return grads
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
+from numpy import ndarray
 
 from autograd.base.hooks import Field, lend, read, write
 from autograd.base.inputs import as_float_array, as_operand
@@ -47,7 +48,7 @@ class Fields(Augmented, Operators):
 
     def _new(self, out: Numeric) -> Any:
         """An empty node of this one's graph, of the class that holds such a number."""
-        is_array = type(out) is np.ndarray or not is_float(out)
+        is_array = type(out) is ndarray or not is_float(out)
         return object.__new__(self._for_arrays if is_array else self._for_floats)
 
     def _leaf_data(self, data: Any, label: Any) -> Numeric:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-import numpy as np
+from numpy import ndarray
 
 from autograd.base.hooks import next_serial as next_serial
 from autograd.base.hooks import read, write_grads
@@ -74,7 +74,7 @@ class Node(Fields):
                     lent.append(position)
             else:
                 source, value = None, x if type(x) is float else as_constant(x)
-                if type(value) is np.ndarray:
+                if type(value) is ndarray:
                     lent.append(position)
             sources.append(source)
             values.append(value)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from autograd.base.inputs import as_array
 from autograd.base.mode import Mode, current_mode
@@ -43,7 +44,7 @@ def snapshot(array: Any) -> Any:
 
 def as_constant(x: Any) -> Numeric:
     """An operand that is no node of the graph, as the number that the op sees."""
-    if type(x) is np.ndarray:
+    if type(x) is ndarray:
         return x if x.dtype is FLOAT else as_array(x)
     if isinstance(x, Symbolic):
         return x._frozen()
@@ -57,7 +58,7 @@ def unshared(
     op: Primitive, out: Numeric, values: list[Any], lent: list[int], keep: bool
 ) -> Numeric:
     """The op's result, safe from writes to its `lent` inputs. To `keep` those, snapshot them."""
-    if type(out) is np.ndarray and (out.base is not None or out is values[lent[0]]):
+    if type(out) is ndarray and (out.base is not None or out is values[lent[0]]):
         out = out.copy("K")  # it may be a view
     for position in lent if keep else ():
         # x[i] in a loop must not copy all of x each time, and its rule needs only the shape.

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from autograd.base.foreign import refusing_foreign_names
 from autograd.base.hooks import Field
@@ -41,8 +42,8 @@ class Tensor(ArrayNode):
         self.label, self.requires_grad = label, requires_grad
 
     def _apply(self, op: Primitive, operands: Sequence[Numeric], params: dict[str, Any]) -> Numeric:
-        if type(self._current) is np.ndarray and current_mode().tracer is None:
-            return self._record(op, operands, params)
+        if type(self._current) is ndarray and current_mode().tracer is None:
+            return Node._record(self, op, operands, params)
         node = self._on_entries(op, operands)  # as for x[0] * x[1], which is done on floats
         return Node._apply(self, op, operands, params) if node is None else node
 
@@ -61,7 +62,7 @@ class Tensor(ArrayNode):
     def _like(self, numbers: Numeric) -> Numeric:
         """These numbers in the shape and precision of the node, as its gradient has them."""
         data = self._current
-        if type(numbers) is np.ndarray and numbers.shape == data.shape:
+        if type(numbers) is ndarray and numbers.shape == data.shape:
             return numbers if numbers.dtype is data.dtype else numbers.astype(data.dtype)
         if shape_of(numbers) != data.shape:
             numbers = shapes.broadcast_to(numbers, data.shape)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from autograd.base.inputs import holds_nodes
-from autograd.base.symbolic import Numeric, Symbolic, has_derivative
+from autograd.base.symbolic import NUMBERS, Numeric, Symbolic, has_derivative
 from autograd.interop.arranging import add_at
 from autograd.interop.operands import array, cast, on_numbers
 from autograd.interop.table import FUNCTIONS, SPECIAL, Function, no_rule, not_real
@@ -29,6 +29,14 @@ _REDUCTIONS: dict[tuple[Any, str], Function] = {
     (np.add, "accumulate"): np.cumsum,
     (np.multiply, "accumulate"): np.cumprod,
 }
+# `3.0 * x` calls `x.__rmul__`, but `np.float64(3) * x` calls `np.multiply`. Both go the same way.
+_REFLECTED: dict[Any, str] = {
+    np.add: "__radd__",
+    np.subtract: "__rsub__",
+    np.multiply: "__rmul__",
+    np.divide: "__rtruediv__",
+    np.power: "__rpow__",
+}
 _INSTEAD_OF_FFT = "To filter, use np.convolve; for a short spectrum, matrices of cosines and sines"
 _INSTEAD_OF_SCIPY = {
     **{
@@ -42,8 +50,12 @@ _INSTEAD_OF_SCIPY = {
 
 
 def call_ufunc(node: Any, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Numeric:
+    is_call = method == "__call__" and not options
+    # Not for a traced float, which is of a lower level: `1 / x` raises where `np.divide` gives ∞.
+    if is_call and type(inputs[0]) in NUMBERS and ufunc in _REFLECTED and node._level == 0:
+        return getattr(type(node), _REFLECTED[ufunc])(node, inputs[0])
     ours = FUNCTIONS.get(ufunc) or (SPECIAL.get(ufunc.__name__) if _is_scipys(ufunc) else None)
-    if ours is not None and method == "__call__" and not options:
+    if ours is not None and is_call:
         return np.bool_(out) if type(out := ours(*inputs)) is bool else out
     if ufunc is np.add and method == "at" and isinstance(inputs[0], Symbolic):
         return add_at(*inputs)

@@ -85,7 +85,7 @@ sinh = Elementwise("sinh", math.sinh, np.sinh, lambda g, out, x: g * cosh(x),
     overflows=True, doc="(eˣ − e⁻ˣ) / 2")
 cosh = Elementwise("cosh", math.cosh, np.cosh, lambda g, out, x: g * sinh(x),
     overflows=True, doc="(eˣ + e⁻ˣ) / 2")
-tanh = Elementwise("tanh", math.tanh, np.tanh, lambda g, out, x: g * (1 - out * out),
+tanh = Elementwise("tanh", math.tanh, np.tanh, lambda g, out, x: g * (1.0 - out * out),
     doc="sinh(x) / cosh(x), from −1 to 1")
 arcsinh = Elementwise("arcsinh", math.asinh, np.arcsinh,
     lambda g, out, x: g / hypot(x, 1.0), doc="The inverse of sinh")

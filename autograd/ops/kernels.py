@@ -10,6 +10,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 
 def same(x: Any) -> Any:
@@ -17,7 +18,7 @@ def same(x: Any) -> Any:
 
 
 def power(x: Any, y: Any) -> Any:
-    is_square = type(y) is float and y == 2 and type(x) is np.ndarray and x.dtype.kind == "f"
+    is_square = type(y) is float and y == 2 and type(x) is ndarray and x.dtype.kind == "f"
     return x * x if is_square else np.power(x, y)
 
 
@@ -88,7 +89,7 @@ def step(x: Any, threshold: Any) -> Any:
 
 def total(x: Any, axis: tuple[int, ...], keepdims: bool) -> Any:
     """NumPy is slow to sum a matrix along one axis. A product with ones is far faster."""
-    if len(axis) == 1 and type(x) is np.ndarray and x.ndim == 2 and x.dtype.kind == "f":
+    if len(axis) == 1 and type(x) is ndarray and x.ndim == 2 and x.dtype.kind == "f":
         rows, columns = x.shape
         if axis[0] == -2 and rows <= 4096:
             return _ones((1, rows) if keepdims else rows, x.dtype).dot(x)
@@ -101,8 +102,10 @@ _ones = functools.lru_cache(maxsize=64)(np.ones)
 
 
 def sum_of_squares(x: Any) -> Any:
-    """For many entries, `vdot` would wake BLAS's threads, which then spin for a long time."""
-    return np.vdot(x, x) if x.size <= 10_000 else np.einsum("i,i", x.ravel(), x.ravel())
+    """Call it with NumPy's warnings off, since it may overflow."""
+    flat = x.ravel("K")
+    # For many entries, `dot` would wake BLAS's threads, which then spin for a long time.
+    return flat.dot(flat) if flat.size <= 10_000 else np.einsum("i,i", flat, flat)
 
 
 def erf(x: Any) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from autograd.base.kinds import Product, Shaped, aligned, lined_up
 from autograd.base.primitive import Followed
@@ -34,13 +35,18 @@ def _matmul_right(g: Numeric, out: Numeric, a: Numeric, b: Numeric) -> Numeric:
 
 
 def _matmul(a: Any, b: Any) -> Any:
-    if type(a) is type(b) is np.ndarray and a.ndim == b.ndim == 2:
+    if type(a) is type(b) is ndarray and a.ndim == b.ndim == 2:
         return a.dot(b)  # the same product, at half the overhead
     return np.matmul(a, b)
 
 
 def _affine(x: Any, weight: Any, bias: Any) -> Any:
-    return _matmul(x, weight.T) + bias
+    out = _matmul(x, weight.T)
+    is_plain = type(out) is type(bias) is ndarray and out.dtype is bias.dtype
+    if is_plain and bias.shape == out.shape[-1:]:
+        out += bias  # a second large array would cost more than the product
+        return out
+    return out + bias
 
 
 def _affine_weight(g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: Numeric) -> Numeric:
@@ -49,7 +55,7 @@ def _affine_weight(g: Numeric, out: Numeric, x: Numeric, weight: Numeric, bias: 
         rows = size_of(x, tuple(range(x.ndim - 1)))
         g = reshaped(g, shape=(rows, weight.shape[0]))
         x = reshaped(x, shape=(rows, weight.shape[1]))
-    return _matmul(g.T if g.ndim == 2 and type(g) is np.ndarray else swapaxes(g, -1, -2), x)
+    return _matmul(g.T if g.ndim == 2 and type(g) is ndarray else swapaxes(g, -1, -2), x)
 
 
 def _matmul_batch(operands: Sequence[Any], batched: Sequence[bool]) -> Numeric:

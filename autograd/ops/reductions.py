@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from autograd.base.kinds import AlongAxes, Reduction
 from autograd.base.primitive import Primitive
@@ -91,7 +92,7 @@ def _dropped(kept: Numeric, axis: Shape, keepdims: bool) -> Numeric:
 
 def _unboxed(x: Numeric) -> Numeric:
     """A NumPy scalar in place of an array without axes, as NumPy's reductions give."""
-    return x[()] if type(x) is np.ndarray and not x.ndim else x
+    return x[()] if type(x) is ndarray and not x.ndim else x
 
 
 def _centered(x: Numeric, axis: Shape) -> Numeric:
@@ -104,13 +105,13 @@ def _freedom(x: Numeric, axis: Shape, ddof: float) -> float:
 
 
 def _mean(x: Numeric, axis: Shape, keepdims: bool) -> Numeric:
-    total = kernels.total if type(x) is np.ndarray else summed
+    total = kernels.total if type(x) is ndarray else summed
     return total(x, axis=axis, keepdims=keepdims) / size_of(x, axis)
 
 
 def _mean_squared_difference(x: Numeric, y: Numeric) -> Numeric:
     difference = x - y
-    if type(difference) is np.ndarray:
+    if type(difference) is ndarray:
         return np.vdot(difference, difference) / difference.size
     return mean(difference * difference)
 
@@ -177,7 +178,7 @@ def _cumsum_rule(g: Numeric, out: Numeric, x: Numeric, axis: int) -> Numeric:
 
 def _cumprod(x: Numeric, axis: int) -> Numeric:
     """By doubling, in log n steps. A rule with out / x would fail wherever x has a zero."""
-    if type(x) is np.ndarray:
+    if type(x) is ndarray:
         return np.cumprod(x, axis)
     for done in (2**k for k in range((x.shape[axis] - 1).bit_length())):
         later = x[along(axis, slice(done, None))] * x[along(axis, slice(-done))]

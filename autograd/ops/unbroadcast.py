@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-import numpy as np
+from numpy import ndarray
 
 from autograd.base.symbolic import Numeric, Shape, dtype_of, is_float, shape_of
 from autograd.ops.kernels import total
@@ -14,8 +14,8 @@ from autograd.ops.shapes import cast, reshaped, to_scalar
 
 def fitted(share: Numeric, value: Numeric) -> Numeric:
     """What a rule returned, as a share for the input `value`."""
-    if type(share) is type(value) is np.ndarray and share.dtype is value.dtype:
-        return share if share.shape == value.shape else unbroadcast(share, value.shape)
+    if type(share) is type(value) is ndarray and share.dtype is value.dtype:
+        return share if share.shape == (shape := value.shape) else unbroadcast(share, shape)
     if type(share) is type(value) and getattr(type(share), "_is_float", None) is True:
         return share
     if shape_of(share) != shape_of(value):
@@ -30,7 +30,8 @@ def unbroadcast(share: Numeric, shape: Shape) -> Numeric:
     """Sum over the axes that broadcasting added or stretched."""
     axes, were_added = _broadcast_axes(shape_of(share), shape)
     if were_added:  # the usual case: a bias, or a scalar
-        return (total if type(share) is np.ndarray else summed)(share, axis=axes, keepdims=False)
+        is_plain = type(share) is ndarray
+        return total(share, axes, False) if is_plain else summed(share, axis=axes, keepdims=False)
     return reshaped(summed(share, axis=axes, keepdims=True) if axes else share, shape=shape)
 
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, Primitive
-from autograd.graph.tensor import Tensor
 from autograd.graph.value import Value
 from autograd.ops import elementwise as ops
 from autograd.ops.reductions import log_softmax, softmax
@@ -63,7 +62,7 @@ class Tanh(Activation):
     """tanh x, from −1 to 1."""
 
     def function(self, x: Numeric) -> Numeric:
-        return x.tanh() if type(x) is Value or type(x) is Tensor else ops.tanh(x)
+        return x.tanh() if type(x) is Value else ops.tanh(x)
 
 
 class ReLU(Activation):

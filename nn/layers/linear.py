@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
+from numpy import ndarray
 
 from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
@@ -47,7 +47,7 @@ class Linear(Module):
     def forward(self, x: Any) -> Numeric:
         weight, bias = self.weight, self.bias
         numbers = x._current if type(x) is Tensor else x
-        if type(numbers) is not np.ndarray or numbers.dtype is not weight._current.dtype:
+        if type(numbers) is not ndarray or numbers.dtype is not weight._current.dtype:
             numbers = x = in_precision(x, weight.dtype)
         if numbers.shape[-1:] != (self.in_features,):
             raise wrong_width(self, self.in_features, x)

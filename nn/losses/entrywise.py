@@ -28,7 +28,7 @@ def mse_loss(
     2.0
     """
     p, t = paired(prediction, target)
-    if type(prediction) is Tensor and p.size and sample_weight is None and reduction == "mean":
+    if type(prediction) is Tensor and t.size and sample_weight is None and reduction == "mean":
         return reductions.mean_squared_error(p, t)  # the usual case, as one node
     return reduced((p - t) ** 2.0, prediction, sample_weight, reduction)
 

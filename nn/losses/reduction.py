@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from autograd.base.inputs import as_operand
 from autograd.base.primitive import Numeric, shape_of
@@ -18,7 +19,7 @@ from nn.inputs import in_precision, require
 
 def as_numbers(x: Any) -> Numeric:
     """A node or an array, with lists of `Value`s stacked."""
-    return x if type(x) is Tensor or type(x) is np.ndarray else as_operand(x)
+    return x if type(x) is Tensor or type(x) is ndarray else as_operand(x)
 
 
 def paired(prediction: Any, target: Any) -> tuple[Numeric, Numeric]:
@@ -37,9 +38,9 @@ def paired(prediction: Any, target: Any) -> tuple[Numeric, Numeric]:
         t = reshape(t, shape)
     if not shape and type(p) is not Tensor:
         return p, t if type(t) is float or type(t) is Value else to_scalar(t)
-    if p.dtype.kind != "f":
-        p = in_precision(p, Value.dtype)
-    return p, in_precision(t, p.dtype)
+    if (dtype := p.dtype).kind != "f":
+        p = in_precision(p, dtype := Value.dtype)
+    return p, in_precision(t, dtype)
 
 
 def row_weights(sample_weight: Any, losses: Numeric, averaged: bool) -> Numeric:

@@ -41,13 +41,17 @@ def check_step(parameters: Parameters, has_closure: bool) -> None:
     if (last := _last_steps.get(parameters, 0)) is None:
         return
     now = _last_steps[parameters] = next_serial()
-    used = [node for node in parameters.nodes if node._grad is not None and node.requires_grad]
-    found = "" if used or not any(node.requires_grad for node in parameters) else "no gradient"
-    for node in used:
-        time, _, slip = getattr(node, "_receipt", None) or (0, None, "")
-        if slip and (time < last if slip == "old loss" else time == last) and is_untouched(node):
-            found = slip
-        node._receipt = now, node._grad, ""
+    found, has_gradient = "", False
+    for node in parameters.nodes:
+        if (gradient := node._grad) is None or not node.requires_grad:
+            continue
+        if receipt := getattr(node, "_receipt", None):
+            time, _, slip = receipt
+            is_ours = time < last if slip == "old loss" else time == last
+            found = slip if slip and is_ours and is_untouched(node) else found
+        node._receipt, has_gradient = (now, gradient, ""), True
+    if not has_gradient and any(node.requires_grad for node in parameters):
+        found = "no gradient"
     if found and not has_closure:
         _last_steps[parameters] = None
         warnings.warn(f"This step() {REMEDIES[found]}", StepWarning, stacklevel=3)

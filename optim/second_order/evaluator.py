@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograd import random
+from autograd.base.mode import quiet
 from autograd.jit import when_it_pays
 from autograd.jit.compiled import Compiled
 from autograd.ops.kernels import sum_of_squares
@@ -101,7 +102,7 @@ class Evaluator:
     def jacobian(self, data: tuple[Any, ...]) -> tuple[Any, Array]:
         residuals, found = self.evaluate(derivatives.with_jacobian, data)
         jacobian = np.asarray(found, float)
-        if not math.isfinite(sum_of_squares(jacobian)):
+        if not math.isfinite(quiet().run(sum_of_squares, jacobian)):
             jacobian = self.mended(residuals, jacobian, data)
         return residuals, jacobian
 

@@ -61,3 +61,22 @@ def test_pieces(seed, monkeypatch):
     monkeypatch.setattr(indexing, "LARGE", math.inf)
     for derivative, at, found in zip(derivatives, points, fast, strict=True):
         assert_allclose(found, derivative(at), 1e-10, 1e-10)
+
+
+@pytest.mark.parametrize("ufunc", [np.add, np.subtract, np.multiply, np.divide, np.power])
+@pytest.mark.parametrize("number", [np.float64(1.5), np.float32(1.5), np.int64(3), 2])
+@pytest.mark.parametrize("kind", [ag.Value, ag.Tensor])
+def test_a_number_in_front_of_a_node_keeps_its_place(ufunc, number, kind):
+    x, h = kind(0.7), 1e-6
+    y = ufunc(number, x)
+    y.backward()
+    below, at, above = ufunc(float(number), [0.7 - h, 0.7, 0.7 + h])
+    assert type(y) is kind
+    assert_allclose([y.data, x.grad], [at, (above - below) / (2 * h)], rtol=1e-8)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_gradient_whose_square_overflows_gives_no_warning():
+    x = ag.Tensor([1.0, 2.0])
+    (x * 1e200).sum().backward()
+    assert x.grad.tolist() == [1e200, 1e200]
