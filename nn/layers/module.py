@@ -335,3 +335,7 @@ def _once(named: Iterable[tuple[str, T]]) -> list[tuple[str, T]]:
     for name, item in named:
         first.setdefault(item, name)
     return [(name, item) for item, name in first.items()]
+
+
+def is_built_in(module: Module) -> bool:
+    return BUILT_IN.get(type(module).__name__) is type(module)

@@ -13,7 +13,7 @@ from autograd.graph.node import Node
 from autograd.graph.state import assign
 from autograd.graph.tensor import Tensor
 from nn.data import Array
-from nn.layers.module import BUILT_IN, Module
+from nn.layers.module import BUILT_IN, Module, is_built_in
 from nn.saving import archive
 
 _EXTRA = "stepgrad/"  # starts the names of arrays that are not the model's
@@ -135,12 +135,8 @@ def _under_all_names(state: dict[str, Array], model: Module) -> dict[str, Array]
     return {name: known[node] for name, node in nodes.items() if node in known} | state
 
 
-def _is_built_in(module: Module) -> bool:
-    return BUILT_IN.get(type(module).__name__) is type(module)
-
-
 def _built_in_classes(model: Module) -> dict[str, str]:
-    return {name: m.kind() for name, m in model.named_modules() if _is_built_in(m)}
+    return {name: m.kind() for name, m in model.named_modules() if is_built_in(m)}
 
 
 def _check_classes(path: archive.Path, saved: dict[str, str], model: Module) -> None:
@@ -159,7 +155,7 @@ def _settings(model: Module) -> dict[str, dict[str, Any]]:
             if key not in module._incidental and not _holds_modules(value)
         }
         for name, module in model.named_modules()
-        if _is_built_in(module)
+        if is_built_in(module)
     }
 
 
@@ -206,7 +202,7 @@ def _described(item: Any, seen: dict[Module, int]) -> Any:
         if item in seen:
             return {"module": seen[item]}
         name = type(item).__name__
-        config = _described(item.config(), seen) if _is_built_in(item) else None
+        config = _described(item.config(), seen) if is_built_in(item) else None
         seen[item] = len(seen)
         return {"module": name, "config": config}
     if isinstance(item, dict):

@@ -22,8 +22,6 @@ from optim.second_order import derivatives
 from optim.second_order.evaluator import Evaluator, agree
 from optim.second_order.objective import Objective
 
-MOST_TOGETHER = 1 << 16  # rows in one forward pass
-
 
 def checked_weights(weights: Any) -> Array | None:
     if weights is None:
@@ -123,12 +121,6 @@ def _parts(rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
 
 
-def _dealt(rows: int) -> list[Any]:
-    """The rows in few groups of a bounded size. Any two, however far apart, may share one."""
-    order = np.random.default_rng(0).permutation(rows)
-    return [np.sort(group) for group in np.array_split(order, math.ceil(rows / MOST_TOGETHER))]
-
-
 @contextlib.contextmanager
 def _nudged(objective: Objective) -> Iterator[None]:
     """Move the weights off zero, where each would hide the term that it multiplies."""
@@ -164,12 +156,14 @@ def _chunk_size(objective: Objective, data: tuple[Any, ...]) -> int:
     size = max(64, weights // width, CHUNK // 4 // (width * weights))
     derivatives.refuse_if_too_large(rows * width, weights)
     # Any row may depend on any other, so all are tried, once for a closure and its data. Later
-    # steps try a few, for a new mode.
+    # steps try a few, for a new mode. A few also show all that our own layers do to rows.
     key = objective.code, rows, *map(id, data)
-    parts = _parts(64, 32) if objective.separable == key else _parts(rows, size)
+    is_known = objective.separable == key or getattr(objective.closure, "is_built_in", False)
+    parts = _parts(64, 32) if is_known else _parts(rows, size)
     with contextlib.suppress(ValueError, IndexError):
-        apart = np.concatenate([*map(numbers, parts)]).reshape(parts[-1].stop, width)
-        if all(agree(numbers(at), apart[at].ravel(), 1e-10) for at in _dealt(len(apart))):
+        apart = np.concatenate([*map(numbers, parts)])
+        together = numbers(slice(parts[-1].stop))
+        if apart.size == parts[-1].stop * width and agree(together, apart, 1e-10):
             objective.separable = key
             return size
     return 0

@@ -197,10 +197,23 @@ def test_rows_that_depend_on_their_place_stay_together(monkeypatch, name):
     np.testing.assert_allclose(w.data, np.linalg.lstsq(columns(ROWS), y)[0], rtol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["a long delay", "groups that a chunk would part"])
-def test_also_where_they_are_too_many_for_one_pass(monkeypatch, name):
-    monkeypatch.setattr(residuals, "MOST_TOGETHER", 1000)
-    test_rows_that_depend_on_their_place_stay_together(monkeypatch, name)
+@pytest.mark.parametrize("through_fit", [False, True])
+def test_so_do_rows_with_an_echo_from_very_far(monkeypatch, through_fit):
+    class Echo(nn.Linear):
+        def forward(self, x):
+            return super().forward(x + delayed(x, 70_000))
+
+    monkeypatch.setattr(residuals, "CHUNK", 1 << 16)
+    x, model = np.random.default_rng(0).normal(size=(100_000, 3)), Echo(3, 1, bias=False)
+    y, opt = (
+        (x + delayed(x, 70_000)) @ [[1.0], [2.0], [3.0]],
+        LevenbergMarquardt(model.parameters()),
+    )
+    if through_fit:
+        nn.fit(model, x, y, opt, progress=False)
+    else:
+        list(opt.iterate(lambda x, y: model(x) - y, x, y))
+    np.testing.assert_allclose(model.weight.data, [[1, 2, 3]], rtol=1e-6)
 
 
 def test_chunks_do_not_hide_a_column_minus_a_flat_array(monkeypatch):
