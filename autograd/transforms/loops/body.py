@@ -59,6 +59,11 @@ class BodyLine(NamedTuple):
     results: Sequence[Place]
     differentiated: bool
 
+    @property
+    def loop(self) -> Any:
+        """The inner loop that it runs, if any. A user's op may have a setting of that name too."""
+        return None if getattr(self.function, "custom", False) else self.params.get("loop")
+
 
 class Body(NamedTuple):
     """`examples` has a plain number for each place: the one that it held in the first turn."""
@@ -85,8 +90,7 @@ class Body(NamedTuple):
     def ops(self) -> Iterator[Callable[..., Any]]:
         """What its lines call, and those of the loops in it."""
         for line in self.lines:
-            inner = line.params.get("loop")
-            yield from inner.body.ops() if inner else [line.function]
+            yield from line.loop.body.ops() if line.loop else [line.function]
 
     def spread(self, flags: Sequence[bool], carries: int, derivative: bool) -> list[bool]:
         """The inputs that ever have a derivative, or else a batch axis, if these start with one."""
@@ -104,7 +108,7 @@ class Body(NamedTuple):
             for line in self.lines:
                 given = [type(x) is Place and x in reached for x in line.args]
                 passes = line.differentiated if derivative else line.function is not anywhere
-                if passes and any(given) and (inner := line.params.get("loop")):
+                if passes and any(given) and (inner := line.loop):
                     found = inner.body._reached(given[1:], inner.carries, derivative)
                     inside = [
                         *inner.body.inputs[: inner.carries],

@@ -25,7 +25,7 @@ from autograd.ops import elementwise as ops
 from autograd.ops import logic, reductions, rounding, shapes
 from autograd.ops.elementwise import where
 from autograd.ops.indexing import index
-from autograd.transforms.loops.body import Body, dtype_in, is_real
+from autograd.transforms.loops.body import dtype_in, is_real
 from autograd.transforms.loops.row import repeat
 from autograd.transforms.ode.watched import Watched, WatchedArray
 
@@ -86,7 +86,7 @@ class WatchedCall:
         if (
             op is repeat
             and not params["loop"].extent.conditional
-            and _switches(params["loop"].body)
+            and any(inner in SWITCHES for inner in params["loop"].body.ops())
         ):
             raise current_mode().tracer.refusal(
                 "a scan in odeint's f hides a comparison or the like; write it as a Python loop"
@@ -130,11 +130,6 @@ class WatchedCall:
         self.note(x - below(n), 1.0, n, jumps=True)
         self.note(x - above(n), -1.0, n, jumps=True)
         return n
-
-
-def _switches(body: Body) -> bool:
-    inner = (line.params["loop"].body for line in body.lines if line.function is repeat)
-    return any(line.function in SWITCHES for line in body.lines) or any(map(_switches, inner))
 
 
 def _compared(watch: WatchedCall, op: Primitive, x: Numeric, y: Numeric) -> Numeric:

@@ -560,3 +560,12 @@ def test_a_transform_made_inside_reads_an_attribute_that_has_changed(transform):
     for scale.factor in (2.0, 3.0):
         assert compiled(np.ones(2)).tolist() == [scale.factor] * 2
     assert compiled.eager_reason is None
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, grad, autograd.jacfwd])
+def test_a_users_op_with_a_setting_named_loop_compiles_in_a_scan(transform):
+    op = autograd.primitive("scaled", lambda x, loop: x * loop, lambda g, out, x, loop: g * loop)
+    compiled = jit(
+        transform(lambda x: autograd.scan(lambda c, _: (op(c, loop=2), None), x, np.zeros(3))[0])
+    )
+    assert compiled(1.0) == 8.0 and compiled.eager_reason is None
