@@ -54,6 +54,9 @@ def call_ufunc(node: Any, ufunc: Any, method: str, *inputs: Any, **options: Any)
     # Not for a traced float, which is of a lower level: `1 / x` raises where `np.divide` gives ∞.
     if is_call and type(inputs[0]) in NUMBERS and ufunc in _REFLECTED and node._level == 0:
         return getattr(type(node), _REFLECTED[ufunc])(node, inputs[0])
+    # `brentq` first looks for a NaN in Python. Refused later, its C code loses our error.
+    if ufunc is np.isnan and _is_tracked(inputs) and _is_asked_for_a_root_in_c():
+        refuse_inside_libraries()
     ours = FUNCTIONS.get(ufunc) or (SPECIAL.get(ufunc.__name__) if _is_scipys(ufunc) else None)
     if ours is not None and is_call:
         return np.bool_(out) if type(out := ours(*inputs)) is bool else out
@@ -130,6 +133,13 @@ def _called_in_scipy() -> tuple[str, str] | None:
         calls.insert(0, (module.partition(".")[2].partition(".")[0], name))
         frame = frame.f_back
     return min(calls, key=lambda call: [x.startswith("_") for x in call], default=None)
+
+
+def _is_asked_for_a_root_in_c() -> bool:
+    """Whether a root finder's wrapper of f asks. `toms748` is all Python, and takes nodes."""
+    if not (frame := asker()) or _package(frame) != "scipy":
+        return False
+    return frame.f_back.f_code.co_name in ("bisect", "brenth", "brentq", "ridder")
 
 
 def refuse_inside_libraries() -> None:

@@ -138,6 +138,14 @@ def test_what_we_cannot_follow_raises(f, message):
     assert "np.stack" not in str(error)
 
 
+@pytest.mark.parametrize("name", ["bisect", "brenth", "brentq", "ridder"])
+def test_a_root_finder_is_refused_at_the_first_call_of_its_function(name):
+    q, calls = Tensor(Q), []
+    with pytest.raises(TypeError, match=f"{name}.*Newton"):
+        getattr(scipy.optimize, name)(lambda x: calls.append(x) or x - q[0, 0], 0, 9)
+    assert calls == [0]
+
+
 def test_without_a_gradient_to_lose_any_function_works():
     x = Tensor([0.0, 7.0], requires_grad=False)
     assert_array_equal(np.unwrap(x), np.unwrap(x.data))
