@@ -214,8 +214,7 @@ def push_forward(
         for y in (y for y in outputs if tangents.get(y) is not None):
             helps = isfinite(smaller[y]) > isfinite(tangents[y])
             tangents[y] = fitted(where(helps, smaller[y] / SMALL, tangents[y]), y.out)
-    with np.errstate(all="ignore"):
-        confirm_nans(inner, map(tangents.get, outputs))
+    confirm_nans(inner, map(tangents.get, outputs))
     return tangents
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from autograd.base.inputs import private
 from autograd.base.primitive import Numeric
-from nn.layers.module import Module, is_built_in
+from nn.layers.module import is_built_in
 from nn.losses.modules import loss_name, settings_of
 from nn.training.batches import Batches, Rows
 from nn.training.history import Ending
@@ -32,7 +32,7 @@ class ClosureRun:
             model = objective.model
             self.closure = lambda x, y: model(private(x)) - y
             # This spares the trial of whether its rows can be taken apart; see residuals.py.
-            vars(self.closure)["is_built_in"] = isinstance(model, Module) and all(
+            vars(self.closure)["is_built_in"] = all(
                 is_built_in(part) and not getattr(part, "recurrent", False)
                 for part in model.modules()
             )

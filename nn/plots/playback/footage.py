@@ -32,7 +32,7 @@ from nn.training.problem import TrainingLoss
 CURVE_POINTS = 400
 LARGEST = 1e305  # of a picture's numbers, or the span between them would overflow
 LEVELS = 254  # of a byte; the one above stands for NaN
-USUAL_LOSSES = [getattr(losses, name) for name in losses.__all__ if name != "residuals_of"]
+USUAL_LOSSES = [getattr(losses, name) for name in losses.__all__]
 
 
 @dataclass

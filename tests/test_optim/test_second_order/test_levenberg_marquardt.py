@@ -205,10 +205,8 @@ def test_so_do_rows_with_an_echo_from_very_far(monkeypatch, through_fit):
 
     monkeypatch.setattr(residuals, "CHUNK", 1 << 16)
     x, model = np.random.default_rng(0).normal(size=(100_000, 3)), Echo(3, 1, bias=False)
-    y, opt = (
-        (x + delayed(x, 70_000)) @ [[1.0], [2.0], [3.0]],
-        LevenbergMarquardt(model.parameters()),
-    )
+    y = (x + delayed(x, 70_000)) @ [[1.0], [2.0], [3.0]]
+    opt = LevenbergMarquardt(model.parameters())
     if through_fit:
         nn.fit(model, x, y, opt, progress=False)
     else:
